@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PROTOS := $(shell find protos -name '*.proto' | sort)
+STUBS ?= .
+
+.PHONY: run test test-long lint protos check-protos constraints
+
+run: .venv/.test
+	$(BIN)/circulo demo $(ARGS)
+
+test: .venv/.test
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-long: .venv/.dev
+	$(BIN)/pytest -n 2 -m long $(ARGS)
+
+lint: .venv/.dev check-protos
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+protos: .venv/.dev
+	find $(STUBS)/circulo -name '*_pb2*' -type f -delete
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos \
+		--python_out=$(STUBS) --mypy_out=quiet:$(STUBS) $(PROTOS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos \
+		--grpc_python_out=$(STUBS) --mypy_grpc_out=quiet:$(STUBS) $$(grep -l '^service ' $(PROTOS))
+	find $(STUBS)/circulo -type d ! -name __pycache__ -exec touch {}/__init__.py \;
+
+check-protos: .venv/.dev
+	rm -rf build/stubs && mkdir -p build/stubs/circulo
+	$(MAKE) --no-print-directory --silent protos STUBS=build/stubs
+	diff -rq -x __pycache__ -x __init__.py -x py.typed build/stubs/circulo circulo \
+		|| { echo 'The stubs are stale: run `make protos`.'; exit 1; }
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet -e '.[dev]'
+	build/pins/bin/pip freeze --exclude-editable > constraints.txt
+
+.venv/.test .venv/.dev: .venv/.%: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	touch $@

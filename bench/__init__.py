@@ -1,0 +1,1 @@
+"""Measurements. Each module is run with `python -m bench.NAME`, and starts its own servers."""

@@ -1,0 +1,1 @@
+"""Circulo's contracts, generated from `protos/` by `make protos`."""

@@ -1,0 +1,3 @@
+from circulo_cli.main import main
+
+main()

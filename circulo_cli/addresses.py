@@ -1,0 +1,32 @@
+"""Checks where a server is about to listen."""
+
+import errno
+import socket
+from ipaddress import ip_address
+
+from circulo_core.errors import UsageError
+
+
+def check_listen(address: str) -> str:
+    """Returns the host. gRPC itself would log a page of text, or take just one of its addresses."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65_536):
+        raise UsageError(f"--listen takes HOST:PORT, such as 127.0.0.1:50051, not {address!r}")
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), int(port), type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise UsageError(f"--listen names the host {host!r}, which doesn't resolve") from None
+    if not all(ip_address(place[0]).is_loopback for *_, place in found):
+        raise UsageError(
+            f"won't listen on {address}: without authentication anyone who reaches it could act "
+            f"as any user. Use --listen 127.0.0.1:{port}"
+        )
+    for family, *_, place in found:
+        try:
+            socket.create_server(place, family=family).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise UsageError(
+                    f"{address} is in use; stop what listens there, or pass another --listen"
+                ) from None
+    return host

@@ -1,0 +1,34 @@
+"""How commands reach a server, and what they say when they can't."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import grpc
+
+from circulo_core.errors import UsageError
+
+TIMEOUT = 10
+
+
+@contextmanager
+def connect(target: str) -> Iterator[grpc.Channel]:
+    with grpc.insecure_channel(target, [("grpc.enable_http_proxy", 0)]) as channel:
+        try:
+            yield channel
+        except grpc.RpcError as error:
+            raise UsageError(_explain(cast(grpc.Call, error), target)) from None
+
+
+def _explain(error: grpc.Call, target: str) -> str:
+    metadata: Any = error.trailing_metadata() or ()
+    if "grpc-status-details-bin" in dict(metadata):
+        return error.details()
+    match error.code():
+        case grpc.StatusCode.UNAVAILABLE:
+            return f"no server answers at {target}; start `circulo serve`, or pass --target"
+        case grpc.StatusCode.DEADLINE_EXCEEDED:
+            return f"the server at {target} didn't answer in time"
+        case grpc.StatusCode.UNIMPLEMENTED:
+            return f"the server at {target} doesn't run the service for this; check --target"
+    return f"the server at {target} answered {error.code().name}: {error.details()}"

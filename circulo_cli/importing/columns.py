@@ -1,0 +1,53 @@
+"""Matches the names in a file to a kind's columns."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from circulo_core.errors import UsageError
+
+# Left out, each of these would show someone more than they may see.
+_GUARDS = {
+    "is_private": ("private", "privacy", "protected", "locked", "public"),
+    "is_closed": ("closed", "private", "privacy", "public"),
+    "visibility": ("visib", "audience", "privacy", "private"),
+    "community_id": ("community", "group", "forum"),
+    "state": ("status", "pending", "approved", "accepted", "banned"),
+}
+
+
+def fold(name: str) -> str:
+    """`User ID`, `userId` and `user_id` are one name."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Columns:
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    # The file may be a bare list of the two required columns.
+    may_be_bare: bool = False
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, str]:
+        return {fold(name): name for name in self.required + self.optional}
+
+    def match(self, name: str) -> str | None:
+        return self._by_folded_name.get(fold(name))
+
+    def refuse_near_miss(self, unknown: str, present: Collection[str | None], line: int) -> None:
+        folded = fold(unknown)
+        for guard in self.optional:
+            if guard in _GUARDS and guard not in present and _resembles(folded, guard):
+                raise UsageError(
+                    f"line {line}: the column {unknown!r} isn't known, but looks like {guard}, "
+                    f"which decides who sees what; rename it to {guard}, or remove it"
+                )
+
+
+def _resembles(folded: str, guard: str) -> bool:
+    if folded.removeprefix("is").startswith(_GUARDS[guard]):
+        return True
+    return SequenceMatcher(None, folded, fold(guard)).ratio() >= 0.8

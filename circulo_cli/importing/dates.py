@@ -1,0 +1,100 @@
+"""Reads times as people write them, and refuses to guess."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from dateutil import parser, tz
+
+from circulo_cli.importing.options import DateOrder, ImportOptions
+from circulo_core.errors import UsageError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Microseconds in a unit, by the digits of a count since 1970. Others could be several things.
+_EPOCH_UNITS = {9: 10**6, 10: 10**6, 12: 10**3, 13: 10**3, 15: 1, 16: 1}
+# Parts that a time leaves out come from these, and so show as a difference.
+_DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
+
+
+class AmbiguousDate(Exception):
+    """The whole file needs an option, so skipping the row is no way out."""
+
+
+class Dates:
+    def __init__(self, options: ImportOptions) -> None:
+        self._order = options.date_order
+        try:
+            self._zone = ZoneInfo(options.timezone)
+        except (KeyError, ValueError, OSError):
+            raise UsageError(
+                f"--timezone {options.timezone!r} isn't known; it takes names like Europe/Paris"
+            ) from None
+        self.without_zone = 0
+
+    def read(self, text: str) -> datetime:
+        time = (
+            _from_number(text) if re.fullmatch(r"[0-9]+([.,][0-9]+)?", text) else self._parse(text)
+        )
+        if time.tzinfo is None:
+            self.without_zone += 1
+            time = time.replace(tzinfo=self._zone)
+        if not 1970 <= time.year < 2200:
+            raise ValueError("must be a time from 1970 to 2199")
+        return time
+
+    def _parse(self, text: str) -> datetime:
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+        # dateutil would take GMT+2 as POSIX does, for two hours behind.
+        plain = re.sub(r"(GMT|UTC)\s*(?=[+-]\d)|\s*\(.*\)$", "", text)
+        if re.match(r"\d{4}\D", plain):
+            day_first = [False]
+        else:
+            day_first = [self._order == DateOrder.dmy] if self._order else [True, False]
+        try:
+            readings = [
+                parser.parse(plain, default=default, dayfirst=first, tzinfos=_zone)
+                for first in day_first
+                for default in _DEFAULTS
+            ]
+        except (parser.ParserError, OverflowError):
+            raise ValueError("isn't a time; write it like 2024-01-31T12:00:00Z") from None
+        if readings[0] != readings[1]:
+            raise ValueError("lacks its year, month or day")
+        if readings[0] != readings[-1]:
+            raise AmbiguousDate(
+                f"may be {readings[0]:%d %B} or {readings[-1]:%d %B}; "
+                "pass --date-order dmy or --date-order mdy"
+            )
+        # dateutil swaps day and month when the order that it was given can't be.
+        numbers = re.match(r"(\d\d?)[./-](\d\d?)[./-]", plain)
+        if self._order and numbers and int(numbers[self._order.index("m") + 1]) > 12:
+            raise ValueError(f"doesn't fit --date-order {self._order}")
+        return readings[0]
+
+
+def _from_number(text: str) -> datetime:
+    whole, _, fraction = text.replace(",", ".").partition(".")
+    if len(text) == 8 and not fraction:
+        return datetime.strptime(text, "%Y%m%d")
+    # 201011250558 is a date; as milliseconds it would be one in 1976.
+    if len(whole) not in _EPOCH_UNITS or (len(whole) == 12 and whole.startswith(("19", "20"))):
+        raise ValueError(
+            "isn't clearly seconds or milliseconds since 1970; if it is a spreadsheet's day "
+            "number, format the column like 2024-01-31 12:00:00"
+        )
+    micros = int(whole + fraction) * _EPOCH_UNITS[len(whole)] // 10 ** len(fraction)
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if offset is not None:
+        return tz.tzoffset(name, offset)
+    if name:
+        raise AmbiguousDate(
+            f"names the zone {name}, and such letters differ by country; "
+            "write an offset like -05:00, or remove them and pass --timezone"
+        )
+    return None

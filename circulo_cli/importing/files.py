@@ -1,0 +1,43 @@
+"""A file's lines, or one line that says why they can't be read."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
+
+from circulo_core.errors import UsageError
+
+LINE_CHARACTERS = 4_000_000
+_UNDECODED = re.compile("[\ud800-\udfff]")
+
+
+def read_lines(file: BinaryIO, encoding: str) -> Iterator[str]:
+    raw = io.BufferedReader(file)  # type: ignore[type-var]
+    data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+    try:
+        # Bad bytes are let through as surrogates, so that the error can name their line.
+        text = io.TextIOWrapper(data, encoding, errors="surrogateescape", newline="")
+    except LookupError:
+        raise UsageError(f"--encoding {encoding!r} isn't known; try cp1252 or utf-16") from None
+    number = 0
+    try:
+        for number, line in enumerate(iter(partial(text.readline, LINE_CHARACTERS + 1), ""), 1):
+            if len(line) > LINE_CHARACTERS:
+                raise UsageError(f"line {number} is over {LINE_CHARACTERS:,} characters long")
+            if (not line.isascii() and _UNDECODED.search(line)) or (number == 1 and "\0" in line):
+                raise _not_text(number, encoding)
+            yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise _not_text(number + 1, encoding) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise UsageError(f"the gzip data is cut off or damaged after line {number:,}") from None
+
+
+def _not_text(number: int, encoding: str) -> UsageError:
+    return UsageError(
+        f"line {number} isn't {encoding} text; save the file as CSV in UTF-8, "
+        "or pass its encoding, such as --encoding cp1252 or --encoding utf-16"
+    )

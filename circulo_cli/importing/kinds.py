@@ -1,0 +1,162 @@
+"""Each kind of file: its columns, the message that a row becomes, and the RPC that takes it."""
+
+import mimetypes
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from google.protobuf.message import Message
+
+from circulo.graph.v1 import imports_pb2 as graph
+from circulo.graph.v1.community_pb2 import Community, MembershipState, Role
+from circulo.graph.v1.follow_pb2 import FollowState
+from circulo.graph.v1.imports_pb2_grpc import GraphImportServiceStub
+from circulo.graph.v1.user_pb2 import User
+from circulo.post.v1.imports_pb2 import ImportPostsRequest
+from circulo.post.v1.imports_pb2_grpc import PostImportServiceStub
+from circulo.post.v1.post_pb2 import Media, MediaKind, Post, Visibility
+from circulo_cli.importing import cells
+from circulo_cli.importing.columns import Columns
+from circulo_cli.importing.dates import AmbiguousDate, Dates
+from circulo_cli.importing.options import KindName
+from circulo_core.errors import InvalidField, UsageError
+from circulo_core.import_rows import check_row
+from circulo_core.validation import check_fields
+
+Reader = Callable[[Any], Any]
+
+_READERS: dict[str, Reader] = {
+    "avatar_url": cells.word,
+    "custom": cells.custom,
+    "description": cells.text,
+    "display_name": cells.text,
+    "is_closed": cells.boolean,
+    "is_private": cells.boolean,
+    "media": cells.media,
+    "media_kind": partial(cells.choice, MediaKind),
+    "media_url": cells.word,
+    "mentioned_user_ids": cells.words,
+    "role": partial(cells.choice, Role),
+    "tags": cells.words,
+    "text": cells.text,
+    "visibility": partial(cells.choice, Visibility),
+}
+
+
+@dataclass(frozen=True)
+class Kind:
+    columns: Columns
+    build: Callable[..., Message]
+    request: Any
+    stub: Any
+    states: Any = FollowState
+
+    @property
+    def rpc(self) -> str:
+        return str(self.request.DESCRIPTOR.name).removesuffix("Request")
+
+
+def _community(owner_id: str = "", **values: Any) -> Message:
+    return graph.CommunityRow(community=Community(**values), owner_id=owner_id)
+
+
+def _post(media_url: str = "", media_kind: Any = 0, **values: Any) -> Message:
+    post = Post(**values)
+    if media_url:
+        media_kind = media_kind or _media_kind_of(media_url)
+        post.media.append(Media(kind=media_kind, url=media_url))
+    return post
+
+
+def _media_kind_of(url: str) -> str:
+    major = (mimetypes.guess_type(url.partition("?")[0])[0] or "").partition("/")[0]
+    if major not in ("image", "video"):
+        raise InvalidField("media_kind", "is required, as media_url doesn't show it")
+    return f"MEDIA_KIND_{major.upper()}"
+
+
+_PAIRS = Columns(("actor_id", "user_id"), ("create_time",))
+KINDS = {
+    KindName.users: Kind(
+        Columns(("user_id",), ("display_name", "avatar_url", "is_private", "custom")),
+        User,
+        graph.ImportUsersRequest,
+        GraphImportServiceStub,
+    ),
+    KindName.follows: Kind(
+        Columns(("follower_id", "followee_id"), ("state", "create_time"), may_be_bare=True),
+        graph.FollowRow,
+        graph.ImportFollowsRequest,
+        GraphImportServiceStub,
+    ),
+    KindName.blocks: Kind(_PAIRS, graph.PairRow, graph.ImportBlocksRequest, GraphImportServiceStub),
+    KindName.mutes: Kind(_PAIRS, graph.PairRow, graph.ImportMutesRequest, GraphImportServiceStub),
+    KindName.communities: Kind(
+        Columns(
+            ("community_id",),
+            ("display_name", "description", "avatar_url", "owner_id", "is_closed", "custom"),
+        ),
+        _community,
+        graph.ImportCommunitiesRequest,
+        GraphImportServiceStub,
+    ),
+    KindName.members: Kind(
+        Columns(("community_id", "user_id"), ("role", "state", "create_time")),
+        graph.MemberRow,
+        graph.ImportMembersRequest,
+        GraphImportServiceStub,
+        states=MembershipState,
+    ),
+    KindName.posts: Kind(
+        Columns(
+            ("post_id", "author_id", "create_time"),
+            (
+                *("community_id", "visibility", "text", "media_url", "media_kind", "media"),
+                *("tags", "mentioned_user_ids", "custom", "update_time"),
+            ),
+        ),
+        _post,
+        ImportPostsRequest,
+        PostImportServiceStub,
+    ),
+}
+
+
+class RowBuilder:
+    def __init__(self, kind: Kind, dates: Dates) -> None:
+        self._build = kind.build
+        self._readers: dict[str, Reader] = {
+            **_READERS,
+            "state": partial(cells.choice, kind.states),
+            **dict.fromkeys(("create_time", "update_time"), lambda v: dates.read(str(v).strip())),
+        }
+
+    def build(self, line: int, values: Mapping[str, Any]) -> Message:
+        """Raises InvalidField, naming the column."""
+        read = {}
+        for column, value in values.items():
+            reader = self._readers.get(column, cells.identifier)
+            if value is None or (reader is not cells.text and str(value).strip() == ""):
+                continue
+            try:
+                read[column] = reader(value)
+            except ValueError as error:
+                raise InvalidField(column, f"{_quote(value)} {error}") from None
+            except AmbiguousDate as error:
+                raise UsageError(f"line {line}, column {column}: {_quote(value)} {error}") from None
+        try:
+            row = self._build(**read)
+            check_fields(row)
+            check_row(row)
+        except InvalidField as error:
+            column = error.field.removeprefix("community.")
+            if column.startswith("media[") and "media" not in read:
+                column = "media_url"
+            raise InvalidField(column, error.problem) from None
+        return row
+
+
+def _quote(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."

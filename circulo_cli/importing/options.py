@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class KindName(StrEnum):
+    users = "users"
+    follows = "follows"
+    blocks = "blocks"
+    mutes = "mutes"
+    communities = "communities"
+    members = "members"
+    posts = "posts"
+
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    dry_run: bool = False
+    skip_bad_rows: bool = False
+    date_order: DateOrder | None = None
+    timezone: str = "UTC"
+    encoding: str = "utf-8"

@@ -1,0 +1,136 @@
+"""The rows of a table or of JSON Lines, as values by column."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from circulo_cli.importing.columns import Columns
+from circulo_cli.importing.files import LINE_CHARACTERS
+from circulo_cli.importing.layout import Layout, find_layout
+from circulo_core.errors import UsageError
+
+_SAMPLE_LINES = 200
+_MOST_UNKNOWN_COLUMNS = 1_000
+# How the Stanford Network Analysis Project's files state their length.
+_DECLARED_EDGES = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d+)")
+
+
+class Record(NamedTuple):
+    line: int
+    values: dict[str, Any]
+    # Why the line is no row at all.
+    problem: str = ""
+
+
+class Records:
+    def __init__(self, lines: Iterator[str], columns: Columns) -> None:
+        self._lines = lines
+        self._columns = columns
+        self.unknown_columns: dict[str, None] = {}
+        self.ignored_lines = Counter[str]()
+
+    def __iter__(self) -> Iterator[Record]:
+        csv.field_size_limit(LINE_CHARACTERS)
+        sample = list(islice(self._lines, _SAMPLE_LINES))
+        first = next((line.strip() for line in sample if line.strip()), "")
+        if not first:
+            raise UsageError("the file is empty")
+        if re.match(r"\[\s*($|\{)|\{$", first):
+            raise UsageError(
+                "this is JSON, not JSON Lines; `jq -c '.[]'` puts one row on each line"
+            )
+        if re.match(r'\{\s*["}]', first):
+            return self._objects(chain(sample, self._lines))
+        return self._table(sample, find_layout(sample, self._columns))
+
+    def _objects(self, lines: Iterable[str]) -> Iterator[Record]:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                cause = error.msg if isinstance(error, json.JSONDecodeError) else "it is too large"
+                yield Record(number, {}, f"isn't JSON: {cause}")
+                continue
+            if isinstance(row, dict):
+                names = self._match(list(row), number)
+                yield Record(number, {n: v for n, v in zip(names, row.values(), strict=True) if n})
+            else:
+                yield Record(number, {}, "isn't a JSON object")
+
+    def _table(self, sample: list[str], layout: Layout) -> Iterator[Record]:
+        names = self._match(list(layout.names), layout.preamble)
+        above = sample[: layout.preamble - layout.has_header]
+        if titles := sum(bool(line.strip(layout.separator + " \r\n")) for line in above):
+            self.ignored_lines["above the rows"] = titles
+        width = max(index for index, name in enumerate(layout.names, 1) if name)
+        unnamed = [index for index, name in enumerate(layout.names[:width]) if not name]
+        header = list(layout.names[:width]) if layout.has_header else None
+        count = 0
+        for number, cells, problem in _rows(chain(sample[layout.preamble :], self._lines), layout):
+            if not problem and not "".join(cells).strip():
+                continue
+            if cells and _is_comment(cells, width, layout):
+                self.ignored_lines["of comment"] += 1
+            elif cells[:width] == header:
+                self.ignored_lines["repeating the header"] += 1
+            else:
+                count += 1
+                if not problem and (len(cells) < width or "".join(cells[width:]).strip()):
+                    problem = f"has {len(cells)} of {width} columns"
+                for index in unnamed:
+                    if not problem and cells[index]:
+                        self.unknown_columns[f"(column {index + 1})"] = None
+                yield Record(
+                    number, {n: c for n, c in zip(names, cells, strict=False) if n}, problem
+                )
+        for declared in filter(None, map(_DECLARED_EDGES.match, above)):
+            if count < int(declared[1]):
+                raise UsageError(
+                    f"the file is cut off: its heading declares {int(declared[1]):,} edges, and it "
+                    f"has {count:,}. If that is meant, remove the line `{declared[0]}`"
+                )
+
+    def _match(self, given: list[str], line: int) -> list[str | None]:
+        names = [self._columns.match(name) for name in given]
+        for name, matched in zip(given, names, strict=True):
+            if matched and names.count(matched) > 1:
+                raise UsageError(f"line {line}: two columns are named {matched}")
+            if name and not matched and name not in self.unknown_columns:
+                self._columns.refuse_near_miss(name, names, line)
+                self.unknown_columns[name] = None
+        if len(self.unknown_columns) > _MOST_UNKNOWN_COLUMNS:
+            raise UsageError(f"line {line}: over {_MOST_UNKNOWN_COLUMNS:,} columns aren't known")
+        return names
+
+
+def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str], str]]:
+    reader = csv.reader(
+        lines, delimiter=layout.separator, skipinitialspace=layout.is_spaced, strict=True
+    )
+    while True:
+        start = reader.line_num + 1
+        try:
+            yield layout.preamble + start, next(reader), ""
+        except StopIteration:
+            return
+        except csv.Error as error:
+            problem = f"has a quote that is stray or never closed ({error})"
+            # It has swallowed later lines, so skipping this row would lose others.
+            if reader.line_num > start:
+                raise UsageError(f"line {layout.preamble + start} {problem}") from None
+            yield layout.preamble + start, [], problem
+
+
+def _is_comment(cells: list[str], width: int, layout: Layout) -> bool:
+    """An id or a text may begin with `#` too, so under a header a full row is never a comment."""
+    if not cells[0].startswith("#"):
+        return False
+    if not layout.has_header or len(cells) < width:
+        return True
+    return width == 1 and cells[0].startswith("# ")

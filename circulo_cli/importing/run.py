@@ -1,0 +1,97 @@
+"""Checks a whole file, and only then sends it."""
+
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+
+from circulo_cli.client import connect
+from circulo_cli.importing.dates import Dates
+from circulo_cli.importing.files import read_lines
+from circulo_cli.importing.kinds import KINDS, Kind, RowBuilder
+from circulo_cli.importing.options import ImportOptions, KindName
+from circulo_cli.importing.records import Records
+from circulo_cli.importing.spool import Spool
+from circulo_cli.importing.summary import Summary
+from circulo_core.errors import InvalidField, UsageError
+
+_MOST_MALFORMED_SHOWN = 20
+_TIMEOUT = 120
+
+
+def run_import(
+    name: KindName, path: Path, options: ImportOptions, target: str, as_json: bool
+) -> bool:
+    """Returns whether the server took or knew every row."""
+    kind, summary = KINDS[name], Summary(name)
+    console = Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with tempfile.TemporaryFile() as scratch, progress:
+        spool = Spool(scratch, kind.request)
+        try:
+            _check(kind, path, options, spool, summary, progress)
+        except (UsageError, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise UsageError(f"{path}: {cause}. Nothing was imported.") from None
+        if not options.dry_run:
+            _send(kind, spool, target, summary, progress)
+    summary.print(as_json, options.dry_run)
+    return not summary.refused
+
+
+def _check(
+    kind: Kind,
+    path: Path,
+    options: ImportOptions,
+    spool: Spool,
+    summary: Summary,
+    progress: Progress,
+) -> None:
+    dates = Dates(options)
+    builder = RowBuilder(kind, dates)
+    with path.open("rb") as file:
+        watched = progress.wrap_file(file, path.stat().st_size, description="Checking")
+        records = Records(read_lines(watched, options.encoding), kind.columns)
+        for line, values, problem in records:
+            if problem:
+                problem = f"line {line} {problem}"
+            else:
+                try:
+                    spool.add(line, builder.build(line, values))
+                    continue
+                except InvalidField as error:
+                    problem = f"line {line}, column {error.field}: {error.problem}"
+            summary.skipped["malformed"] += 1
+            if options.skip_bad_rows or summary.skipped["malformed"] <= _MOST_MALFORMED_SHOWN:
+                summary.problem(problem)
+    if (malformed := summary.skipped["malformed"]) and not options.skip_bad_rows:
+        rows = "1 row is" if malformed == 1 else f"{malformed:,} rows are"
+        raise UsageError(f"{rows} malformed; mend the file, or pass --skip-bad-rows")
+    summary.checked = spool.row_count
+    if records.unknown_columns:
+        summary.notes.append(f"Unknown columns, not imported: {', '.join(records.unknown_columns)}")
+    for where, count in records.ignored_lines.items():
+        summary.notes.append(f"Ignored {count:,} line{'s' * (count > 1)} {where}")
+    if dates.without_zone:
+        summary.notes.append(
+            f"Times that name no zone ({dates.without_zone:,}) were read as {options.timezone}; "
+            "--timezone sets it"
+        )
+
+
+def _send(kind: Kind, spool: Spool, target: str, summary: Summary, progress: Progress) -> None:
+    task, sent = progress.add_task("Importing", total=spool.row_count), 0
+    try:
+        with connect(target) as channel:
+            rpc = getattr(kind.stub(channel), kind.rpc)
+            for lines, request in spool.requests():
+                summary.count(lines, rpc(request, timeout=_TIMEOUT).report)
+                sent += len(lines)
+                progress.update(task, completed=sent)
+    except UsageError as error:
+        if not sent:
+            raise
+        raise UsageError(
+            f"{error}. Stopped after {sent:,} of {spool.row_count:,} rows; run it again to finish."
+        ) from None

@@ -1,0 +1,66 @@
+"""Counts what became of the rows, and says it."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+from circulo.bulk.v1 import report_pb2 as pb
+from circulo_cli.terminal import one_line, warn
+
+_MOST_PROBLEMS_KEPT = 1_000
+_REASONS = {
+    "malformed": "malformed",
+    "differs": "already stored with other values, which were kept",
+    "deleted": "deleted, or of a deleted user or community",
+    "ended": "ended since, and not revived",
+    "self": "a user and themselves, such as a self-follow",
+    "blocked": "between users in a block",
+    "unknown_community": "its community_id is unknown or deleted; import communities first",
+    "future_time": "its create_time is more than 5 minutes ahead of the server's clock",
+    "crowded_time": "its create_time is shared by the limit of 1,048,575 posts",
+}
+_REFUSALS = ("unknown_community", "future_time", "crowded_time")
+
+
+@dataclass
+class Summary:
+    kind: str
+    checked: int = 0
+    added: int = 0
+    present: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    refused: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def problem(self, message: str) -> None:
+        warn(message)
+        if len(self.problems) < _MOST_PROBLEMS_KEPT:
+            self.problems.append(message)
+
+    def count(self, lines: list[int], report: pb.ImportReport) -> None:
+        self.added += report.added
+        self.present += report.present
+        for row in report.left_out:
+            reason = pb.RowOutcome.Name(row.outcome).removeprefix("ROW_OUTCOME_").lower()
+            (self.refused if reason in _REFUSALS else self.skipped)[reason] += 1
+            if reason in (*_REFUSALS, "differs"):
+                self.problem(f"line {lines[row.index]}: {_REASONS[reason]}")
+
+    def print(self, as_json: bool, dry_run: bool) -> None:
+        if as_json:
+            print(json.dumps({**vars(self), "dry_run": dry_run}))
+            return
+        for note in self.notes:
+            print(one_line(note))
+        if dry_run:
+            print(f"{self.kind}: {self.checked:,} rows are well-formed; nothing was sent")
+        else:
+            refused = f", {self.refused.total():,} refused" if self.refused else ""
+            print(
+                f"{self.kind}: {self.added:,} added, {self.present:,} already present, "
+                f"{self.skipped.total():,} skipped{refused}"
+            )
+        for verb, counts in (("skipped", self.skipped), ("refused", self.refused)):
+            for reason, count in counts.most_common():
+                print(f"  {count:,} {verb}: {_REASONS[reason]}")

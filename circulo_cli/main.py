@@ -1,0 +1,147 @@
+"""The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
+
+import inspect
+import os
+import sys
+from dataclasses import fields
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from circulo_cli.importing.options import DateOrder, ImportOptions, KindName
+from circulo_cli.terminal import warn
+from circulo_core.errors import UsageError
+from circulo_core.settings import DEFAULT_ADDRESS, Settings
+
+app = typer.Typer(
+    help="A self-hosted social feed backend. Try `circulo demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_FROM_ENVIRONMENT = {"auto_envvar_prefix": "CIRCULO"}
+
+Target = Annotated[str, Option(metavar="HOST:PORT", help="The server.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+class Order(StrEnum):
+    ranked = "ranked"
+    chronological = "chronological"
+
+
+def serve(**settings: Any) -> None:
+    """Run the services in one process, on SQLite."""
+    import asyncio
+
+    from circulo_cli.serve import serve
+
+    asyncio.run(serve(Settings(**settings)))
+
+
+serve.__annotations__ = {s.name: Annotated[s.type, Option(**s.metadata)] for s in fields(Settings)}
+serve.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [
+        inspect.Parameter(
+            setting.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=setting.default,
+            annotation=serve.__annotations__[setting.name],
+        )
+        for setting in fields(Settings)
+    ]
+)
+app.command(context_settings=_FROM_ENVIRONMENT)(serve)
+
+
+@app.command(context_settings=_FROM_ENVIRONMENT)
+def demo(
+    listen: Annotated[
+        str, Option(metavar="HOST:PORT", help=f"{DEFAULT_ADDRESS}, or with --exit any free port.")
+    ] = "",
+    exit: Annotated[bool, Option("--exit", help="Stop after printing.")] = False,
+) -> None:
+    """Serve a generated network from a temporary folder, and show how to call it."""
+    import asyncio
+
+    from circulo_cli.demo import run_demo
+
+    asyncio.run(run_demo(listen or ("127.0.0.1:0" if exit else DEFAULT_ADDRESS), exit))
+
+
+@app.command(context_settings=_FROM_ENVIRONMENT)
+def feed(
+    user: Annotated[str, Argument(help="Whose home feed.")],
+    order: Annotated[Order, Option(case_sensitive=False)] = Order.ranked,
+    page_size: Annotated[int, Option(min=1, max=100)] = 20,
+    page_token: Annotated[str, Option(help="A next_page_token, as --json prints it.")] = "",
+    target: Target = DEFAULT_ADDRESS,
+    json: Json = False,
+) -> None:
+    """Print a page of a user's home feed."""
+    from circulo.feed.v1.feed_pb2 import FeedOrder, GetHomeFeedRequest
+    from circulo_cli.feed import show_feed
+
+    request = GetHomeFeedRequest(
+        viewer_id=user,
+        order=FeedOrder.Value(f"FEED_ORDER_{order.upper()}"),
+        page_size=page_size,
+        page_token=page_token,
+    )
+    show_feed(target, request, json)
+
+
+@app.command(context_settings=_FROM_ENVIRONMENT)
+def policy(
+    push_threshold: Annotated[
+        int | None,
+        Option(min=0, max=2**63 - 1, metavar="N", help="Push to audiences below this size."),
+    ] = None,
+    paused: Annotated[
+        bool | None, Option("--paused/--no-paused", help="Stop or resume fan-out.")
+    ] = None,
+    target: Target = DEFAULT_ADDRESS,
+    json: Json = False,
+) -> None:
+    """Show or change how posts are delivered. No setting changes what a feed holds."""
+    from circulo_cli.policy import show_policy
+
+    given = {"push_threshold": push_threshold, "paused": paused}
+    show_policy(target, {name: value for name, value in given.items() if value is not None}, json)
+
+
+@app.command("import", context_settings=_FROM_ENVIRONMENT)
+def import_file(
+    kind: Annotated[KindName, Argument(case_sensitive=False)],
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or an edge list, gzipped or not.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the file; call no server.")] = False,
+    skip_bad_rows: Annotated[
+        bool, Option("--skip-bad-rows", help="Report malformed rows, and import the others.")
+    ] = False,
+    date_order: Annotated[
+        DateOrder | None, Option(case_sensitive=False, help="How to read 01/02/2024.")
+    ] = None,
+    timezone: Annotated[str, Option(help="Of times that name none, as in Europe/Paris.")] = "UTC",
+    encoding: Annotated[str, Option(help="Of the file, as in cp1252 or utf-16.")] = "utf-8",
+    target: Target = DEFAULT_ADDRESS,
+    json: Json = False,
+) -> None:
+    """Load a file into a running server. It never overwrites, so it is safe to run again."""
+    from circulo_cli.importing.run import run_import
+
+    options = ImportOptions(dry_run, skip_bad_rows, date_order, timezone, encoding)
+    raise typer.Exit(0 if run_import(kind, file, options, target, json) else 1)
+
+
+def main() -> None:
+    # gRPC's own log would repeat, at length, what we say in one line.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        app(prog_name="circulo")
+    except UsageError as error:
+        warn(f"circulo: {error}")
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""What two or more services need. Each module is named for its one job."""

@@ -1,0 +1,99 @@
+"""Gathers the calls of concurrent requests into one. Every shared call and query uses it."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
+from typing import Generic, TypeVar
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+# A batch this large shows that requests are overlapping, so that waiting for more pays.
+_BUSY = 3
+
+
+class Batcher(Generic[Q, A]):
+    """Runs `run` on items that were submitted before it began, and hands each its own answer.
+
+    `run` returns an answer or an exception for each item, in order. A batch weighs at most
+    `capacity`; a heavier item goes alone. With `linger`, a busy batcher waits that long for more
+    items. A caller that is cancelled leaves the queue, and never disturbs a running batch.
+    """
+
+    def __init__(
+        self,
+        run: Callable[[list[Q]], Awaitable[Sequence[A | Exception]]],
+        *,
+        capacity: int,
+        concurrency: int,
+        weigh: Callable[[Q], int] = lambda _: 1,
+        linger: float = 0,
+    ) -> None:
+        self._run = run
+        self._capacity = capacity
+        self._concurrency = concurrency
+        self._weigh = weigh
+        self._linger = linger
+        self._queue: deque[tuple[Q, asyncio.Future[A]]] = deque()
+        self._workers: set[asyncio.Task[None]] = set()
+        self._gathering = False
+        self._busy = False
+
+    def __call__(self, item: Q) -> asyncio.Future[A]:
+        answer: asyncio.Future[A] = asyncio.get_running_loop().create_future()
+        self._queue.append((item, answer))
+        self._start_worker()
+        return answer
+
+    async def drain(self) -> None:
+        while self._workers:
+            await asyncio.wait(self._workers)
+
+    def _start_worker(self) -> None:
+        if self._queue and not self._gathering and len(self._workers) < self._concurrency:
+            self._gathering = True
+            # A fresh context: a batch serves many requests, so it takes no one's deadline.
+            worker = asyncio.create_task(self._work(), context=Context())
+            self._workers.add(worker)
+            worker.add_done_callback(self._finished)
+
+    def _finished(self, worker: asyncio.Task[None]) -> None:
+        self._workers.discard(worker)
+        if not worker.cancelled():
+            self._start_worker()
+
+    async def _work(self) -> None:
+        if self._busy and self._linger:
+            await asyncio.sleep(self._linger)
+        batch = self._take()
+        self._busy = len(batch) >= _BUSY
+        self._gathering = False
+        self._start_worker()
+        if not batch:
+            return
+        try:
+            results = await self._run([item for item, _ in batch])
+            answered = list(zip(batch, results, strict=True))
+        except Exception as error:
+            answered = [(entry, error) for entry in batch]
+        for (_, answer), result in answered:
+            if answer.done():
+                continue
+            if isinstance(result, Exception):
+                answer.set_exception(result)
+            else:
+                answer.set_result(result)
+
+    def _take(self) -> list[tuple[Q, asyncio.Future[A]]]:
+        batch: list[tuple[Q, asyncio.Future[A]]] = []
+        weight = 0
+        while self._queue:
+            item, answer = self._queue[0]
+            if not answer.cancelled():
+                weight += self._weigh(item)
+                if batch and weight > self._capacity:
+                    break
+                batch.append((item, answer))
+            self._queue.popleft()
+        return batch

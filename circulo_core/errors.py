@@ -1,0 +1,71 @@
+"""The errors that callers and operators see."""
+
+from enum import Enum
+from typing import Self
+
+from grpc import StatusCode
+
+
+class Reason(Enum):
+    """The stable `ErrorInfo.reason` of a refusal, with the status code that it travels under."""
+
+    code: StatusCode
+
+    def __new__(cls, code: StatusCode) -> Self:
+        member = object.__new__(cls)
+        member._value_ = len(cls.__members__)
+        member.code = code
+        return member
+
+    INVALID_FIELD = StatusCode.INVALID_ARGUMENT
+    INVALID_TOKEN = StatusCode.INVALID_ARGUMENT
+    VIEWER_NOT_FOUND = StatusCode.NOT_FOUND
+    ACTOR_NOT_FOUND = StatusCode.NOT_FOUND
+    USER_NOT_FOUND = StatusCode.NOT_FOUND
+    COMMUNITY_NOT_FOUND = StatusCode.NOT_FOUND
+    POST_NOT_FOUND = StatusCode.NOT_FOUND
+    MEMBER_NOT_FOUND = StatusCode.NOT_FOUND
+    REQUEST_NOT_FOUND = StatusCode.NOT_FOUND
+    ID_TAKEN = StatusCode.ALREADY_EXISTS
+    ID_DELETED = StatusCode.ALREADY_EXISTS
+    BLOCKED = StatusCode.PERMISSION_DENIED
+    BANNED = StatusCode.PERMISSION_DENIED
+    NOT_A_MEMBER = StatusCode.PERMISSION_DENIED
+    NOT_THE_AUTHOR = StatusCode.PERMISSION_DENIED
+    ROLE_REQUIRED = StatusCode.PERMISSION_DENIED
+    LAST_OWNER = StatusCode.FAILED_PRECONDITION
+    NOT_SUPPORTED = StatusCode.UNIMPLEMENTED
+    DEPENDENCY_UNAVAILABLE = StatusCode.UNAVAILABLE
+    INTERNAL_ERROR = StatusCode.INTERNAL
+
+
+class ApiError(Exception):
+    """A refusal whose message is written for the caller."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+
+
+class InvalidField(ApiError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(Reason.INVALID_FIELD, f"{field} {problem}")
+        self.field = field
+        self.problem = problem
+
+
+class NotFound(ApiError):
+    """`NotFound("user", "ann")` has the reason `USER_NOT_FOUND`."""
+
+    def __init__(self, what: str, id_: str) -> None:
+        super().__init__(Reason[f"{what.upper()}_NOT_FOUND"], f"{what} {id_!r} was not found")
+
+
+class Unavailable(ApiError):
+    def __init__(self, what: str) -> None:
+        super().__init__(Reason.DEPENDENCY_UNAVAILABLE, f"{what} is unavailable; try again")
+
+
+class UsageError(Exception):
+    """Stops a command with one line that names the cause and the way out."""

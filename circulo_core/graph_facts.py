@@ -1,0 +1,71 @@
+"""Asks the graph for the facts of visibility, one call for many requests."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import grpc
+
+from circulo.internal.graph.v1.graph_pb2 import GetFactsRequest, ViewerQuery
+from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
+from circulo_core.batching import Batcher
+from circulo_core.errors import NotFound
+from circulo_core.visibility import ANONYMOUS, Profile, Profiles, Viewer
+
+# With the largest profiles, a batch's answer stays under 64 MB.
+BATCH_SOURCES = 256
+_WHOLE_VIEWER_WEIGHT = 4
+
+
+@dataclass(frozen=True)
+class _Question:
+    viewer: ViewerQuery | None
+    sources: Collection[str]
+
+    def weight(self) -> int:
+        return len(self.sources) or _WHOLE_VIEWER_WEIGHT
+
+
+class GraphFacts:
+    """Answers are never older than the question."""
+
+    def __init__(self, channel: grpc.aio.Channel) -> None:
+        self._graph = GraphInternalServiceStub(channel)
+        self._ask = Batcher(
+            self._get_facts, capacity=BATCH_SOURCES, concurrency=4, weigh=_Question.weight
+        )
+
+    async def whole_viewer(self, viewer_id: str) -> Viewer | None:
+        viewer, _ = await self._ask(_Question(ViewerQuery(viewer_id=viewer_id, whole=True), ()))
+        return viewer
+
+    async def profiles(self, sources: Collection[str]) -> Profiles:
+        _, profiles = await self._ask(_Question(None, sources))
+        return profiles
+
+    async def about(
+        self, viewer_id: str, sources: Collection[str], called: str = "viewer"
+    ) -> tuple[Viewer, Profiles]:
+        """The profiles of these sources, and the viewer's relations with them alone."""
+        query = ViewerQuery(viewer_id=viewer_id, about=sources) if viewer_id else None
+        viewer, profiles = await self._ask(_Question(query, sources))
+        if viewer is None:
+            raise NotFound(called, viewer_id)
+        return viewer, profiles
+
+    async def _get_facts(self, questions: list[_Question]) -> list[tuple[Viewer | None, Profiles]]:
+        response = await self._graph.GetFacts(
+            GetFactsRequest(
+                viewers=[question.viewer for question in questions if question.viewer],
+                sources={source for question in questions for source in question.sources},
+            )
+        )
+        profiles = {profile.source: Profile.of(profile) for profile in response.profiles}
+        viewers = iter(response.viewers)
+        answers: list[tuple[Viewer | None, Profiles]] = []
+        for question in questions:
+            viewer: Viewer | None = ANONYMOUS
+            if question.viewer:
+                facts = next(viewers)
+                viewer = Viewer.of(question.viewer.viewer_id, facts) if facts.exists else None
+            answers.append((viewer, {source: profiles.get(source) for source in question.sources}))
+        return answers

@@ -1,0 +1,68 @@
+"""What an imported row must hold, checked by the importer and again by the server."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from typing import Any, TypeAlias
+
+from google.protobuf.message import Message
+
+from circulo.bulk.v1.report_pb2 import ImportReport, RowOutcome, RowReport
+from circulo.graph.v1.community_pb2 import MEMBERSHIP_STATE_ACTIVE, ROLE_MEMBER
+from circulo.graph.v1.imports_pb2 import CommunityRow, FollowRow, MemberRow, PairRow
+from circulo.graph.v1.user_pb2 import User
+from circulo.post.v1.post_pb2 import Post
+from circulo_core.errors import InvalidField
+from circulo_core.post_rules import check_post
+from circulo_core.validation import require
+
+
+class Kept(Enum):
+    ADDED = "added"
+    PRESENT = "present"
+
+
+Outcome: TypeAlias = Kept | RowOutcome.ValueType
+
+
+def check_row(row: Message) -> None:
+    """Checks what `check_fields` can't know: required fields, and how they go together."""
+    match row:
+        case FollowRow():
+            require(row, "follower_id", "followee_id")
+        case User():
+            require(row, "user_id")
+        case PairRow():
+            require(row, "actor_id", "user_id")
+        case CommunityRow():
+            require(row.community, "community_id", prefix="community.")
+        case MemberRow():
+            require(row, "community_id", "user_id")
+            if row.role > ROLE_MEMBER and row.state > MEMBERSHIP_STATE_ACTIVE:
+                raise InvalidField("role", "must be MEMBER unless the state is ACTIVE")
+        case Post():
+            require(row, "post_id", "author_id")
+            if not row.HasField("create_time"):
+                raise InvalidField("create_time", "is required")
+            check_post(row, prefix="")
+
+
+def check_rows(rows: Iterable[Any]) -> None:
+    for index, row in enumerate(rows):
+        try:
+            check_row(row)
+        except InvalidField as error:
+            raise InvalidField(f"rows[{index}].{error.field}", error.problem) from None
+
+
+def report(outcomes: Sequence[Outcome]) -> ImportReport:
+    counts = Counter(outcomes)
+    return ImportReport(
+        added=counts[Kept.ADDED],
+        present=counts[Kept.PRESENT],
+        left_out=[
+            RowReport(index=index, outcome=outcome)
+            for index, outcome in enumerate(outcomes)
+            if not isinstance(outcome, Kept)
+        ],
+    )

@@ -1,0 +1,58 @@
+"""Background work, as steps that are repeated until the process stops."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from circulo_core.errors import ApiError
+
+logger = logging.getLogger(__name__)
+
+
+class Wakeup:
+    """A hint that there is work. Losing one costs time, never an answer."""
+
+    def __init__(self) -> None:
+        self._listeners: list[asyncio.Event] = []
+
+    def listen(self, event: asyncio.Event) -> None:
+        self._listeners.append(event)
+
+    def notify(self) -> None:
+        for listener in self._listeners:
+            listener.set()
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    # Returns whether more work is waiting.
+    step: Callable[[], Awaitable[bool]]
+    interval: float
+    wakeup: Wakeup | None = None
+
+    async def run(self) -> None:
+        woken = asyncio.Event()
+        if self.wakeup:
+            self.wakeup.listen(woken)
+        failing = False
+        while True:
+            woken.clear()
+            try:
+                more, failing = await self.step(), False
+            except Exception as error:
+                # Once an outage, and with a traceback only for what we didn't foresee.
+                if not failing:
+                    foreseen = isinstance(error, ApiError)
+                    logger.warning("%s is held up: %s", self.name, error, exc_info=not foreseen)
+                more, failing = False, True
+            if more:
+                await asyncio.sleep(0)
+            elif failing:
+                await asyncio.sleep(min(self.interval, 1))
+            else:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self.interval):
+                        await woken.wait()

@@ -1,0 +1,48 @@
+"""The size of every field, by its name. `docs/api.md` states them for callers."""
+
+ID_BYTES = 128
+CUSTOM_BYTES = 16 * 1024
+# Protobuf parsers stop at 100 nested messages, and each level of a Struct takes three.
+CUSTOM_DEPTH = 24
+PAGE_SIZE_DEFAULT = 20
+PAGE_SIZE_MAX = 100
+# Leaves a page under the 4 MiB that gRPC clients accept by default.
+PAGE_BYTES = 3_000_000
+IMPORT_ROWS = 2_000
+RANK_CANDIDATES = 200
+RANK_VIEWERS = 64
+REQUEST_BYTES = 32 * 1024 * 1024
+
+# Strings that aren't ids.
+TEXT_BYTES = {
+    "alt_text": 4_096,
+    "avatar_url": 4_096,
+    "description": 16 * 1024,
+    "display_name": 512,
+    "page_token": 3_000,
+    "paths": 64,
+    "since_token": 3_000,
+    "source_ids": ID_BYTES + 2,
+    "tags": 256,
+    "text": 64 * 1024,
+    "url": 4_096,
+}
+
+LIST_LENGTHS = {
+    "age_hours": RANK_CANDIDATES,
+    "author_affinities": RANK_CANDIDATES,
+    "author_ids": RANK_CANDIDATES,
+    "comment_counts": RANK_CANDIDATES,
+    "content_preferences": RANK_CANDIDATES,
+    "media": 20,
+    "media_kinds": 20,
+    "mentioned_user_ids": 100,
+    "paths": 20,
+    "post_ids": 200,
+    "reaction_counts": RANK_CANDIDATES,
+    "rows": IMPORT_ROWS,
+    "source_ids": RANK_CANDIDATES,
+    "tags": 100,
+    "user_ids": 200,
+    "viewers": RANK_VIEWERS,
+}

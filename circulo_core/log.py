@@ -1,0 +1,108 @@
+"""A service's log: events in commit order, appended in the transaction of each change."""
+
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from google.protobuf.message import Message
+from sqlalchemy import (
+    Column,
+    Connection,
+    LargeBinary,
+    MetaData,
+    Row,
+    Table,
+    bindparam,
+    select,
+    true,
+)
+
+from circulo_core.clock import DAY
+from circulo_core.sql import INT64, ROW_KEY
+
+RETENTION = 7 * DAY
+MOST_EVENTS = 2_000
+_MOST_BYTES = 3_000_000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The log after some position, and its head row at the same instant."""
+
+    head: Row[Any]
+    events: list[bytes]
+    # The reader is behind the retained end, or ahead of a log that was restored.
+    is_gap: bool
+
+
+class Log:
+    """Positions have no holes, because a database runs its writes one at a time."""
+
+    def __init__(self, metadata: MetaData, name: str, *head_columns: str) -> None:
+        self._events = events = Table(
+            name,
+            metadata,
+            Column("position", ROW_KEY, primary_key=True, autoincrement=False),
+            Column("append_time", INT64, nullable=False),
+            Column("event", LargeBinary, nullable=False),
+        )
+        self._head = head = Table(
+            f"{name}_head",
+            metadata,
+            *(Column(column, INT64, nullable=False) for column in ("position", *head_columns)),
+        )
+        later = (
+            select(events.c.position.label("at"), events.c.event)
+            .where(events.c.position > bindparam("after"))
+            .order_by(events.c.position)
+            .limit(bindparam("limit"))
+            .subquery()
+        )
+        self._read = select(head, later).outerjoin_from(head, later, true()).order_by(later.c.at)
+        self._read_head = select(head)
+        self._advance = (
+            head.update()
+            .values(position=head.c.position + bindparam("count"))
+            .returning(head.c.position)
+        )
+
+    def head(self, connection: Connection) -> Row[Any]:
+        return connection.execute(self._read_head).one()
+
+    def append(
+        self, connection: Connection, now: float, events: Sequence[Message], **head_values: int
+    ) -> int:
+        """Returns the last event's position."""
+        last: int = connection.execute(
+            self._advance, {"count": len(events), **head_values}
+        ).scalar_one()
+        connection.execute(
+            self._events.insert(),
+            [
+                {"position": position, "append_time": int(now), "event": event.SerializeToString()}
+                for position, event in enumerate(events, last - len(events) + 1)
+            ],
+        )
+        return last
+
+    def read(self, connection: Connection, after: int, limit: int) -> Stretch:
+        parameters = {"after": after, "limit": min(max(limit, 1), MOST_EVENTS)}
+        found = connection.execute(self._read, parameters).all()
+        head = found[0]
+        if head.at == after + 1:
+            sizes = list(accumulate(len(row.event) for row in found))
+            count = bisect(sizes, _MOST_BYTES) or 1
+            return Stretch(head, [row.event for row in found[:count]], is_gap=False)
+        return Stretch(head, [], is_gap=head.position != after)
+
+    def trim(self, connection: Connection, now: float) -> bool:
+        """Drops some events that are past retention, and tells whether there may be more."""
+        events = self._events
+        oldest = select(events.c.position, events.c.append_time).order_by(events.c.position)
+        found = connection.execute(oldest.limit(MOST_EVENTS))
+        expired = [row.position for row in found if row.append_time < now - RETENTION]
+        if expired:
+            connection.execute(events.delete().where(events.c.position <= expired[-1]))
+        return len(expired) == MOST_EVENTS

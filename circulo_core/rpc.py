@@ -1,0 +1,91 @@
+"""Puts a servicer's methods behind gRPC: requests are checked, and errors become statuses."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import grpc
+from google.protobuf import any_pb2, message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
+
+from circulo_core.errors import ApiError, InvalidField, Reason
+from circulo_core.validation import check_request
+
+logger = logging.getLogger(__name__)
+
+Method = Callable[[Any], Awaitable[Message]]
+
+
+@dataclass(frozen=True)
+class Api:
+    """A service of the contract, and the object with a method `Name(request)` for each RPC."""
+
+    descriptor: ServiceDescriptor
+    servicer: object
+
+    def methods(self) -> dict[str, Method]:
+        return {
+            f"/{self.descriptor.full_name}/{rpc.name}": getattr(self.servicer, rpc.name)
+            for rpc in self.descriptor.methods
+        }
+
+    def handler(self) -> grpc.GenericRpcHandler:
+        return grpc.method_handlers_generic_handler(
+            self.descriptor.full_name,
+            {
+                rpc.name: _unary_handler(rpc, getattr(self.servicer, rpc.name))
+                for rpc in self.descriptor.methods
+            },
+        )
+
+
+def apis(servicer: object, *contracts: ModuleType) -> list[Api]:
+    """The servicer, as every service of these generated `_pb2` modules."""
+    return [Api(s, servicer) for c in contracts for s in c.DESCRIPTOR.services_by_name.values()]
+
+
+def _unary_handler(rpc: MethodDescriptor, method: Method) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    request_type = message_factory.GetMessageClass(rpc.input_type)
+    is_public = not rpc.full_name.startswith("circulo.internal.")
+
+    # Takes bytes, because gRPC would answer a request that doesn't parse with its exception's text.
+    async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+        try:
+            request = _parse(request_type, data)
+            if is_public:
+                check_request(request)
+            return (await method(request)).SerializeToString()
+        except ApiError as error:
+            status = _status(error)
+        except Exception:
+            logger.exception("%s failed", rpc.full_name)
+            status = _status(ApiError(Reason.INTERNAL_ERROR, "the server's log has the cause"))
+        await context.abort(status.code, status.details, status.trailing_metadata)
+
+    return grpc.unary_unary_rpc_method_handler(handle)
+
+
+def _parse(request_type: type[Message], data: bytes) -> Message:
+    try:
+        return request_type.FromString(data)
+    except DecodeError:
+        raise InvalidField(
+            request_type.DESCRIPTOR.name,
+            "doesn't parse: it is damaged, nested too deeply, or has a string that isn't UTF-8",
+        ) from None
+
+
+def _status(error: ApiError) -> grpc.Status:
+    info = error_details_pb2.ErrorInfo(reason=error.reason.name, domain="circulo")
+    if isinstance(error, InvalidField):
+        info.metadata["field"] = error.field
+    detail = any_pb2.Any()
+    detail.Pack(info)
+    return rpc_status.to_status(
+        status_pb2.Status(code=error.reason.code.value[0], message=error.message, details=[detail])
+    )

@@ -1,0 +1,38 @@
+"""Names that put users and communities, whose ids may coincide, in one space."""
+
+from zlib import crc32
+
+# Part of the stored format: `delivered` is kept by shard.
+COMMUNITY_SHARDS = range(8)
+USER_SHARDS = range(8, 16)
+SHARDS = range(16)
+
+
+def user_source(user_id: str) -> str:
+    return "u:" + user_id
+
+
+def community_source(community_id: str) -> str:
+    return "c:" + community_id
+
+
+def post_source(author_id: str, community_id: str) -> str:
+    return community_source(community_id) if community_id else user_source(author_id)
+
+
+def community_posts_of(author_id: str) -> str:
+    """The timeline that, with the author's own source, makes up their profile feed."""
+    return "a:" + author_id
+
+
+def is_community(source: str) -> bool:
+    return source.startswith("c:")
+
+
+def source_id(source: str) -> str:
+    return source[2:]
+
+
+def shard_of(source: str) -> int:
+    shards = COMMUNITY_SHARDS if is_community(source) else USER_SHARDS
+    return shards[crc32(source.encode()) % len(shards)]

@@ -1,0 +1,102 @@
+"""The SQL that differs between SQLite and PostgreSQL. Stores build their statements from these.
+
+Each takes a whole list as one parameter, so that a statement is compiled once, whatever its size.
+"""
+
+from typing import Any, TypeVar
+
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Boolean,
+    ColumnElement,
+    Connection,
+    Select,
+    Subquery,
+    Table,
+    TableValuedAlias,
+    Text,
+    bindparam,
+    cast,
+    select,
+    type_coerce,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import TypeEngine
+
+T = TypeVar("T")
+
+# Ids compare by their bytes, on every engine and in every locale.
+ID = Text().with_variant(Text(collation="C"), "postgresql")
+INT64 = BigInteger()
+# On SQLite only a primary key declared INTEGER is the row's address.
+ROW_KEY = BigInteger().with_variant(sqlite.INTEGER(), "sqlite")
+
+
+def one_of(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """True where the column is in the list that is passed as `parameter`."""
+    return _OneOf(column, bindparam(parameter, type_=_list_of(column.type))).as_comparison(1, 2)
+
+
+def each(parameter: str, item_type: TypeEngine[Any]) -> TableValuedAlias:
+    """A table with the `value`s of the list that is passed as `parameter`."""
+    return _Each(bindparam(parameter, type_=_list_of(item_type))).table_valued("value")
+
+
+def rows(parameter: str, **columns: TypeEngine[Any]) -> Subquery:
+    """A table with the tuples of strings and integers that are passed as `parameter`."""
+    elements = _Elements(bindparam(parameter, type_=JSON)).table_valued("value")
+    row = type_coerce(elements.c.value, JSON)
+    return select(
+        *(
+            cast(row[index].as_string(), column_type).label(name)
+            for index, (name, column_type) in enumerate(columns.items())
+        )
+    ).subquery()
+
+
+def int_list(query: Select[Any]) -> ColumnElement[list[int]]:
+    """The query's integer column `value` as one list, in no order."""
+    return type_coerce(_ListOf(query.scalar_subquery()), _list_of(INT64))
+
+
+def lateral(query: Select[Any]) -> TableValuedAlias:
+    """The query's column `value`, run once for each row of the tables to its left."""
+    return _Lateral(query.scalar_subquery()).table_valued("value")
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that has ON CONFLICT."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _list_of(item_type: TypeEngine[Any]) -> TypeEngine[Any]:
+    item: TypeEngine[Any] = Text() if item_type.python_type is str else INT64
+    return JSON().with_variant(ARRAY(item), "postgresql")
+
+
+def _function(
+    name: str, on_sqlite: str, on_postgresql: str, **attributes: Any
+) -> type[FunctionElement[Any]]:
+    function = type(name, (FunctionElement,), {"name": name, "inherit_cache": True, **attributes})
+
+    @compiles(function)
+    def render(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
+        template = on_postgresql if compiler.dialect.name == "postgresql" else on_sqlite
+        options.pop("asfrom", None)
+        return template.format(*(compiler.process(c, **options) for c in element.clauses))
+
+    return function
+
+
+_OneOf = _function(
+    "one_of", "{} IN (SELECT value FROM json_each({}))", "{} = ANY ({})", type=Boolean()
+)
+_Each = _function("each", "json_each({})", "(SELECT unnest({}) AS value)")
+_Elements = _function("elements", "json_each({})", "jsonb_array_elements(CAST({} AS jsonb))")
+_ListOf = _function("list_of", "(SELECT json_group_array(value) FROM {})", "ARRAY{}")
+_Lateral = _function("per_row", "json_each((SELECT json_group_array(value) FROM {}))", "LATERAL {}")

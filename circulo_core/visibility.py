@@ -1,0 +1,95 @@
+"""Who may see what. Every post that leaves the system passes `may_see`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from circulo.internal.graph.v1 import graph_pb2
+from circulo.post.v1.post_pb2 import VISIBILITY_PUBLIC, Post
+from circulo_core.sources import post_source, user_source
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    """Someone's relations. Users and communities are named as in `circulo_core.sources`."""
+
+    user_id: str = ""
+    # Their own source, those of the users they follow, and those of their communities.
+    sources: frozenset[str] = frozenset()
+    blocks: frozenset[str] = frozenset()
+    mutes: frozenset[str] = frozenset()
+    bans: frozenset[str] = frozenset()
+    subscriptions: int = 0
+
+    @classmethod
+    def of(cls, user_id: str, facts: graph_pb2.Viewer) -> Self:
+        return cls(
+            user_id,
+            frozenset([user_source(user_id), *facts.sources]),
+            frozenset(facts.blocks),
+            frozenset(facts.mutes),
+            frozenset(facts.bans),
+            facts.subscriptions,
+        )
+
+
+ANONYMOUS = Viewer()
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """A user or community that exists, serialized for insiders and for outsiders."""
+
+    source: str
+    is_restricted: bool
+    whole: bytes
+    outline: bytes
+
+    @classmethod
+    def of(cls, facts: graph_pb2.Profile) -> Self:
+        return cls(facts.source, facts.is_restricted, facts.whole, facts.outline)
+
+
+# None says that it doesn't exist. A fact that was never loaded raises KeyError: we don't guess.
+Profiles = Mapping[str, Profile | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a post comes from, which is all of it that visibility depends on."""
+
+    author_id: str
+    author: str
+    source: str
+    is_public: bool
+
+    @classmethod
+    def of(cls, post: Post) -> Self:
+        return cls(
+            post.author_id,
+            user_source(post.author_id),
+            post_source(post.author_id, post.community_id),
+            post.visibility == VISIBILITY_PUBLIC,
+        )
+
+
+def may_see(viewer: Viewer, post: Origin, profiles: Profiles) -> bool:
+    source = profiles[post.source]
+    if source is None or profiles[post.author] is None:
+        return False
+    if post.author_id == viewer.user_id:
+        return True
+    if post.author in viewer.blocks:
+        return False
+    return post.source in viewer.sources or (post.is_public and not source.is_restricted)
+
+
+def may_look_inside(viewer: Viewer, profile: Profile) -> bool:
+    """Whether a user's or community's feed, lists and details are open to the viewer."""
+    if profile.source in viewer.blocks:
+        return False
+    return not profile.is_restricted or profile.source in viewer.sources
+
+
+def as_shown(viewer: Viewer, profile: Profile) -> bytes:
+    return profile.whole if may_look_inside(viewer, profile) else profile.outline

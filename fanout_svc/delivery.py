@@ -1,0 +1,72 @@
+"""Delivers posts: an entry for each reader of a small source, a mark for a large one."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import grpc
+
+from circulo.internal.graph.v1.graph_pb2 import ReadAudiencesRequest
+from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
+from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.sources import is_community, source_id
+
+_WRITE_ENTRIES = 5_000
+# People's posts give way to communities', but only so long at a time that they never starve.
+_GIVE_WAY_SECONDS = 1
+
+
+class Delivery:
+    def __init__(self, feeds: SqlFeedStore, graph: grpc.aio.Channel) -> None:
+        self._feeds = feeds
+        self._graph = GraphInternalServiceStub(graph)
+        self._no_community_waits = asyncio.Event()
+        self._no_community_waits.set()
+
+    async def deliver(self, keys: Mapping[str, Sequence[int]], threshold: int) -> None:
+        """Takes the posts of one lane, by source. Returns once every write is acknowledged."""
+        if not is_community(next(iter(keys))):
+            return await self._deliver(keys, threshold, give_way=True)
+        self._no_community_waits.clear()
+        try:
+            await self._deliver(keys, threshold, give_way=False)
+        finally:
+            self._no_community_waits.set()
+
+    async def _deliver(
+        self, keys: Mapping[str, Sequence[int]], threshold: int, give_way: bool
+    ) -> None:
+        sources, resume = list(keys), None
+        while sources:
+            response = await self._graph.ReadAudiences(
+                ReadAudiencesRequest(sources=sources, threshold=threshold, resume=resume)
+            )
+            audiences = dict(zip(sources, response.audiences, strict=False))
+            if large := [source for source, audience in audiences.items() if audience.is_large]:
+                await self._feeds.mark(large)
+            readers = {
+                source: [*audience.user_ids, *([] if is_community(source) else [source_id(source)])]
+                for source, audience in audiences.items()
+                if not audience.is_large
+            }
+            if readers:
+                await self._push(keys, readers, give_way)
+            resume = response.resume if response.HasField("resume") else None
+            sources = sources[len(audiences) - (resume is not None) :]
+
+    async def _push(
+        self, keys: Mapping[str, Sequence[int]], readers: Mapping[str, list[str]], give_way: bool
+    ) -> None:
+        holders = await self._feeds.lease_holders(list(set().union(*readers.values())))
+        entries = (
+            (user_id, key)
+            for source, user_ids in readers.items()
+            for user_id in holders.intersection(user_ids)
+            for key in keys[source]
+        )
+        while chunk := list(islice(entries, _WRITE_ENTRIES)):
+            if give_way:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._no_community_waits.wait(), _GIVE_WAY_SECONDS)
+            await self._feeds.add_entries(chunk)

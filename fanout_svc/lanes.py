@@ -1,0 +1,71 @@
+"""Follows the post log for a set of shards, and moves their `delivered` on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import grpc
+
+from circulo.internal.post.v1.post_pb2 import AppendResetRequest, ReadLogRequest
+from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.database import Database
+from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.post_events import adds_post
+from circulo_core.sources import shard_of
+from fanout_svc import store
+from fanout_svc.delivery import Delivery
+
+STEP_EVENTS = 500
+
+
+class Lane:
+    """Communities and people each have a lane, so that neither queues behind the other."""
+
+    def __init__(
+        self,
+        shards: Sequence[int],
+        database: Database,
+        feeds: SqlFeedStore,
+        post: grpc.aio.Channel,
+        delivery: Delivery,
+    ) -> None:
+        self._shards = shards
+        self._database = database
+        self._feeds = feeds
+        self._post = PostInternalServiceStub(post)
+        self._delivery = delivery
+
+    async def step(self) -> bool:
+        policy = await self._database.read(store.read_policy)
+        if policy.paused:
+            return False
+        # Read anew each time: the store may have been emptied or restored.
+        delivered = await self._feeds.delivered()
+        if missing := [shard for shard in self._shards if shard not in delivered]:
+            return await self._start_over(missing)
+        after = min(delivered[shard] for shard in self._shards)
+        log = await self._post.ReadLog(ReadLogRequest(after=after, limit=STEP_EVENTS))
+        if lost := [
+            shard
+            for shard in self._shards
+            if delivered[shard] > log.head or (log.is_gap and delivered[shard] == after)
+        ]:
+            return await self._start_over(lost)
+
+        keys = defaultdict[str, list[int]](list)
+        for position, event in enumerate(log.events, after + 1):
+            shard = shard_of(event.source)
+            if adds_post(event) and shard in self._shards and position > delivered[shard]:
+                keys[event.source].append(event.key)
+        if keys:
+            await self._delivery.deliver(keys, policy.push_threshold)
+        # Entries and marks before `delivered`: a reader that sees the position must see them.
+        reached = after + len(log.events)
+        if behind := [shard for shard in self._shards if delivered[shard] < reached]:
+            await self._feeds.set_delivered(dict.fromkeys(behind, reached))
+        return reached < log.head
+
+    async def _start_over(self, shards: list[int]) -> bool:
+        """Skips to the present. The reset voids every cover that relied on what is skipped."""
+        reset = await self._post.AppendReset(AppendResetRequest())
+        await self._feeds.set_delivered(dict.fromkeys(shards, reset.position))
+        return True

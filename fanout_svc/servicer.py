@@ -1,0 +1,47 @@
+import grpc
+
+from circulo.fanout.v1 import fanout_pb2 as pb
+from circulo.internal.post.v1.post_pb2 import AppendResetRequest
+from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.clock import Clock
+from circulo_core.database import Database
+from circulo_core.errors import ApiError, Reason
+from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.jobs import Wakeup
+from circulo_core.validation import masked_paths
+from fanout_svc import status, store
+
+
+class FanoutServicer:
+    def __init__(
+        self,
+        database: Database,
+        feeds: SqlFeedStore,
+        post: grpc.aio.Channel,
+        clock: Clock,
+        wakeup: Wakeup,
+    ) -> None:
+        self._database = database
+        self._feeds = feeds
+        self._post = post
+        self._clock = clock
+        self._wakeup = wakeup
+
+    async def GetPolicy(self, _: pb.GetPolicyRequest) -> pb.GetPolicyResponse:
+        return pb.GetPolicyResponse(policy=await self._database.read(store.read_policy))
+
+    async def UpdatePolicy(self, request: pb.UpdatePolicyRequest) -> pb.UpdatePolicyResponse:
+        paths = masked_paths(request.update_mask, ("push_threshold", "adaptive", "paused"))
+        values = {path: getattr(request.policy, path) for path in paths}
+        if values.pop("adaptive", False):
+            raise ApiError(Reason.NOT_SUPPORTED, "policy.adaptive isn't available")
+        policy = await self._database.write(store.update_policy, values)
+        self._wakeup.notify()
+        return pb.UpdatePolicyResponse(policy=policy)
+
+    async def GetStatus(self, _: pb.GetStatusRequest) -> pb.GetStatusResponse:
+        return await status.measure(self._feeds, self._post, self._clock())
+
+    async def ResetFeeds(self, _: pb.ResetFeedsRequest) -> pb.ResetFeedsResponse:
+        await PostInternalServiceStub(self._post).AppendReset(AppendResetRequest())
+        return pb.ResetFeedsResponse()

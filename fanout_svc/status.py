@@ -1,0 +1,32 @@
+"""Measures how far delivery trails posting."""
+
+import grpc
+
+from circulo.fanout.v1.fanout_pb2 import GetStatusResponse
+from circulo.internal.post.v1.post_pb2 import ReadLogRequest
+from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.post_events import adds_post
+from circulo_core.sources import SHARDS, shard_of
+
+_COUNTED_EVENTS = 10_000
+
+
+async def measure(feeds: SqlFeedStore, post: grpc.aio.Channel, now: float) -> GetStatusResponse:
+    delivered = await feeds.delivered()
+    status = GetStatusResponse()
+    first = after = min(delivered.get(shard, 0) for shard in SHARDS)
+    oldest = now
+    while True:
+        log = await PostInternalServiceStub(post).ReadLog(
+            ReadLogRequest(after=after, limit=_COUNTED_EVENTS)
+        )
+        for position, event in enumerate(log.events, after + 1):
+            if adds_post(event) and position > delivered.get(shard_of(event.source), 0):
+                status.pending_posts += 1
+                oldest = min(oldest, event.commit_millis / 1000)
+        after += len(log.events)
+        if log.is_gap or after >= min(log.head, first + _COUNTED_EVENTS):
+            status.pending_posts += max(log.head - after, 0)
+            status.lag.FromMilliseconds(int((now - oldest) * 1000))
+            return status

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from sqlalchemy import Boolean, Column, MetaData, Table
+
+from circulo_core.schema import Schema
+from circulo_core.sql import INT64
+
+metadata = MetaData()
+SCHEMA = Schema("fanout", metadata, Path(__file__).with_name("migrations"))
+
+# Always one row.
+policy = Table(
+    "fanout_policy",
+    metadata,
+    Column("push_threshold", INT64, nullable=False),
+    Column("paused", Boolean, nullable=False),
+)

@@ -1,0 +1,76 @@
+"""The three feeds: which timelines each is made of, and which of their posts it wants."""
+
+from functools import partial
+
+from circulo.feed.v1.feed_pb2 import DEGRADATION_FEED_STORE
+from circulo.internal.feed.v1.feed_pb2 import FeedCursor
+from circulo_core.sources import community_posts_of, community_source, user_source
+from circulo_core.visibility import may_look_inside
+from feed_svc.content import FeedPost
+from feed_svc.filters import Filter
+from feed_svc.head import Heads
+from feed_svc.home import HomeKeys
+from feed_svc.reader import Reader
+from feed_svc.timelines import Span, Timelines
+from feed_svc.walk import NewestKeys, Walk
+
+
+class Feeds:
+    def __init__(self, timelines: Timelines, home: HomeKeys, heads: Heads) -> None:
+        self._timelines = timelines
+        self._home = home
+        self._heads = heads
+
+    def home(self, reader: Reader, narrowed: Filter, after: int) -> Walk:
+        async def newest_keys(span: Span) -> list[int]:
+            keys, is_degraded = await self._home.newest(reader.snapshot, reader.viewer, span)
+            if is_degraded:
+                reader.degradations.add(DEGRADATION_FEED_STORE)
+            return keys
+
+        def wants(post: FeedPost) -> bool:
+            # Stored keys outlast an unfollow, so the source is checked here.
+            return (
+                post.origin.source in reader.viewer.sources
+                and post.origin.author not in reader.viewer.mutes
+                and narrowed.keeps(post)
+            )
+
+        return Walk(reader, newest_keys, wants, after)
+
+    async def community(self, reader: Reader, community_id: str, narrowed: Filter) -> Walk:
+        source = community_source(community_id)
+
+        def wants(post: FeedPost) -> bool:
+            return (
+                post.origin.source == source
+                and post.origin.author not in reader.viewer.mutes
+                and narrowed.keeps(post)
+            )
+
+        return Walk(reader, await self._inside(reader, source, [source]), wants)
+
+    async def profile(self, reader: Reader, user_id: str, narrowed: Filter) -> Walk:
+        source = user_source(user_id)
+
+        def wants(post: FeedPost) -> bool:
+            return post.origin.author == source and narrowed.keeps(post)
+
+        names = [source, community_posts_of(user_id)]
+        return Walk(reader, await self._inside(reader, source, names), wants)
+
+    async def begin(self, walk: Walk, page_size: int, ranked: bool) -> FeedCursor:
+        """A walk's head is ranked here, once, and then travels in its tokens."""
+        high_key = walk.reader.snapshot.high_key
+        head = await self._heads.ranked_keys(walk, page_size) if ranked else []
+        return FeedCursor(
+            high_key=high_key, before=high_key + 1, head=head, ranking_failed=head is None
+        )
+
+    async def _inside(self, reader: Reader, source: str, names: list[str]) -> NewestKeys:
+        is_open = may_look_inside(reader.viewer, await reader.profile(source))
+        return partial(self._timelines.newest, names) if is_open else _nothing
+
+
+async def _nothing(_: Span) -> list[int]:
+    return []

@@ -1,0 +1,85 @@
+"""The keys of a home feed: the cover, the entries, the backlog and the pulled sources, merged."""
+
+import secrets
+
+from circulo.internal.feed.v1.feed_pb2 import Cover
+from circulo_core.feedstore import StoredFeed
+from circulo_core.keys import ABOVE_ALL
+from circulo_core.visibility import Viewer
+from feed_svc.changes import Snapshot
+from feed_svc.stored import FeedStoreDown, StoredFeeds
+from feed_svc.timelines import Span, Timelines, Window
+
+COVER_KEYS = 200
+# Someone with more sources would be written to all day, so they get no lease.
+MOST_LEASED_SOURCES = 10_000
+# With more of a viewer's sources marked, one pull is cheaper than a window for each.
+MOST_MARKED_SOURCES = 100
+
+
+class HomeKeys:
+    def __init__(self, stored: StoredFeeds, timelines: Timelines) -> None:
+        self._stored = stored
+        self._timelines = timelines
+        self._rebuilding: set[str] = set()
+
+    async def newest(
+        self, snapshot: Snapshot, viewer: Viewer, span: Span
+    ) -> tuple[list[int], bool]:
+        """The keys, and whether they were pulled because the feed store is down."""
+        try:
+            windows, is_degraded = await self._windows(snapshot, viewer, span), False
+        except FeedStoreDown:
+            windows, is_degraded = [], True
+        return await self._timelines.merge(windows, viewer.sources, span), is_degraded
+
+    async def _windows(self, snapshot: Snapshot, viewer: Viewer, span: Span) -> list[Window]:
+        """Without any, all sources are pulled."""
+        if len(viewer.sources) > MOST_LEASED_SOURCES:
+            return []
+        if self._stored.is_down:
+            raise FeedStoreDown
+        feed = await self._stored.read(viewer.user_id, span)
+        cover = _valid_cover(feed, snapshot, viewer)
+        if cover is None:
+            return await self._rebuild(snapshot, viewer)
+        marked = viewer.sources & snapshot.backlog.marks
+        if not snapshot.backlog.is_whole or len(marked) > MOST_MARKED_SOURCES:
+            return []
+        return [
+            Window(cover.keys, cover.floor),
+            Window.of_newest(feed.entries, span.limit),
+            Window(snapshot.backlog.keys_of(viewer.sources)),
+            *await self._timelines.recent_windows(marked),
+        ]
+
+    async def _rebuild(self, snapshot: Snapshot, viewer: Viewer) -> list[Window]:
+        # A second lease would void the cover that the first is about to get.
+        if viewer.user_id in self._rebuilding:
+            return []
+        self._rebuilding.add(viewer.user_id)
+        try:
+            # Lease first: a post is then either in the pull, or fanned out after the lease.
+            lease_id = secrets.randbits(63)
+            await self._stored.write_lease(viewer.user_id, lease_id)
+            keys = await self._timelines.pull(viewer.sources, ABOVE_ALL, COVER_KEYS)
+            window = Window.of_newest(keys, COVER_KEYS)
+            cover = Cover(
+                lease_id=lease_id,
+                epoch=snapshot.epoch,
+                subscriptions=viewer.subscriptions,
+                keys=window.keys,
+                floor=window.floor,
+            )
+            await self._stored.write_cover(viewer.user_id, cover.SerializeToString())
+            return [window]
+        finally:
+            self._rebuilding.discard(viewer.user_id)
+
+
+def _valid_cover(feed: StoredFeed, snapshot: Snapshot, viewer: Viewer) -> Cover | None:
+    if feed.cover is None:
+        return None
+    cover = Cover.FromString(feed.cover)
+    stamp = (feed.lease_id, snapshot.epoch, viewer.subscriptions)
+    return cover if (cover.lease_id, cover.epoch, cover.subscriptions) == stamp else None

@@ -1,0 +1,83 @@
+"""One request's viewer. Every post on its way out of this service passes `Reader._visible`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from circulo.feed.v1.feed_pb2 import Degradation, FeedItem
+from circulo_core.errors import NotFound
+from circulo_core.sources import is_community, source_id
+from circulo_core.visibility import ANONYMOUS, Profile, Viewer, as_shown, may_see
+from feed_svc.changes import Changes, Snapshot
+from feed_svc.content import Content, FeedPost
+
+
+class Item(NamedTuple):
+    """A post that the viewer may see."""
+
+    post: FeedPost
+    author: Profile
+    source: Profile
+
+    def most_bytes(self) -> int:
+        return len(self.post.body) + len(self.author.whole) + len(self.source.whole)
+
+
+class Reader:
+    def __init__(
+        self, changes: Changes, content: Content, snapshot: Snapshot, viewer: Viewer
+    ) -> None:
+        self._changes = changes
+        self._content = content
+        self._facts_position = snapshot.position
+        self.snapshot = snapshot
+        self.viewer = viewer
+        self.degradations: set[Degradation.ValueType] = set()
+
+    @classmethod
+    async def open(cls, changes: Changes, content: Content, viewer_id: str) -> Self:
+        snapshot = await changes.catch_up()
+        return cls(changes, content, snapshot, await _viewer(content, viewer_id))
+
+    async def profile(self, source: str) -> Profile:
+        if profile := (await self._content.profiles.get([source]))[source]:
+            return profile
+        raise NotFound("community" if is_community(source) else "user", source_id(source))
+
+    async def by_key(self, keys: Sequence[int]) -> list[Item]:
+        posts = await self._content.posts.get(keys)
+        return await self._visible([post for key in keys if (post := posts[key])])
+
+    async def by_id(self, post_ids: Sequence[str]) -> list[Item]:
+        return await self._visible(await self._content.posts_by_id(post_ids))
+
+    def render(self, item: Item) -> FeedItem:
+        message = FeedItem()
+        message.post.MergeFromString(item.post.body)
+        message.author.MergeFromString(as_shown(self.viewer, item.author))
+        if is_community(item.source.source):
+            message.community.MergeFromString(as_shown(self.viewer, item.source))
+        return message
+
+    async def _visible(self, posts: list[FeedPost]) -> list[Item]:
+        # Text that was written since we caught up must meet the revocations that came before it.
+        if any(post.position > self._facts_position for post in posts):
+            self._facts_position = (await self._changes.catch_up()).position
+            self.viewer = await _viewer(self._content, self.viewer.user_id)
+        profiles = await self._content.profiles.get(
+            {name for post in posts for name in (post.origin.author, post.origin.source)}
+        )
+        return [
+            Item(post, author, source)
+            for post in posts
+            if may_see(self.viewer, post.origin, profiles)
+            and (author := profiles[post.origin.author])
+            and (source := profiles[post.origin.source])
+        ]
+
+
+async def _viewer(content: Content, viewer_id: str) -> Viewer:
+    if not viewer_id:
+        return ANONYMOUS
+    if viewer := (await content.viewers.get([viewer_id]))[viewer_id]:
+        return viewer
+    raise NotFound("viewer", viewer_id)

@@ -1,0 +1,100 @@
+from typing import Any
+
+from circulo.feed.v1 import feed_pb2 as pb
+from circulo.internal.feed.v1.feed_pb2 import FeedCursor
+from circulo_core.keys import ABOVE_ALL
+from circulo_core.paging import Tokens, page_size
+from circulo_core.validation import require
+from feed_svc.changes import Changes
+from feed_svc.content import Content
+from feed_svc.feeds import Feeds
+from feed_svc.filters import Filter
+from feed_svc.reader import Reader
+from feed_svc.walk import Walk
+
+MOST_COUNTED = 100
+
+
+class FeedServicer:
+    def __init__(self, changes: Changes, content: Content, feeds: Feeds) -> None:
+        self._changes = changes
+        self._content = content
+        self._feeds = feeds
+
+    async def GetHomeFeed(self, request: pb.GetHomeFeedRequest) -> pb.GetHomeFeedResponse:
+        narrowed, after = Filter.of(request.filter), _since(request)
+        ranked = request.order != pb.FEED_ORDER_CHRONOLOGICAL and not request.since_token
+        reader = await self._open(request.viewer_id)
+        response = pb.GetHomeFeedResponse()
+        walk = self._feeds.home(reader, narrowed, after)
+        cursor = await self._fill(response, request, walk, ("home", narrowed, after), ranked)
+        is_ranked = ranked and not cursor.ranking_failed
+        response.order = pb.FEED_ORDER_RANKED if is_ranked else pb.FEED_ORDER_CHRONOLOGICAL
+        moment = FeedCursor(high_key=cursor.high_key)
+        response.since_token = _since_tokens(request.viewer_id).write(moment)
+        return response
+
+    async def GetCommunityFeed(
+        self, request: pb.GetCommunityFeedRequest
+    ) -> pb.GetCommunityFeedResponse:
+        narrowed, reader = Filter.of(request.filter), await self._open(request.viewer_id)
+        response = pb.GetCommunityFeedResponse()
+        walk = await self._feeds.community(reader, request.community_id, narrowed)
+        await self._fill(response, request, walk, ("community", narrowed, request.community_id))
+        return response
+
+    async def GetProfileFeed(self, request: pb.GetProfileFeedRequest) -> pb.GetProfileFeedResponse:
+        narrowed, reader = Filter.of(request.filter), await self._open(request.viewer_id)
+        response = pb.GetProfileFeedResponse()
+        walk = await self._feeds.profile(reader, request.user_id, narrowed)
+        await self._fill(response, request, walk, ("profile", narrowed, request.user_id))
+        return response
+
+    async def BatchGetFeedItems(
+        self, request: pb.BatchGetFeedItemsRequest
+    ) -> pb.BatchGetFeedItemsResponse:
+        post_ids = list(dict.fromkeys(request.post_ids))
+        reader = await self._open(request.viewer_id)
+        items = await reader.by_id(post_ids)
+        found = {item.post.post_id for item in items}
+        return pb.BatchGetFeedItemsResponse(
+            items=map(reader.render, items),
+            missing_post_ids=[post_id for post_id in post_ids if post_id not in found],
+        )
+
+    async def CountNewPosts(self, request: pb.CountNewPostsRequest) -> pb.CountNewPostsResponse:
+        require(request, "since_token")
+        reader = await self._open(request.viewer_id)
+        walk = self._feeds.home(reader, Filter.of(request.filter), _since(request))
+        return pb.CountNewPostsResponse(count=len((await walk.take(MOST_COUNTED, ABOVE_ALL)).items))
+
+    async def _open(self, viewer_id: str) -> Reader:
+        return await Reader.open(self._changes, self._content, viewer_id)
+
+    async def _fill(
+        self, response: Any, request: Any, walk: Walk, query: object, ranked: bool = False
+    ) -> FeedCursor:
+        """Sets the fields that all feeds return, and gives the cursor that the page began at."""
+        tokens = Tokens(FeedCursor, request.viewer_id, query, ranked)
+        size = page_size(request.page_size)
+        if request.page_token:
+            cursor = tokens.read(request.page_token)
+        else:
+            cursor = await self._feeds.begin(walk, size, ranked)
+        items, following = await walk.page(cursor, size)
+        response.items.extend(map(walk.reader.render, items))
+        response.next_page_token = tokens.write(following) if following else ""
+        if cursor.ranking_failed:
+            response.degradations.append(pb.DEGRADATION_RANKING)
+        response.degradations.extend(sorted(walk.reader.degradations))
+        return cursor
+
+
+def _since_tokens(viewer_id: str) -> Tokens[FeedCursor]:
+    return Tokens(FeedCursor, viewer_id, field="since_token")
+
+
+def _since(request: pb.GetHomeFeedRequest | pb.CountNewPostsRequest) -> int:
+    if not request.since_token:
+        return 0
+    return _since_tokens(request.viewer_id).read(request.since_token).high_key

@@ -1,0 +1,85 @@
+"""The feed service's side of the feed store: polling it, and keeping its failures off reads."""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import replace
+from typing import TypeVar
+
+from circulo_core.batching import Batcher
+from circulo_core.clock import HOUR, Clock
+from circulo_core.errors import ApiError, Unavailable
+from circulo_core.feedstore import StoredFeed
+from circulo_core.feedstore.sql_store import SqlFeedStore
+from feed_svc.changes import Changes
+from feed_svc.timelines import Span
+
+T = TypeVar("T")
+
+_TIMEOUT = 0.5
+_POLL_TIMEOUT = 5
+
+
+class FeedStoreDown(Exception):
+    pass
+
+
+class StoredFeeds:
+    def __init__(self, store: SqlFeedStore, changes: Changes, clock: Clock) -> None:
+        self._store = store
+        self._changes = changes
+        self._clock = clock
+        self._marks_read_at = 0.0
+        # The breaker: any failure opens it, and only a poll closes it.
+        self.is_down = False
+        self._read = Batcher(self._read_feeds, capacity=64, concurrency=8)
+
+    async def read(self, user_id: str, span: Span) -> StoredFeed:
+        return await self._read((user_id, span))
+
+    async def write_lease(self, user_id: str, lease_id: int) -> None:
+        await self._guard(self._store.write_lease(user_id, lease_id))
+
+    async def write_cover(self, user_id: str, cover: bytes) -> None:
+        await self._guard(self._store.write_cover(user_id, cover))
+
+    async def poll(self) -> bool:
+        try:
+            await self._follow_delivery()
+        except FeedStoreDown as error:
+            raise Unavailable("the feed store") from error
+        return False
+
+    async def _follow_delivery(self) -> None:
+        """Drops from the backlog what fan-out has delivered, and learns what it has marked."""
+        # `delivered` first: the marks and resets up to it are then certain to be seen.
+        delivered = await self._guard(self._store.delivered(), _POLL_TIMEOUT)
+        self.is_down = False
+        snapshot = await self._changes.catch_up()
+        backlog = snapshot.backlog
+        if not backlog.reaches(delivered, snapshot.position):
+            if self._changes.backlog is backlog:
+                self._changes.backlog = replace(backlog, is_whole=False)
+            return
+        # Reading them all again is also what forgets the marks that have expired.
+        if not backlog.is_whole or self._clock() > self._marks_read_at + HOUR:
+            self._marks_read_at = self._clock()
+            marks = await self._guard(self._store.marks(), _POLL_TIMEOUT)
+        else:
+            marks = backlog.marks
+            if sources := set(backlog.sources_delivered(delivered)) - marks:
+                marks |= await self._guard(self._store.marks(list(sources)), _POLL_TIMEOUT)
+        if self._changes.backlog is backlog:
+            self._changes.backlog = backlog.past(delivered, marks)
+
+    async def _read_feeds(self, batch: list[tuple[str, Span]]) -> list[StoredFeed]:
+        wanted = [(user_id, span.before) for user_id, span in batch]
+        limit = max(span.limit for _, span in batch)
+        return await self._guard(self._store.read_feeds(wanted, limit))
+
+    async def _guard(self, call: Awaitable[T], timeout: float = _TIMEOUT) -> T:
+        try:
+            async with asyncio.timeout(timeout):
+                return await call
+        except (ApiError, TimeoutError) as error:
+            self.is_down = True
+            raise FeedStoreDown from error

@@ -1,0 +1,93 @@
+"""Finds the newest keys of a set of timelines: from what is at hand, and below that by pulling."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Self
+
+import grpc
+
+from circulo.internal.post.v1.post_pb2 import ListRecentKeysRequest, Pull, PullKeysRequest
+from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.batching import Batcher
+from feed_svc.cache import Cache
+
+RECENT_KEYS = 200
+_BATCH_TIMELINES = 256
+_PULL_WEIGHT = 2_000
+_PULLS_AT_ONCE = 4
+
+
+class Window(NamedTuple):
+    """Some keys of a feed. What it stands for has no other key from `floor` up."""
+
+    keys: Sequence[int]
+    floor: int = 0
+
+    @classmethod
+    def of_newest(cls, keys: Sequence[int], limit: int) -> Self:
+        """From the answer to "the newest `limit` keys"."""
+        return cls(keys, min(keys) if len(keys) >= limit else 0)
+
+
+class Span(NamedTuple):
+    """Asks for the newest `limit` keys between two others."""
+
+    after: int
+    before: int
+    limit: int
+
+
+class Timelines:
+    def __init__(self, post: grpc.aio.Channel, max_bytes: int) -> None:
+        self._post = PostInternalServiceStub(post)
+        self._pull = Batcher[Pull, list[int]](
+            self._pull_all,
+            capacity=_PULL_WEIGHT,
+            concurrency=_PULLS_AT_ONCE,
+            weigh=lambda pull: len(pull.timelines) + pull.limit // 4,
+        )
+        self.recent = Cache[str, Window](
+            Batcher(self._load_recent, capacity=_BATCH_TIMELINES, concurrency=4, weigh=len),
+            chunk=_BATCH_TIMELINES,
+            size_of=lambda window: 200 + 44 * len(window.keys),
+            max_bytes=max_bytes,
+        )
+
+    async def newest(self, names: Collection[str], span: Span) -> list[int]:
+        """For a few timelines that many read."""
+        return await self.merge(await self.recent_windows(names), names, span)
+
+    async def recent_windows(self, names: Collection[str]) -> list[Window]:
+        return [window for window in (await self.recent.get(names)).values() if window]
+
+    async def merge(
+        self, windows: Sequence[Window], names: Collection[str], span: Span
+    ) -> list[int]:
+        """Takes keys from windows that together stand for these timelines, then pulls the rest."""
+        floor = max((window.floor for window in windows), default=span.before)
+        lowest = max(floor, span.after + 1)
+        at_hand = {key for window in windows for key in window.keys if lowest <= key < span.before}
+        keys = sorted(at_hand, reverse=True)[: span.limit]
+        if len(keys) < span.limit and floor > span.after + 1:
+            older = await self.pull(names, min(floor, span.before), span.limit - len(keys))
+            keys += (key for key in older if key > span.after)
+        return keys
+
+    async def pull(
+        self, names: Collection[str], before: int, limit: int, quota: int = 0
+    ) -> list[int]:
+        """From the database, by a read that begins after this call."""
+        return await self._pull(Pull(timelines=names, before=before, limit=limit, quota=quota))
+
+    async def _pull_all(self, pulls: list[Pull]) -> list[list[int]]:
+        response = await self._post.PullKeys(PullKeysRequest(pulls=pulls))
+        return [list(result.keys) for result in response.results]
+
+    async def _load_recent(self, batch: list[list[str]]) -> list[dict[str, Window]]:
+        names = list({name for names in batch for name in names})
+        request = ListRecentKeysRequest(timelines=names, limit=RECENT_KEYS)
+        results = (await self._post.ListRecentKeys(request)).results
+        windows = {
+            name: Window.of_newest(list(result.keys), request.limit)
+            for name, result in zip(names, results, strict=True)
+        }
+        return [windows] * len(batch)

@@ -1,0 +1,26 @@
+from circulo.graph.v1 import graph_pb2, imports_pb2
+from circulo.internal.graph.v1 import graph_pb2 as internal_pb2
+from circulo_core.clock import HOUR
+from circulo_core.jobs import Job
+from circulo_core.rpc import apis
+from circulo_core.runtime import Runtime, Service
+from graph_svc import deletion, store, tables
+from graph_svc.servicer import GraphServicer
+
+
+async def create(runtime: Runtime) -> Service:
+    database = await runtime.database(tables.SCHEMA)
+    servicer = GraphServicer(database, runtime.clock)
+
+    async def unlink_deleted() -> bool:
+        if source := await database.read(store.next_to_unlink):
+            await servicer.writer(deletion.unlink)(source)
+        return source is not None
+
+    return Service(
+        apis(servicer, graph_pb2, imports_pb2, internal_pb2),
+        jobs=[
+            Job("unlinking", unlink_deleted, interval=2),
+            Job("graph log trim", lambda: database.write(tables.log.trim, runtime.clock()), HOUR),
+        ],
+    )

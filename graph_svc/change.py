@@ -1,0 +1,86 @@
+"""One change to the graph. All writes pass here, so that counts, counters and log keep in step."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from circulo.graph.v1.community_pb2 import ROLE_MEMBER
+from circulo.internal.graph.v1.graph_pb2 import GraphEvent
+from circulo_core.sources import community_source, user_source
+from graph_svc import store, tables
+from graph_svc.nodes import USERS, NodeType
+from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, Edge
+
+
+class Change:
+    def __init__(self, connection: Connection, now: float) -> None:
+        self.connection = connection
+        self.now = now
+        self._micros = int(now * 1e6)
+        self._stale_viewers: set[str] = set()
+        self._stale_sources: set[str] = set()
+
+    def check_actor(self, actor_id: str) -> None:
+        USERS.get(self.connection, actor_id, called="actor")
+
+    def insert(self, node_type: NodeType[Any], rows: Sequence[Mapping[str, Any]]) -> None:
+        store.insert_nodes(self.connection, node_type.table, rows)
+        for row in rows:
+            self._touch(node_type, row["id"])
+
+    def update(self, node_type: NodeType[Any], id_: str, values: Mapping[str, Any]) -> None:
+        store.update_node(self.connection, node_type.table, id_, values)
+        self._touch(node_type, id_)
+
+    def edge(self, from_id: str, kind: int, to_id: str) -> Edge:
+        """The stored edge, or else an ended one whose `since` is 0."""
+        key = (from_id, kind, to_id)
+        return store.get_edges(self.connection, [key]).get(key) or Edge(*key)
+
+    def moved(self, edge: Edge, state: int, role: int = ROLE_MEMBER, since: int = 0) -> Edge:
+        """The edge as it enters a state. Edges that are moved later sort as newer."""
+        self._micros += 1
+        role = role if edge.kind == MEMBER and state == ACTIVE else 0
+        return Edge(*edge.key, state, role, since or self._micros)
+
+    def set_state(self, edge: Edge, state: int, role: int = ROLE_MEMBER) -> None:
+        # Ending what never began is recorded too: an import of older data may be on its way.
+        if edge.state != state or not edge.since:
+            self.replace([(edge, self.moved(edge, state, role))])
+
+    def replace(self, edges: Iterable[tuple[Edge, Edge]]) -> None:
+        """Stores each pair's second edge in place of its first."""
+        changed = []
+        of_users = defaultdict[str, Counter[str]](Counter)
+        of_communities = defaultdict[str, Counter[str]](Counter)
+        for old, new in edges:
+            changed.append(new)
+            self._stale_viewers.add(new.from_id)
+            if new.kind == BLOCK:
+                self._stale_viewers.add(new.to_id)
+            gain = (new.state == ACTIVE) - (old.state == ACTIVE)
+            if gain and new.kind == FOLLOW:
+                of_users[new.from_id]["following_count"] += gain
+                of_users[new.to_id]["follower_count"] += gain
+            if gain and new.kind == MEMBER:
+                of_communities[new.to_id]["member_count"] += gain
+            if gain > 0 and new.kind in (FOLLOW, MEMBER):
+                of_users[new.from_id]["subscriptions"] += 1
+        if changed:
+            store.put_edges(self.connection, changed)
+        store.add_to_counters(self.connection, tables.users, of_users)
+        store.add_to_counters(self.connection, tables.communities, of_communities)
+        self._stale_sources.update(map(user_source, of_users))
+        self._stale_sources.update(map(community_source, of_communities))
+
+    def log(self) -> None:
+        if self._stale_viewers or self._stale_sources:
+            event = GraphEvent(viewer_ids=self._stale_viewers, sources=self._stale_sources)
+            tables.log.append(self.connection, self.now, [event])
+
+    def _touch(self, node_type: NodeType[Any], id_: str) -> None:
+        self._stale_sources.add(node_type.source(id_))
+        if node_type is USERS:
+            self._stale_viewers.add(id_)

@@ -1,0 +1,130 @@
+"""Communities and who is in them."""
+
+from typing import cast
+
+from circulo.graph.v1 import community_pb2 as pb
+from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_MODERATOR, ROLE_OWNER, Role
+from circulo_core.errors import ApiError, NotFound, Reason
+from circulo_core.validation import masked_paths, require
+from graph_svc import store
+from graph_svc.change import Change
+from graph_svc.nodes import COMMUNITIES, USERS
+from graph_svc.store import ACTIVE, BANNED, ENDED, MEMBER, PENDING, Edge
+
+
+def create(change: Change, request: pb.CreateCommunityRequest) -> pb.CreateCommunityResponse:
+    require(request.community, "community_id", prefix="community.")
+    community_id = request.community.community_id
+    change.check_actor(request.actor_id)
+    row = COMMUNITIES.new_row(request.community, request.actor_id)
+    if node := COMMUNITIES.find(change.connection, community_id):
+        COMMUNITIES.check_retry(node, row)
+    else:
+        change.insert(COMMUNITIES, [row])
+        change.set_state(Edge(request.actor_id, MEMBER, community_id), ACTIVE, ROLE_OWNER)
+    return pb.CreateCommunityResponse(community=_stored(change, community_id))
+
+
+def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommunityResponse:
+    require(request.community, "community_id", prefix="community.")
+    community_id = request.community.community_id
+    paths = masked_paths(request.update_mask, COMMUNITIES.mutable)
+    require_role(change, request.actor_id, community_id, ROLE_OWNER)
+    change.update(COMMUNITIES, community_id, COMMUNITIES.columns(request.community, paths))
+    return pb.UpdateCommunityResponse(community=_stored(change, community_id))
+
+
+def join(change: Change, request: pb.JoinCommunityRequest) -> pb.JoinCommunityResponse:
+    change.check_actor(request.actor_id)
+    community = COMMUNITIES.get(change.connection, request.community_id)
+    edge = change.edge(request.actor_id, MEMBER, community.id)
+    if edge.state == BANNED:
+        raise ApiError(Reason.BANNED, f"{request.actor_id!r} is banned from {community.id!r}")
+    state = edge.state or (PENDING if community.is_closed else ACTIVE)
+    change.set_state(edge, state)
+    return pb.JoinCommunityResponse(state=cast(pb.MembershipState.ValueType, state))
+
+
+def leave(change: Change, request: pb.LeaveCommunityRequest) -> pb.LeaveCommunityResponse:
+    change.check_actor(request.actor_id)
+    if not COMMUNITIES.is_deleted(change.connection, request.community_id):
+        _remove(change, change.edge(request.actor_id, MEMBER, request.community_id), ban=False)
+    return pb.LeaveCommunityResponse()
+
+
+def approve(change: Change, request: pb.ApproveMemberRequest) -> pb.ApproveMemberResponse:
+    require_role(change, request.actor_id, request.community_id, ROLE_MODERATOR)
+    USERS.get(change.connection, request.user_id)
+    edge = change.edge(request.user_id, MEMBER, request.community_id)
+    if edge.state not in (PENDING, ACTIVE):
+        raise ApiError(Reason.REQUEST_NOT_FOUND, f"{request.user_id!r} hasn't asked to join")
+    change.set_state(edge, ACTIVE)
+    return pb.ApproveMemberResponse()
+
+
+def remove(change: Change, request: pb.RemoveMemberRequest) -> pb.RemoveMemberResponse:
+    require_role(change, request.actor_id, request.community_id, ROLE_MODERATOR)
+    if not USERS.is_deleted(change.connection, request.user_id):
+        edge = change.edge(request.user_id, MEMBER, request.community_id)
+        if edge.role > ROLE_MEMBER and request.user_id != request.actor_id:
+            require_role(change, request.actor_id, request.community_id, ROLE_OWNER)
+        _remove(change, edge, request.ban)
+    return pb.RemoveMemberResponse()
+
+
+def unban(change: Change, request: pb.UnbanMemberRequest) -> pb.UnbanMemberResponse:
+    require_role(change, request.actor_id, request.community_id, ROLE_MODERATOR)
+    if not USERS.is_deleted(change.connection, request.user_id):
+        edge = change.edge(request.user_id, MEMBER, request.community_id)
+        if edge.state == BANNED:
+            change.set_state(edge, ENDED)
+    return pb.UnbanMemberResponse()
+
+
+def set_role(change: Change, request: pb.SetMemberRoleRequest) -> pb.SetMemberRoleResponse:
+    require(request, "role")
+    require_role(change, request.actor_id, request.community_id, ROLE_OWNER)
+    USERS.get(change.connection, request.user_id)
+    edge = change.edge(request.user_id, MEMBER, request.community_id)
+    if edge.state != ACTIVE:
+        raise NotFound("member", request.user_id)
+    if edge.role != request.role:
+        _keep_an_owner(change, edge)
+        change.replace([(edge, edge._replace(role=request.role))])
+    return pb.SetMemberRoleResponse()
+
+
+def pass_on_ownership(change: Change, user_id: str) -> None:
+    for community_id in store.owned_communities(change.connection, user_id, ROLE_OWNER):
+        for role in (ROLE_OWNER, ROLE_MODERATOR, ROLE_MEMBER):
+            if heir := store.senior_member(change.connection, community_id, role, user_id):
+                change.replace([(heir, heir._replace(role=ROLE_OWNER))])
+                break
+
+
+def require_role(change: Change, actor_id: str, community_id: str, role: Role.ValueType) -> None:
+    change.check_actor(actor_id)
+    COMMUNITIES.get(change.connection, community_id)
+    if change.edge(actor_id, MEMBER, community_id).role < role:
+        needed = "an owner" if role == ROLE_OWNER else "a moderator or owner"
+        raise ApiError(Reason.ROLE_REQUIRED, f"only {needed} of {community_id!r} may do this")
+
+
+def _remove(change: Change, edge: Edge, ban: bool) -> None:
+    _keep_an_owner(change, edge)
+    change.set_state(edge, BANNED if ban or edge.state == BANNED else ENDED)
+
+
+def _keep_an_owner(change: Change, leaving: Edge) -> None:
+    if leaving.role == ROLE_OWNER and not store.senior_member(
+        change.connection, leaving.to_id, ROLE_OWNER, besides=leaving.from_id
+    ):
+        raise ApiError(
+            Reason.LAST_OWNER,
+            f"{leaving.from_id!r} is the last owner of {leaving.to_id!r}; "
+            "make another owner first, or delete the community",
+        )
+
+
+def _stored(change: Change, community_id: str) -> pb.Community:
+    return COMMUNITIES.message(COMMUNITIES.get(change.connection, community_id))

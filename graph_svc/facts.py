@@ -1,0 +1,134 @@
+"""The facts that visibility is decided from, and audiences for fan-out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection
+
+from circulo.internal.graph.v1 import graph_pb2 as pb
+from circulo_core.errors import NotFound
+from circulo_core.sources import community_source, is_community, source_id, user_source
+from circulo_core.visibility import ANONYMOUS, Viewer
+from graph_svc import store
+from graph_svc.nodes import COMMUNITIES, USERS, type_of
+from graph_svc.store import ACTIVE, BANNED, BLOCK, FOLLOW, MEMBER, MUTE, EdgeKey, Node, Side
+
+AUDIENCE_ROWS = 5_000
+
+
+def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFactsResponse:
+    whole = _whole_viewers(connection, {q.viewer_id for q in request.viewers if q.whole})
+    partial = _partial_viewers(connection, [q for q in request.viewers if not q.whole])
+    response = pb.GetFactsResponse(
+        viewers=[(whole if q.whole else partial)[q.viewer_id] for q in request.viewers]
+    )
+    for source, node in _existing(connection, request.sources).items():
+        profile = type_of(source).profile(node)
+        response.profiles.add(
+            source=source,
+            is_restricted=profile.is_restricted,
+            whole=profile.whole,
+            outline=profile.outline,
+        )
+    return response
+
+
+def viewer_about(connection: Connection, viewer_id: str, sources: Iterable[str]) -> Viewer:
+    """The viewer's relations with these sources alone."""
+    if not viewer_id:
+        return ANONYMOUS
+    query = pb.ViewerQuery(viewer_id=viewer_id, about=sources)
+    facts = _partial_viewers(connection, [query])[viewer_id]
+    if not facts.exists:
+        raise NotFound("viewer", viewer_id)
+    return Viewer.of(viewer_id, facts)
+
+
+def read_audiences(
+    connection: Connection, request: pb.ReadAudiencesRequest
+) -> pb.ReadAudiencesResponse:
+    response = pb.ReadAudiencesResponse()
+    nodes = _existing(connection, request.sources)
+    resume = request.resume if request.HasField("resume") else None
+    budget = AUDIENCE_ROWS
+    for source in request.sources:
+        audience = response.audiences.add()
+        kind, count = (
+            (MEMBER, "member_count") if is_community(source) else (FOLLOW, "follower_count")
+        )
+        size = getattr(nodes[source], count) if source in nodes else 0
+        audience.is_large = size >= request.threshold
+        if size and not audience.is_large:
+            side = Side(source_id(source), kind, ACTIVE, incoming=True)
+            edges = store.edges_of(connection, side, resume, budget)
+            audience.user_ids.extend(edge.from_id for edge in edges)
+            budget -= len(edges)
+            if not budget:
+                response.resume.since, response.resume.other_id = edges[-1].since, edges[-1].from_id
+                break
+        resume = None
+    return response
+
+
+def _existing(connection: Connection, sources: Sequence[str]) -> dict[str, Node]:
+    found = {}
+    for node_type in (USERS, COMMUNITIES):
+        ids = {source_id(source) for source in sources if type_of(source) is node_type}
+        for id_, node in store.nodes(connection, node_type.table, ids).items():
+            if not node.is_deleted:
+                found[node_type.source(id_)] = node
+    return found
+
+
+def _whole_viewers(connection: Connection, viewer_ids: set[str]) -> dict[str, pb.Viewer]:
+    viewers = defaultdict[str, pb.Viewer](pb.Viewer)
+    for viewer_id, subscriptions, *edge in store.relations(connection, viewer_ids):
+        viewer = viewers[viewer_id]
+        if subscriptions is not None:
+            viewer.exists, viewer.subscriptions = True, subscriptions
+        _note(viewer, viewer_id, *edge)
+    return viewers
+
+
+def _partial_viewers(
+    connection: Connection, queries: Sequence[pb.ViewerQuery]
+) -> dict[str, pb.Viewer]:
+    viewers = defaultdict[str, pb.Viewer](pb.Viewer)
+    asked = {
+        (query.viewer_id, key)
+        for query in queries
+        for source in query.about
+        for key in _keys_between(query.viewer_id, source)
+    }
+    edges = store.get_edges(connection, {key for _, key in asked})
+    for viewer_id, key in asked:
+        if key in edges:
+            _note(viewers[viewer_id], viewer_id, *key, edges[key].state)
+    for id_, node in store.nodes(connection, USERS.table, {q.viewer_id for q in queries}).items():
+        viewers[id_].exists = not node.is_deleted
+    return viewers
+
+
+def _keys_between(viewer_id: str, source: str) -> list[EdgeKey]:
+    other_id = source_id(source)
+    if is_community(source):
+        return [(viewer_id, MEMBER, other_id)]
+    outgoing = [(viewer_id, kind, other_id) for kind in (FOLLOW, BLOCK, MUTE)]
+    return [*outgoing, (other_id, BLOCK, viewer_id)]
+
+
+def _note(
+    viewer: pb.Viewer, viewer_id: str, from_id: str, kind: int, to_id: str, state: int
+) -> None:
+    if state == BANNED:
+        viewer.bans.append(community_source(to_id))
+    elif state != ACTIVE:
+        return
+    elif kind == FOLLOW:
+        viewer.sources.append(user_source(to_id))
+    elif kind == MEMBER:
+        viewer.sources.append(community_source(to_id))
+    elif kind == MUTE:
+        viewer.mutes.append(user_source(to_id))
+    else:
+        viewer.blocks.append(user_source(to_id if from_id == viewer_id else from_id))

@@ -1,0 +1,83 @@
+"""Reading users, communities and relationships by id."""
+
+from typing import Any
+
+from sqlalchemy import Connection
+
+from circulo.graph.v1 import community_pb2, follow_pb2, user_pb2
+from circulo_core.sources import community_source, user_source
+from graph_svc import store
+from graph_svc.facts import viewer_about
+from graph_svc.lists import member_row
+from graph_svc.nodes import COMMUNITIES, USERS
+from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, MUTE
+
+
+def get_user(connection: Connection, request: user_pb2.GetUserRequest) -> user_pb2.GetUserResponse:
+    viewer = viewer_about(connection, request.viewer_id, [user_source(request.user_id)])
+    return user_pb2.GetUserResponse(
+        user=USERS.shown(viewer, USERS.get(connection, request.user_id))
+    )
+
+
+def batch_get_users(
+    connection: Connection, request: user_pb2.BatchGetUsersRequest
+) -> user_pb2.BatchGetUsersResponse:
+    user_ids = list(dict.fromkeys(request.user_ids))
+    nodes = store.nodes(connection, USERS.table, user_ids)
+    viewer = viewer_about(connection, request.viewer_id, map(user_source, user_ids))
+    response = user_pb2.BatchGetUsersResponse()
+    for user_id in user_ids:
+        if user_id in nodes and not nodes[user_id].is_deleted:
+            response.users.append(USERS.shown(viewer, nodes[user_id]))
+        else:
+            response.missing_user_ids.append(user_id)
+    return response
+
+
+def get_community(
+    connection: Connection, request: community_pb2.GetCommunityRequest
+) -> community_pb2.GetCommunityResponse:
+    viewer = viewer_about(connection, request.viewer_id, [community_source(request.community_id)])
+    node = COMMUNITIES.get(connection, request.community_id)
+    response = community_pb2.GetCommunityResponse(community=COMMUNITIES.shown(viewer, node))
+    for edge in store.get_edges(connection, [(viewer.user_id, MEMBER, node.id)]).values():
+        if edge.state != ENDED:
+            user = USERS.message(USERS.get(connection, viewer.user_id, called="viewer"))
+            response.viewer_membership.CopyFrom(member_row(user, edge))
+    return response
+
+
+def batch_get_relationships(
+    connection: Connection, request: follow_pb2.BatchGetRelationshipsRequest
+) -> follow_pb2.BatchGetRelationshipsResponse:
+    me = USERS.get(connection, request.viewer_id, called="viewer").id
+    others = store.nodes(connection, USERS.table, request.user_ids).values()
+    edges = store.get_edges(
+        connection,
+        [
+            key
+            for other in others
+            for kind in (FOLLOW, BLOCK, MUTE)
+            for key in ((me, kind, other.id), (other.id, kind, me))
+            if not other.is_deleted
+        ],
+    )
+
+    def state(from_id: str, kind: int, to_id: str) -> Any:
+        edge = edges.get((from_id, kind, to_id))
+        return edge.state if edge else ENDED
+
+    return follow_pb2.BatchGetRelationshipsResponse(
+        relationships=[
+            follow_pb2.Relationship(
+                user_id=other_id,
+                following=state(me, FOLLOW, other_id),
+                followed_by=state(other_id, FOLLOW, me),
+                blocking=state(me, BLOCK, other_id) == ACTIVE,
+                blocked_by=state(other_id, BLOCK, me) == ACTIVE,
+                muting=state(me, MUTE, other_id) == ACTIVE,
+            )
+            for other_id in request.user_ids
+        ]
+    )

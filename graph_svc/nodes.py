@@ -1,0 +1,113 @@
+"""What users and communities have in common: rows, messages, and being looked up."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import Connection, Table
+
+from circulo.graph.v1.community_pb2 import Community
+from circulo.graph.v1.user_pb2 import User
+from circulo_core import retries
+from circulo_core.errors import NotFound
+from circulo_core.sources import community_source, is_community, user_source
+from circulo_core.visibility import Profile, Viewer, as_shown
+from graph_svc import store, tables
+from graph_svc.store import Node
+
+M = TypeVar("M", User, Community)
+
+
+@dataclass(frozen=True)
+class NodeType(Generic[M]):
+    name: str
+    table: Table
+    message_type: type[M]
+    source: Callable[[str], str]
+    mutable: tuple[str, ...]
+    counts: tuple[str, ...]
+    restricted_by: str
+    for_insiders: tuple[str, ...]
+
+    def find(self, connection: Connection, id_: str) -> Node | None:
+        """Finds a deleted one too."""
+        return store.nodes(connection, self.table, [id_]).get(id_)
+
+    def get(self, connection: Connection, id_: str, called: str = "") -> Node:
+        node = self.find(connection, id_)
+        if node is None or node.is_deleted:
+            raise NotFound(called or self.name, id_)
+        return node
+
+    def is_deleted(self, connection: Connection, id_: str) -> bool:
+        """For idempotent removals, which accept a deleted id but not an unknown one."""
+        node = self.find(connection, id_)
+        if node is None:
+            raise NotFound(self.name, id_)
+        return bool(node.is_deleted)
+
+    def message(self, node: Node) -> M:
+        values = {name: getattr(node, name) for name in self.mutable + self.counts}
+        custom = values.pop("custom")
+        message = self.message_type(**{f"{self.name}_id": node.id}, **values)
+        if custom:
+            message.custom.MergeFromString(custom)
+        return message
+
+    def profile(self, node: Node) -> Profile:
+        message = self.message(node)
+        whole = message.SerializeToString()
+        for name in self.for_insiders:
+            message.ClearField(name)  # type: ignore[arg-type]
+        is_restricted = bool(getattr(node, self.restricted_by))
+        return Profile(self.source(node.id), is_restricted, whole, message.SerializeToString())
+
+    def shown(self, viewer: Viewer, node: Node) -> M:
+        return self.message_type.FromString(as_shown(viewer, self.profile(node)))
+
+    def columns(self, message: M, names: Iterable[str]) -> dict[str, Any]:
+        values = {name: getattr(message, name) for name in names}
+        if "custom" in values:
+            values["custom"] = message.custom.SerializeToString(deterministic=True)
+        return values
+
+    def new_row(self, message: M, creator_id: str = "") -> dict[str, Any]:
+        given = self.message_type(**{name: getattr(message, name) for name in self.mutable})
+        return {
+            "id": getattr(message, f"{self.name}_id"),
+            "fingerprint": retries.fingerprint(given, creator_id),
+            **self.columns(message, self.mutable),
+        }
+
+    def check_retry(self, node: Node, new_row: dict[str, Any]) -> None:
+        field = f"{self.name}.{self.name}_id"
+        if node.is_deleted:
+            raise retries.id_deleted(field, node.id)
+        if node.fingerprint != new_row["fingerprint"]:
+            raise retries.id_taken(field, node.id)
+
+
+USERS = NodeType(
+    "user",
+    tables.users,
+    User,
+    user_source,
+    mutable=("display_name", "avatar_url", "is_private", "custom"),
+    counts=("follower_count", "following_count"),
+    restricted_by="is_private",
+    for_insiders=("custom",),
+)
+COMMUNITIES = NodeType(
+    "community",
+    tables.communities,
+    Community,
+    community_source,
+    mutable=("display_name", "description", "avatar_url", "is_closed", "custom"),
+    counts=("member_count",),
+    restricted_by="is_closed",
+    for_insiders=("description", "custom"),
+)
+
+
+def type_of(source: str) -> NodeType[Any]:
+    return COMMUNITIES if is_community(source) else USERS

@@ -1,0 +1,93 @@
+"""Names the function behind each RPC, and whether it reads or writes."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from circulo.internal.graph.v1 import graph_pb2 as internal
+from circulo_core.clock import Clock
+from circulo_core.database import Database
+from graph_svc import communities, deletion, facts, follows, imports, lists, lookups, tables, users
+from graph_svc.change import Change
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+
+class GraphServicer:
+    """Serves GraphService, GraphImportService and GraphInternalService."""
+
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._database = database
+        self._clock = clock
+        read, write = self._reader, self.writer
+
+        self.CreateUser = write(users.create)
+        self.UpdateUser = write(users.update)
+        self.GetUser = read(lookups.get_user)
+        self.BatchGetUsers = read(lookups.batch_get_users)
+        self.DeleteUser = write(deletion.delete_user)
+
+        self.Follow = write(follows.follow)
+        self.Unfollow = write(follows.unfollow)
+        self.ApproveFollower = write(follows.approve)
+        self.RemoveFollower = write(follows.remove_follower)
+        self.Block = write(follows.block)
+        self.Unblock = write(follows.unblock)
+        self.Mute = write(follows.mute)
+        self.Unmute = write(follows.unmute)
+        self.ListFollowers = read(lists.followers)
+        self.ListFollowing = read(lists.following)
+        self.ListBlockedUsers = read(lists.blocked_users)
+        self.ListMutedUsers = read(lists.muted_users)
+        self.BatchGetRelationships = read(lookups.batch_get_relationships)
+
+        self.CreateCommunity = write(communities.create)
+        self.UpdateCommunity = write(communities.update)
+        self.GetCommunity = read(lookups.get_community)
+        self.DeleteCommunity = write(deletion.delete_community)
+        self.JoinCommunity = write(communities.join)
+        self.LeaveCommunity = write(communities.leave)
+        self.ApproveMember = write(communities.approve)
+        self.RemoveMember = write(communities.remove)
+        self.UnbanMember = write(communities.unban)
+        self.SetMemberRole = write(communities.set_role)
+        self.ListMembers = read(lists.members)
+        self.ListUserCommunities = read(lists.user_communities)
+
+        self.ImportUsers = write(imports.import_users)
+        self.ImportFollows = write(imports.import_follows)
+        self.ImportBlocks = write(imports.import_blocks)
+        self.ImportMutes = write(imports.import_mutes)
+        self.ImportCommunities = write(imports.import_communities)
+        self.ImportMembers = write(imports.import_members)
+
+        self.GetFacts = read(facts.get_facts)
+        self.ReadAudiences = read(facts.read_audiences)
+
+    async def ReadLog(self, request: internal.ReadLogRequest) -> internal.ReadLogResponse:
+        stretch = await self._database.read(tables.log.read, request.after, request.limit)
+        return internal.ReadLogResponse(
+            head=stretch.head.position,
+            is_gap=stretch.is_gap,
+            events=map(internal.GraphEvent.FromString, stretch.events),
+        )
+
+    async def EnsureUsers(
+        self, request: internal.EnsureUsersRequest
+    ) -> internal.EnsureUsersResponse:
+        await self.writer(users.ensure)(request.user_ids)
+        return internal.EnsureUsersResponse()
+
+    def writer(self, action: Callable[[Change, Q], A]) -> Callable[[Q], Awaitable[A]]:
+        def transact(connection: Connection, request: Q) -> A:
+            change = Change(connection, self._clock())
+            answer = action(change, request)
+            change.log()
+            return answer
+
+        return lambda request: self._database.write(transact, request)
+
+    def _reader(self, query: Callable[[Connection, Q], A]) -> Callable[[Q], Awaitable[A]]:
+        return lambda request: self._database.read(query, request)

@@ -1,0 +1,237 @@
+"""All of the graph's SQL."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    Connection,
+    Row,
+    Select,
+    SmallInteger,
+    Table,
+    and_,
+    bindparam,
+    exists,
+    literal_column,
+    or_,
+    select,
+    true,
+    tuple_,
+    union_all,
+)
+
+from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
+from circulo_core import sql
+from graph_svc.tables import communities, edges, tombstones, users
+
+# Kinds of edge. A membership leads to a community, the others to a user.
+FOLLOW, BLOCK, MUTE, MEMBER = 1, 2, 3, 4
+# States. All but ENDED have the numbers of FollowState and MembershipState.
+ENDED, ACTIVE, PENDING, BANNED = 0, 1, 2, 3
+
+Node = Row[*tuple[Any, ...]]
+EdgeKey = tuple[str, int, str]
+
+
+class Edge(NamedTuple):
+    from_id: str
+    kind: int
+    to_id: str
+    state: int = ENDED
+    # A `Role` for an active member, else 0.
+    role: int = 0
+    since: int = 0
+
+    @property
+    def key(self) -> EdgeKey:
+        return self[:3]
+
+
+class Side(NamedTuple):
+    """The edges of one kind and state that leave a user, or arrive at a user or community."""
+
+    id: str
+    kind: int
+    state: int
+    incoming: bool
+
+
+_NODES = {t: select(t).where(sql.one_of(t.c.id, "ids")) for t in (users, communities)}
+_COUNTERS = {
+    users: ("follower_count", "following_count", "subscriptions"),
+    communities: ("member_count",),
+}
+_ADD_TO_COUNTERS = {
+    table: table.update()
+    .where(table.c.id == bindparam("node"))
+    .values({name: table.c[name] + bindparam(f"add_{name}") for name in counters})
+    for table, counters in _COUNTERS.items()
+}
+
+_keys = sql.rows("keys", from_id=sql.ID, kind=SmallInteger(), to_id=sql.ID)
+# An outer join, so that SQLite's planner starts from the keys.
+_EDGES = select(edges).outerjoin_from(
+    _keys, edges, and_(*(edges.c[column.name] == column for column in _keys.c))
+)
+_new_edges = sql.rows("edges", **{column.name: column.type for column in edges.c})
+_NEW_EDGES = select(_new_edges).where(true())
+
+# One statement, so that a viewer's counter and sources are of the same instant.
+_RELATIONS = union_all(
+    select(users.c.id, users.c.subscriptions, *edges.c["from_id", "kind", "to_id", "state"])
+    .outerjoin(edges, and_(edges.c.from_id == users.c.id, edges.c.state != ENDED))
+    .where(sql.one_of(users.c.id, "ids"), ~users.c.is_deleted),
+    select(
+        edges.c.to_id, literal_column("NULL"), *edges.c["from_id", "kind", "to_id", "state"]
+    ).where(sql.one_of(edges.c.to_id, "ids"), edges.c.kind == BLOCK, edges.c.state == ACTIVE),
+)
+
+
+def nodes(connection: Connection, table: Table, ids: Collection[str]) -> dict[str, Node]:
+    """Users or communities by id, deleted ones included."""
+    if not ids:
+        return {}
+    return {row.id: row for row in connection.execute(_NODES[table], {"ids": list(ids)})}
+
+
+def insert_nodes(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    if rows:
+        connection.execute(table.insert(), rows)
+
+
+def update_node(connection: Connection, table: Table, id_: str, values: Mapping[str, Any]) -> None:
+    connection.execute(table.update().where(table.c.id == id_), values)
+
+
+def add_to_counters(
+    connection: Connection, table: Table, amounts: Mapping[str, Mapping[str, int]]
+) -> None:
+    rows = [
+        {"node": id_, **{f"add_{name}": amount.get(name, 0) for name in _COUNTERS[table]}}
+        for id_, amount in amounts.items()
+    ]
+    if rows:
+        connection.execute(_ADD_TO_COUNTERS[table], rows)
+
+
+def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey, Edge]:
+    if not keys:
+        return {}
+    found = connection.execute(_EDGES, {"keys": list(keys)}).all()
+    return {edge.key: edge for edge in (Edge(*row) for row in found if row[0] is not None)}
+
+
+def put_edges(connection: Connection, changed: Collection[Edge]) -> None:
+    insert = sql.insert(connection, edges).from_select(edges.c.keys(), _NEW_EDGES)
+    upsert = insert.on_conflict_do_update(
+        index_elements=edges.primary_key,
+        set_={name: insert.excluded[name] for name in ("state", "role", "since")},
+    )
+    connection.execute(upsert, {"edges": list(changed)})
+
+
+def relations(connection: Connection, user_ids: Collection[str]) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Rows of a viewer, their counter, and `from_id, kind, to_id, state` of one of their edges.
+
+    A viewer without edges has one row without. Blocks that arrive at a viewer have no counter.
+    """
+    return connection.execute(_RELATIONS, {"ids": list(user_ids)}).all() if user_ids else []
+
+
+def edges_of(
+    connection: Connection, side: Side, after: EdgeCursor | None, limit: int
+) -> list[Edge]:
+    return [Edge(*row) for row in connection.execute(_newest_first(side, after, limit))]
+
+
+def neighbours(
+    connection: Connection,
+    side: Side,
+    after: EdgeCursor | None,
+    limit: int,
+    only_id: str | None,
+    viewer_id: str,
+) -> Sequence[Row[*tuple[Any, ...]]]:
+    """The edges, each with the user or community at its other end.
+
+    Deleted ones are left out, and so are closed communities that the viewer isn't in.
+    """
+    other_id = edges.c.from_id if side.incoming else edges.c.to_id
+    other = communities if side.kind == MEMBER and not side.incoming else users
+    query = (
+        _newest_first(side, after, limit)
+        .add_columns(other)
+        .join(other, other.c.id == other_id)
+        .where(~other.c.is_deleted)
+    )
+    if only_id is not None:
+        query = query.where(other_id == only_id)
+    if other is communities:
+        own = edges.alias()
+        is_member = exists().where(
+            own.c.from_id == viewer_id,
+            own.c.kind == MEMBER,
+            own.c.to_id == communities.c.id,
+            own.c.state == ACTIVE,
+        )
+        query = query.where(or_(~communities.c.is_closed, is_member))
+    return connection.execute(query).all()
+
+
+def owned_communities(connection: Connection, user_id: str, owner: int) -> list[str]:
+    query = select(edges.c.to_id).where(
+        edges.c.from_id == user_id, edges.c.kind == MEMBER, edges.c.role == owner
+    )
+    return list(connection.scalars(query))
+
+
+def senior_member(
+    connection: Connection, community_id: str, role: int, besides: str
+) -> Edge | None:
+    """The longest-standing member with exactly this role."""
+    query = (
+        select(edges)
+        .join(users, users.c.id == edges.c.from_id)
+        .where(edges.c.to_id == community_id, edges.c.role == role, edges.c.from_id != besides)
+        .where(~users.c.is_deleted)
+        .order_by(edges.c.since, edges.c.from_id)
+        .limit(1)
+    )
+    # Each condition names the index that serves it; a partial index needs its literal.
+    if role > 1:
+        query = query.where(edges.c.role > literal_column("1"))
+    else:
+        query = query.where(edges.c.kind == MEMBER, edges.c.state == ACTIVE)
+    row = connection.execute(query).first()
+    return Edge(*row) if row else None
+
+
+def add_tombstone(connection: Connection, source: str, now: float) -> None:
+    connection.execute(
+        tombstones.insert(), {"source": source, "delete_time": int(now), "is_unlinked": False}
+    )
+
+
+def next_to_unlink(connection: Connection) -> str | None:
+    waiting = select(tombstones.c.source).where(~tombstones.c.is_unlinked).limit(1)
+    source: str | None = connection.scalar(waiting)
+    return source
+
+
+def set_unlinked(connection: Connection, source: str) -> None:
+    connection.execute(
+        tombstones.update().where(tombstones.c.source == source), {"is_unlinked": True}
+    )
+
+
+def _newest_first(side: Side, after: EdgeCursor | None, limit: int) -> Select[*tuple[Any, ...]]:
+    own, other = edges.c["to_id", "from_id"] if side.incoming else edges.c["from_id", "to_id"]
+    query = (
+        select(edges)
+        .where(own == side.id, edges.c.kind == side.kind, edges.c.state == side.state)
+        .order_by(edges.c.since.desc(), other.desc())
+        .limit(limit)
+    )
+    if after is not None:
+        query = query.where(tuple_(edges.c.since, other) < (after.since, after.other_id))
+    return query

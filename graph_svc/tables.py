@@ -1,0 +1,84 @@
+from pathlib import Path
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Index,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+from circulo_core.log import Log
+from circulo_core.schema import Schema
+from circulo_core.sql import ID, INT64
+
+metadata = MetaData()
+SCHEMA = Schema("graph", metadata, Path(__file__).with_name("migrations"))
+
+log = Log(metadata, "graph_log")
+
+# A user whom an import only named has no fingerprint, and NULL in each field that nobody has set.
+users = Table(
+    "users",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("display_name", Text),
+    Column("avatar_url", Text),
+    Column("is_private", Boolean),
+    Column("custom", LargeBinary),
+    Column("follower_count", INT64, nullable=False, server_default=text("0")),
+    Column("following_count", INT64, nullable=False, server_default=text("0")),
+    Column("subscriptions", INT64, nullable=False, server_default=text("0")),
+    Column("fingerprint", LargeBinary),
+    Column("is_deleted", Boolean, nullable=False, server_default=text("false")),
+)
+
+communities = Table(
+    "communities",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("display_name", Text),
+    Column("description", Text),
+    Column("avatar_url", Text),
+    Column("is_closed", Boolean),
+    Column("custom", LargeBinary),
+    Column("member_count", INT64, nullable=False, server_default=text("0")),
+    Column("fingerprint", LargeBinary),
+    Column("is_deleted", Boolean, nullable=False, server_default=text("false")),
+)
+
+# Follows, blocks, mutes and memberships. An ended one stays, so that no import revives it.
+edges = Table(
+    "edges",
+    metadata,
+    Column("from_id", ID, primary_key=True),
+    Column("kind", SmallInteger, primary_key=True),
+    Column("to_id", ID, primary_key=True),
+    Column("state", SmallInteger, nullable=False),
+    Column("role", SmallInteger, nullable=False),
+    # Microseconds at which it entered its state.
+    Column("since", INT64, nullable=False),
+    Index("edges_in", "to_id", "kind", "state", "since", "from_id"),
+    Index("edges_out", "from_id", "kind", "state", "since", "to_id"),
+    Index(
+        "edges_staff",
+        "to_id",
+        "role",
+        "since",
+        sqlite_where=text("role > 1"),
+        postgresql_where=text("role > 1"),
+    ),
+)
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("source", ID, primary_key=True),
+    Column("delete_time", INT64, nullable=False),
+    # Its follows and memberships have been ended, and taken out of others' counts.
+    Column("is_unlinked", Boolean, nullable=False, index=True),
+)

@@ -1,0 +1,63 @@
+"""Creating and changing users."""
+
+from collections.abc import Collection
+from typing import Any
+
+from circulo.graph.v1.user_pb2 import (
+    CreateUserRequest,
+    CreateUserResponse,
+    UpdateUserRequest,
+    UpdateUserResponse,
+    User,
+)
+from circulo_core.validation import masked_paths, require
+from graph_svc import store
+from graph_svc.change import Change
+from graph_svc.nodes import USERS
+from graph_svc.store import Node
+
+
+def create(change: Change, request: CreateUserRequest) -> CreateUserResponse:
+    user = request.user
+    require(user, "user_id", prefix="user.")
+    node = USERS.find(change.connection, user.user_id)
+    if node is None:
+        change.insert(USERS, [USERS.new_row(user)])
+    elif _is_blank(node):
+        fill_in(change, node, USERS.new_row(user))
+    else:
+        USERS.check_retry(node, USERS.new_row(user))
+    return CreateUserResponse(user=_stored(change, user.user_id))
+
+
+def update(change: Change, request: UpdateUserRequest) -> UpdateUserResponse:
+    user = request.user
+    require(user, "user_id", prefix="user.")
+    paths = masked_paths(request.update_mask, USERS.mutable)
+    if request.allow_missing:
+        node = USERS.find(change.connection, user.user_id)
+        if node is None or node.is_deleted or _is_blank(node):
+            create(change, CreateUserRequest(user=user))
+    USERS.get(change.connection, user.user_id)
+    change.update(USERS, user.user_id, USERS.columns(user, paths))
+    return UpdateUserResponse(user=_stored(change, user.user_id))
+
+
+def ensure(change: Change, user_ids: Collection[str]) -> set[str]:
+    """Creates a blank user for each unknown id, and returns the ids that are deleted."""
+    known = store.nodes(change.connection, USERS.table, user_ids)
+    change.insert(USERS, [{"id": id_} for id_ in set(user_ids) - known.keys()])
+    return {id_ for id_, node in known.items() if node.is_deleted}
+
+
+def _is_blank(node: Node) -> bool:
+    """Whether an import named this user, and nobody has created them yet."""
+    return node.fingerprint is None and not node.is_deleted
+
+
+def fill_in(change: Change, node: Node, row: dict[str, Any]) -> None:
+    change.update(USERS, node.id, {n: v for n, v in row.items() if getattr(node, n) is None})
+
+
+def _stored(change: Change, user_id: str) -> User:
+    return USERS.message(USERS.get(change.connection, user_id))

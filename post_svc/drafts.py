@@ -1,0 +1,36 @@
+"""Completes a caller's post: its id, its visibility and whether it is live."""
+
+import uuid
+
+from circulo.post.v1 import post_pb2
+from circulo.post.v1.post_pb2 import Post, Visibility
+from circulo_core import retries
+from circulo_core.clock import MINUTE
+from circulo_core.visibility import Profile
+from post_svc.writes import Draft
+
+
+def is_too_far_ahead(post: Post, now: float) -> bool:
+    return post.create_time.ToMilliseconds() > (now + 5 * MINUTE) * 1000
+
+
+def default_visibility(post: Post, source: Profile) -> Visibility.ValueType:
+    if not source.is_restricted:
+        return post_pb2.VISIBILITY_PUBLIC
+    return post_pb2.VISIBILITY_COMMUNITY if post.community_id else post_pb2.VISIBILITY_FOLLOWERS
+
+
+def draft(given: Post, source: Profile, now: float) -> Draft:
+    post = Post()
+    post.CopyFrom(given)
+    post.DiscardUnknownFields()
+    post.ClearField("update_time")
+    # Of the request as it was sent: what is filled in below may differ at a retry.
+    fingerprint = retries.fingerprint(post)
+    post.post_id = post.post_id or str(uuid.uuid4())
+    post.visibility = post.visibility or default_visibility(post, source)
+    if post.create_time.ToMilliseconds() > now * 1000:
+        post.ClearField("create_time")
+    elif given.HasField("update_time"):
+        post.update_time.CopyFrom(given.update_time)
+    return Draft(post, fingerprint)

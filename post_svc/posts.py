@@ -1,0 +1,117 @@
+"""Writing and reading single posts, with the graph's word on who may."""
+
+from collections.abc import Sequence
+
+from circulo.bulk.v1 import report_pb2 as left_out
+from circulo.post.v1.post_pb2 import Post
+from circulo_core import retries
+from circulo_core.batching import Batcher
+from circulo_core.clock import Clock
+from circulo_core.database import Database
+from circulo_core.errors import ApiError, InvalidField, NotFound, Reason
+from circulo_core.graph_facts import GraphFacts
+from circulo_core.jobs import Wakeup
+from circulo_core.post_rules import check_post
+from circulo_core.sources import post_source
+from circulo_core.visibility import Origin, Profile, Profiles, Viewer, may_see
+from post_svc import drafts, store, writes
+from post_svc.store import Record
+
+MUTABLE = ("text", "media", "tags", "mentioned_user_ids", "custom", "visibility")
+
+
+class Posts:
+    def __init__(self, database: Database, facts: GraphFacts, clock: Clock, wakeup: Wakeup) -> None:
+        self._database = database
+        self._facts = facts
+        self._clock = clock
+        self._wakeup = wakeup
+        self._add = Batcher(self._add_all, capacity=256, concurrency=1)
+
+    async def create(self, actor_id: str, post: Post) -> Post:
+        self._check_new(actor_id, post)
+        post.author_id = actor_id
+        post.ClearField("update_time")
+        source = post_source(actor_id, post.community_id)
+        actor, profiles = await self._facts.about(actor_id, [source], called="actor")
+        profile = profiles[source]
+        if profile is None:
+            raise NotFound(
+                *(("community", post.community_id) if post.community_id else ("actor", actor_id))
+            )
+        draft = drafts.draft(post, profile, self._clock())
+        if source in actor.sources:
+            return _created(post, await self._add(draft))
+        # A retry must succeed even if the author has left the community since.
+        if record := await self._record(draft.post.post_id):
+            return _created(post, writes.as_retry(record, draft.fingerprint))
+        raise ApiError(Reason.NOT_A_MEMBER, f"only members may post in {post.community_id!r}")
+
+    async def update(self, actor_id: str, values: Post, paths: Sequence[str]) -> Post:
+        record = await self._record(values.post_id)
+        post, actor, source = await self._own_post(actor_id, values.post_id, record)
+        if source.source in actor.bans:
+            raise ApiError(Reason.BANNED, f"{actor_id!r} is banned from {post.community_id!r}")
+        values.DiscardUnknownFields()
+        values.visibility = values.visibility or drafts.default_visibility(post, source)
+        return await self._database.write(writes.edit, self._clock, values, paths)
+
+    async def delete(self, actor_id: str, post_id: str) -> None:
+        record = await self._record(post_id)
+        if record and record.author_id == actor_id:
+            await self._facts.about(actor_id, [], called="actor")
+        else:
+            await self._own_post(actor_id, post_id, record)
+        await self._database.write(writes.delete, self._clock, post_id)
+
+    async def visible(self, viewer_id: str, post_ids: Sequence[str]) -> dict[str, Post]:
+        # Posts before facts: text that was written after a revocation meets that revocation.
+        stored = await self._database.read(store.load, (), post_ids)
+        posts = [Post.FromString(post.body) for post in stored]
+        viewer, profiles = await self._facts_about(viewer_id, posts, "viewer")
+        return {p.post_id: p for p in posts if may_see(viewer, Origin.of(p), profiles)}
+
+    def _check_new(self, actor_id: str, post: Post) -> None:
+        check_post(post)
+        if post.author_id not in ("", actor_id):
+            raise InvalidField("post.author_id", "must be the actor, or empty")
+        if drafts.is_too_far_ahead(post, self._clock()):
+            raise InvalidField("post.create_time", "is more than 5 minutes ahead")
+
+    async def _add_all(self, batch: list[writes.Draft]) -> list[writes.Added]:
+        added = await self._database.write(writes.add, self._clock, batch)
+        self._wakeup.notify()
+        return added
+
+    async def _record(self, post_id: str) -> Record | None:
+        return (await self._database.read(store.records, [post_id])).get(post_id)
+
+    async def _own_post(
+        self, actor_id: str, post_id: str, record: Record | None
+    ) -> tuple[Post, Viewer, Profile]:
+        """The post, the actor and the post's source, if the actor wrote it."""
+        posts = [Post.FromString(record.body)] if record and record.body else []
+        actor, profiles = await self._facts_about(actor_id, posts, "actor")
+        for post in posts:
+            origin = Origin.of(post)
+            if (source := profiles[origin.source]) and may_see(actor, origin, profiles):
+                if post.author_id != actor_id:
+                    raise ApiError(Reason.NOT_THE_AUTHOR, f"only its author may change {post_id!r}")
+                return post, actor, source
+        raise NotFound("post", post_id)
+
+    async def _facts_about(
+        self, viewer_id: str, posts: Sequence[Post], called: str
+    ) -> tuple[Viewer, Profiles]:
+        sources = {name for o in map(Origin.of, posts) for name in (o.author, o.source)}
+        return await self._facts.about(viewer_id, sources, called)
+
+
+def _created(post: Post, added: writes.Added) -> Post:
+    if added.outcome == left_out.ROW_OUTCOME_DELETED:
+        raise retries.id_deleted("post.post_id", post.post_id)
+    if added.outcome == left_out.ROW_OUTCOME_DIFFERS:
+        raise retries.id_taken("post.post_id", post.post_id)
+    if added.outcome == left_out.ROW_OUTCOME_CROWDED_TIME:
+        raise InvalidField("post.create_time", "is shared by the limit of 1,048,575 posts")
+    return Post.FromString(added.body)

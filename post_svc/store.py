@@ -1,0 +1,182 @@
+"""All of the post service's SQL."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    func,
+    select,
+    true,
+)
+
+from circulo.internal.post.v1.post_pb2 import StoredPost
+from circulo.post.v1.post_pb2 import Post
+from circulo_core import sql
+from circulo_core.keys import first_key, last_key
+from circulo_core.sources import community_posts_of, post_source
+from post_svc.tables import bodies, post_ids, timelines
+
+
+class Record(NamedTuple):
+    """What is known of a post id. A deleted post has no fingerprint and no body."""
+
+    key: int
+    author_id: str
+    fingerprint: bytes | None
+    position: int
+    body: bytes | None
+
+
+def _newest(timeline: ColumnElement[Any], limit: str) -> Select[Any]:
+    return (
+        select(timelines.c.key.label("value"))
+        .where(timelines.c.timeline == timeline)
+        .order_by(timelines.c.key.desc())
+        .limit(bindparam(limit))
+        .correlate(timeline.table)
+    )
+
+
+def _pull_statement() -> Select[Any]:
+    """The newest keys of many timelines, without reading `limit` rows from each.
+
+    A few keys of every timeline give a bound that no wanted key is below. Only the timelines
+    that reach the bound are then read in earnest, and only down to it.
+    """
+    is_before = timelines.c.key < bindparam("before")
+    wanted = sql.each("timelines", sql.ID)
+    few = sql.lateral(_newest(wanted.c.value, "sample").where(is_before))
+    sample = (
+        select(wanted.c.value.label("timeline"), few.c.value.label("key"))
+        .join_from(wanted, few, true())
+        .cte("sample")
+        .prefix_with("MATERIALIZED")
+    )
+    nth = select(sample.c.key).order_by(sample.c.key.desc()).offset(bindparam("last")).limit(1)
+    bound = func.coalesce(nth.correlate(None).scalar_subquery(), 0)
+    reaching = (
+        select(sample.c.timeline, bound.label("bound"))
+        .where(sample.c.key >= bound)
+        .distinct()
+        .cte("reaching")
+        .prefix_with("MATERIALIZED")
+    )
+    keys = sql.lateral(
+        _newest(reaching.c.timeline, "quota").where(is_before, timelines.c.key >= reaching.c.bound)
+    )
+    return (
+        select(keys.c.value)
+        .join_from(reaching, keys, true())
+        .order_by(keys.c.value.desc())
+        .limit(bindparam("limit"))
+    )
+
+
+_PULL = _pull_statement()
+_named = sql.each("timelines", sql.ID)
+_RECENT = select(_named.c.value, sql.int_list(_newest(_named.c.value, "limit")))
+_BY_KEY = select(bodies).where(sql.one_of(bodies.c.key, "keys"))
+_BY_ID = (
+    select(*post_ids.c["post_id", "key", "author_id", "fingerprint"], *bodies.c["position", "body"])
+    .outerjoin(bodies, bodies.c.key == post_ids.c.key)
+    .where(sql.one_of(post_ids.c.post_id, "post_ids"))
+)
+_spans = sql.rows("spans", millis=sql.INT64, first=sql.INT64, last=sql.INT64)
+_HIGHEST_KEYS = select(
+    _spans.c.millis,
+    select(func.max(post_ids.c.key))
+    .where(post_ids.c.key.between(_spans.c.first, _spans.c.last))
+    .scalar_subquery(),
+)
+
+
+def records(connection: Connection, ids: Collection[str]) -> dict[str, Record]:
+    found = connection.execute(_BY_ID, {"post_ids": list(ids)})
+    return {post_id: Record(*record) for post_id, *record in found}
+
+
+def load(connection: Connection, keys: Collection[int], ids: Collection[str]) -> list[StoredPost]:
+    found: list[Row[Any] | Record] = []
+    if keys:
+        found += connection.execute(_BY_KEY, {"keys": list(keys)}).all()
+    if ids:
+        found += records(connection, ids).values()
+    return [StoredPost(key=r.key, position=r.position, body=r.body) for r in found if r.body]
+
+
+def pull(
+    connection: Connection, names: Sequence[str], before: int, limit: int, quota: int
+) -> Sequence[int]:
+    if not (names and limit):
+        return []
+    quota = min(quota or limit, limit)
+    parameters = {
+        "timelines": list(names),
+        "before": before,
+        "sample": min(2 * limit // len(names) + 1, quota),
+        "last": limit - 1,
+        "quota": quota,
+        "limit": limit,
+    }
+    return connection.execute(_PULL, parameters).scalars().all()
+
+
+def recent(connection: Connection, names: Sequence[str], limit: int) -> list[list[int]]:
+    found = connection.execute(_RECENT, {"timelines": list(names), "limit": limit})
+    keys = {name: sorted(keys, reverse=True) for name, keys in found}
+    return [keys[name] for name in names]
+
+
+def highest_keys(connection: Connection, millis: Collection[int]) -> dict[int, int]:
+    """The highest key given out in each of these milliseconds, if any was."""
+    if not millis:
+        return {}
+    spans = [(m, first_key(m), last_key(m)) for m in millis]
+    return {m: key for m, key in connection.execute(_HIGHEST_KEYS, {"spans": spans}) if key}
+
+
+def insert(connection: Connection, posts: Sequence[tuple[Post, Record]]) -> None:
+    connection.execute(
+        post_ids.insert(),
+        [
+            {
+                "key": r.key,
+                "post_id": p.post_id,
+                "author_id": r.author_id,
+                "fingerprint": r.fingerprint,
+            }
+            for p, r in posts
+        ],
+    )
+    connection.execute(
+        bodies.insert(), [{"key": r.key, "position": r.position, "body": r.body} for _, r in posts]
+    )
+    connection.execute(
+        timelines.insert(),
+        [{"timeline": name, "key": r.key} for p, r in posts for name in _timelines_of(p)],
+    )
+
+
+def replace_body(connection: Connection, key: int, position: int, post: Post) -> None:
+    values = {"position": position, "body": post.SerializeToString()}
+    connection.execute(bodies.update().where(bodies.c.key == key), values)
+
+
+def delete(connection: Connection, key: int, post: Post) -> None:
+    connection.execute(post_ids.update().where(post_ids.c.key == key), {"fingerprint": None})
+    connection.execute(bodies.delete().where(bodies.c.key == key))
+    connection.execute(
+        timelines.delete().where(
+            timelines.c.timeline.in_(_timelines_of(post)), timelines.c.key == key
+        )
+    )
+
+
+def _timelines_of(post: Post) -> list[str]:
+    source = post_source(post.author_id, post.community_id)
+    return [source, community_posts_of(post.author_id)] if post.community_id else [source]

@@ -1,0 +1,16 @@
+from circulo.ranking.v1 import ranking_pb2
+from circulo_core.rpc import apis
+from circulo_core.runtime import Runtime, Service
+from ranking_svc.scoring import Weights
+from ranking_svc.servicer import RankingServicer
+
+
+async def create(runtime: Runtime) -> Service:
+    settings = runtime.settings
+    weights = Weights(
+        settings.recency_weight,
+        settings.engagement_weight,
+        settings.affinity_weight,
+        settings.preference_weight,
+    )
+    return Service(apis(RankingServicer(weights), ranking_pb2))

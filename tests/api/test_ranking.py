@@ -1,0 +1,117 @@
+from math import exp, log1p, nan
+from threading import Event
+
+import grpc
+import pytest
+
+from circulo.feed.v1.feed_pb2 import DEGRADATION_RANKING
+from circulo.ranking.v1.ranking_pb2 import RankResponse
+from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused
+from tests.rankers import ranker, scoring
+
+CANDIDATE = {
+    "post_ids": ["p"],
+    "author_ids": ["a"],
+    "source_ids": ["u:a"],
+    "age_hours": [12],
+    "reaction_counts": [4],
+    "comment_counts": [2],
+    "author_affinities": [0.5],
+    "content_preferences": [0.25],
+}
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """For tests that aren't about the deadline."""
+    monkeypatch.setattr("feed_svc.ranker.DEADLINE", 30)
+
+
+def test_the_built_in_score(net):
+    (score,) = net.Rank(viewers=[CANDIDATE]).viewers[0].scores
+    engagement = log1p(4 + 3 * 2) / log1p(10_000)
+    assert score == pytest.approx(0.4 * exp(-0.5) + 0.3 * engagement + 0.2 * 0.5 + 0.1 * 0.25)
+    with refused("INVALID_ARGUMENT", naming="viewers[0].age_hours"):
+        net.Rank(viewers=[{**CANDIDATE, "age_hours": []}])
+
+
+def test_weights_are_settings_and_terms_stop_at_1(serve):
+    net = serve(recency_weight=0, engagement_weight=2, affinity_weight=0, preference_weight=0)
+    assert net.Rank(viewers=[{**CANDIDATE, "reaction_counts": [10**9]}]).viewers[0].scores == [2]
+
+
+@pytest.mark.usefixtures("patient")
+def test_a_users_own_ranker_gets_ids_and_decides_the_order(serve):
+    requests = []
+
+    def oldest_first(request, context):
+        requests.append(request)
+        return scoring(lambda post_id: -int(post_id))(request, context)
+
+    with ranker(oldest_first) as address:
+        net = serve(ranking_target=address)
+        net.users("v", "a")
+        net.community("g", "a", "v")
+        net.post("v", "1", create_time=at(net.now() - 7200))
+        net.post("a", "2", community_id="g")
+        net.post("a", "3", visibility="VISIBILITY_FOLLOWERS")
+        page = net.GetHomeFeed(viewer_id="v")
+    assert (ids(page), page.order, page.degradations) == (["1", "2"], RANKED, [])
+    ((seen,),) = (request.viewers for request in requests)
+    assert (seen.viewer_id, seen.post_ids, seen.author_ids) == ("v", ["2", "1"], ["a", "v"])
+    assert (seen.source_ids, round(seen.age_hours[1])) == (["c:g", "u:v"], 2)
+
+
+def assert_whole_chronological_and_flagged(net):
+    net.users("v")
+    expected = net.posts("v", "p", 5)
+    pages = list(net.pages("GetHomeFeed", viewer_id="v", page_size=2))
+    assert [post_id for page in pages for post_id in ids(page)] == expected
+    assert [(p.order, p.degradations) for p in pages] == [
+        (CHRONOLOGICAL, [DEGRADATION_RANKING])
+    ] * 3
+
+
+def test_a_ranker_that_hangs_is_left_at_its_deadline(serve):
+    released, deadlines = Event(), []
+
+    def hang(_request, context):
+        deadlines.append(context.time_remaining())
+        released.wait()
+
+    with ranker(hang) as address:
+        try:
+            assert_whole_chronological_and_flagged(serve(ranking_target=address))
+        finally:
+            released.set()
+    assert all(seconds < 0.13 for seconds in deadlines)
+
+
+@pytest.mark.usefixtures("patient")
+@pytest.mark.parametrize(
+    "rank",
+    [
+        lambda _, context: context.abort(grpc.StatusCode.INVALID_ARGUMENT, "no"),
+        lambda *_: b"\xff not protobuf",
+        lambda *_: b"",
+        lambda *_: RankResponse(viewers=[{"scores": [1]}]).SerializeToString(),
+        scoring(lambda _: nan),
+    ],
+    ids=["error", "garbage", "no viewers", "too few scores", "NaN"],
+)
+def test_a_ranker_that_answers_wrongly_is_ignored(serve, rank):
+    with ranker(rank) as address:
+        assert_whole_chronological_and_flagged(serve(ranking_target=address))
+
+
+def test_a_ranker_that_is_not_there_is_ignored(serve):
+    with ranker(None) as address:
+        pass
+    assert_whole_chronological_and_flagged(serve(ranking_target=address))
+
+
+def test_one_source_takes_at_most_half_a_page_while_others_have_posts(net):
+    net.follow("v", "a", "b")
+    of_a, of_b = net.posts("a", "a", 7), net.posts("b", "b", 20)
+    first, second, *_ = net.pages("GetHomeFeed", viewer_id="v", page_size=10)
+    assert (ids(first), ids(second)) == (of_b[:5] + of_a[:5], of_b[5:13] + of_a[5:])

@@ -1,0 +1,192 @@
+import gzip
+import json
+import re
+
+import pytest
+
+from bench.import_graph import numbered_users, reaches_a_follower
+from circulo_cli.importing.options import ImportOptions, KindName
+from circulo_cli.importing.run import run_import
+from circulo_core.errors import Unavailable, UsageError
+from graph_svc import users
+from tests.client import RANKED, refused
+from tests.processes import circulo
+
+
+@pytest.fixture
+def load(net, tmp_path, capsys):
+    """Imports the content, and gives the summary."""
+
+    def load(kind, content, **options):
+        path = tmp_path / "file"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        run_import(KindName(kind), path, ImportOptions(**options), net.address, as_json=True)
+        return json.loads(capsys.readouterr().out)
+
+    return load
+
+
+def followed_by(net, user_id):
+    return [f.user.user_id for f in net.ListFollowing(anonymous=True, user_id=user_id).follows]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "follower_id,followee_id\nv,007\nv,auth0|é\n",
+        "v,007\nv,auth0|é",
+        "# a comment\r\nv\t007\r\n\r\nv\tauth0|é\r\n",
+        "v   007 \nv auth0|é\n",
+        "My follows\nv;007\nv;auth0|é\n",
+        "\ufefffollower_id,followee_id\r\nv,007\r\nv,auth0|é\r\n",
+        "Followee ID;Follower ID\n007;v\n;\nauth0|é;v\n",
+        "sep=;\nExported today;\n\nfollowerId;followeeId\nv;007\nv;auth0|é\n",
+        'follower_id, followee_id\nv, "007"\n v , auth0|é \n',
+        "# followee_id follower_id\n007 v\nauth0|é v\n",
+        "follower_id,followee_id,\rv,007,\rfollower_id,followee_id,\rv,auth0|é,\r",
+        "follower_id,notify,followee_id\nv,yes,007\nv,no,auth0|é\n",
+        '{"follower_id": "v", "followee_id": "007"}\n\n{"followerId":"v","followeeId":"auth0|é"}',
+        gzip.compress("v\t007\nv\tauth0|é\n".encode(), mtime=0),
+    ],
+)
+def test_one_follow_list_however_it_was_saved(net, load, content):
+    summary = load("follows", content)
+    assert (summary["added"], summary["skipped"]) == (2, {})
+    assert followed_by(net, "v") == ["auth0|é", "007"]
+    assert load("follows", content)["present"] == 2
+
+
+def test_an_unknown_column_is_reported(load):
+    summary = load("users", ",user_id,shoe_size\n0,x,44\n")
+    assert summary["notes"] == ["Unknown columns, not imported: shoe_size, (column 1)"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "cause"),
+    [
+        ("follows", "source,target\nv,x\n", "line 1: 'source', 'target' looks like a header"),
+        ("follows", "fan,idol\n1,2\n3,4\n", "looks like a header"),
+        ("follows", "v,x,pending\n", "3 columns, and no known header"),
+        ("follows", "follower_id,followed\nv,x\n", "lacks the column followee_id"),
+        ("follows", "# Nodes: 3 Edges: 3\nv\tx\n", "cut off"),
+        ("follows", gzip.compress(b"v,x\n" * 9000, mtime=0)[:-9], "cut off"),
+        ("users", "user_id,private\nx,true\n", "looks like is_private"),
+        ("users", '{"user_id": "x"}\n{"user_id": "y", "protected": true}', "line 2"),
+        ("users", "user_id,User ID\nx,y\n", "two columns are named user_id"),
+        ("users", "user_id\nx\njosé\n".encode("cp1252"), "line 3 isn't utf-8"),
+        ("users", "user_id\nx\n".encode("utf-16"), "--encoding utf-16"),
+        ("users", 'user_id,display_name\nx,"open\ny,Y\n', "line 2 has a quote"),
+        ("users", '[\n{"user_id": "x"}\n]', "not JSON Lines"),
+        ("users", "x\ny\n", "no header"),
+        ("users", "\n", "empty"),
+        ("posts", "post_id,author_id,create_time,text\np,x,01/02/2024,t\n", "--date-order"),
+    ],
+)
+def test_an_ambiguous_or_damaged_file_imports_nothing(net, load, kind, content, cause):
+    with pytest.raises(UsageError, match=re.escape(cause)):
+        load(kind, content, skip_bad_rows=True)
+    with refused("NOT_FOUND"):
+        net.GetUser(anonymous=True, user_id="x")
+
+
+def test_a_malformed_row_stops_the_import_unless_told_to_skip(net, load, capsys):
+    content = (
+        'user_id,display_name,is_private\nx,"two\nlines",YES\ny,Y,maybe\nshort\n'
+        "8.79609E+12,Z,no\n,Nobody,no\nw,a\x00b,no\n"
+    )
+    with pytest.raises(UsageError, match="5 rows are malformed"):
+        load("users", content)
+    problems = [
+        "line 4, column is_private: 'maybe' must be true or false",
+        "line 5 has 1 of 3 columns",
+        "line 6, column user_id: '8.79609E+12' is an id that a spreadsheet has rounded; "
+        "export the column as text",
+        "line 7, column user_id: is required",
+        "line 8, column display_name: must not contain U+0000",
+    ]
+    assert capsys.readouterr().err.splitlines() == problems
+    assert load("users", content, skip_bad_rows=True, dry_run=True)["checked"] == 1
+    assert net.BatchGetUsers(anonymous=True, user_ids=["x"]).missing_user_ids == ["x"]
+    summary = load("users", content, skip_bad_rows=True)
+    assert (summary["added"], summary["problems"]) == (1, problems)
+    user = net.GetUser(anonymous=True, user_id="x").user
+    assert (user.display_name, user.is_private) == ("two\nlines", True)
+
+
+def test_a_post_is_the_same_from_csv_and_json_lines(net, load):
+    load("communities", "community_id,owner_id,is_closed\ng,a,TRUE\n")
+    load("members", "community_id,user_id,role,state\ng,v,Moderator,active\n")
+    load(
+        "posts",
+        "post_id;author_id;community_id;create_time;text;media_url;tags;custom\n"
+        '1;a;g;25.11.2010 06:00;"# é; ""q"" ";http://m/1.JPG;x, y;"{""k"": 1}"\n'.encode("cp1252"),
+        encoding="cp1252",
+        timezone="Europe/Paris",
+    )
+    row = {
+        "post_id": 2**53 + 1,
+        "author_id": "a",
+        "community_id": "g",
+        "create_time": 1290661200,
+        "text": '# é; "q" ',
+        "media": [{"kind": "MEDIA_KIND_IMAGE", "url": "http://m/1.JPG"}],
+        "tags": ["x", "y"],
+        "custom": {"k": 1},
+        "visibility": None,
+    }
+    load("posts", json.dumps(row))
+    from_json, from_csv = (item.post for item in net.GetHomeFeed(viewer_id="v").items)
+    assert (from_json.post_id, from_json.text) == (str(2**53 + 1), row["text"])
+    from_json.post_id = "1"
+    assert from_json == from_csv
+
+
+def test_a_date_from_next_year_is_refused_by_line_and_breaks_no_score(net):
+    content = "post_id,author_id,create_time,text\nold,a,1975-06-01,x\nnext,a,{},x\n"
+    next_year = int(net.now()) + 365 * 86_400
+    result = circulo(
+        "import", "posts", "/dev/stdin", "--target", net.address, stdin=content.format(next_year)
+    )
+    assert result.returncode == 1
+    assert result.stderr.startswith("line 3: its create_time is more than 5 minutes ahead")
+    assert "posts: 1 added, 0 already present, 0 skipped, 1 refused" in result.stdout
+    net.post("a", "new")
+    page = net.GetHomeFeed(viewer_id="a")
+    assert (page.order, net.home("a", RANKED)) == (RANKED, ["new", "old"])
+
+
+def test_running_again_finishes_an_interrupted_import(net, load, monkeypatch):
+    content = "".join(f"{n},star\n" for n in range(5000)) + "star,star\n"
+    ensure = users.ensure
+
+    def fail_in_the_second_call(change, user_ids):
+        if "3000" in user_ids:
+            raise Unavailable("the graph database")
+        return ensure(change, user_ids)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(users, "ensure", fail_in_the_second_call)
+        with pytest.raises(UsageError, match="Stopped after 2,000 of 5,001 rows; run it again"):
+            load("follows", content)
+    summary = load("follows", content)
+    assert (summary["added"], summary["present"], summary["skipped"]) == (3000, 2000, {"self": 1})
+    assert net.GetUser(anonymous=True, user_id="star").user.follower_count == 5000
+
+
+@pytest.mark.parametrize("unpacked", [False, True])
+def test_a_cut_off_copy_of_a_real_graph_imports_nothing(net, load, shared_data, unpacked):
+    data = (shared_data / "slashdot/soc-Slashdot0902.txt.gz").read_bytes()
+    cut = gzip.decompress(data)[:100_000].rpartition(b"\n")[0] if unpacked else data[:100_000]
+    with pytest.raises(UsageError, match="cut off"):
+        load("follows", cut)
+    assert net.BatchGetUsers(anonymous=True, user_ids=["0"]).missing_user_ids == ["0"]
+
+
+@pytest.mark.long
+def test_a_real_graph_imports_as_shipped(net, load, shared_data):
+    summary = load("follows", (shared_data / "slashdot/soc-Slashdot0902.txt.gz").read_bytes())
+    assert (summary["added"], summary["skipped"]) == (870_161, {"self": 78_303})
+    everyone = numbered_users(net.channel)
+    star = max(everyone, key=lambda user: user.follower_count)
+    assert (len(everyone), star.follower_count) == (82_168, 2_552)
+    assert reaches_a_follower(net.channel, star.user_id)

@@ -1,0 +1,163 @@
+"""A client for tests: every public RPC by its name, through real gRPC, and a few shorthands."""
+
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import grpc
+import pytest
+from google.protobuf import message_factory
+from google.rpc.error_details_pb2 import ErrorInfo
+from grpc_status import rpc_status
+
+from circulo.fanout.v1 import fanout_pb2
+from circulo.feed.v1 import feed_pb2
+from circulo.graph.v1 import graph_pb2
+from circulo.graph.v1 import imports_pb2 as graph_imports_pb2
+from circulo.post.v1 import imports_pb2 as post_imports_pb2
+from circulo.post.v1 import post_pb2
+from circulo.ranking.v1 import ranking_pb2
+
+CONTRACTS = (
+    graph_pb2,
+    graph_imports_pb2,
+    post_pb2,
+    post_imports_pb2,
+    feed_pb2,
+    fanout_pb2,
+    ranking_pb2,
+)
+RPCS = {
+    rpc.name: rpc
+    for contract in CONTRACTS
+    for service in contract.DESCRIPTOR.services_by_name.values()
+    for rpc in service.methods
+}
+RANKED, CHRONOLOGICAL = feed_pb2.FEED_ORDER_RANKED, feed_pb2.FEED_ORDER_CHRONOLOGICAL
+
+
+def request_type(name):
+    return message_factory.GetMessageClass(RPCS[name].input_type)
+
+
+def path_of(name):
+    return f"/{RPCS[name].containing_service.full_name}/{name}"
+
+
+def at(seconds):
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def ids(page):
+    return [item.post.post_id for item in page.items]
+
+
+def reason_of(error):
+    status = rpc_status.from_call(error)
+    info = ErrorInfo()
+    return info.reason if status and status.details[0].Unpack(info) else None
+
+
+@contextmanager
+def refused(code, reason=None, naming=""):
+    with pytest.raises(grpc.RpcError) as caught:
+        yield
+    error = caught.value
+    assert error.code().name == code, error.details()
+    assert naming in error.details()
+    assert reason in (None, reason_of(error))
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+class Client:
+    timeout = 60
+
+    def __init__(self, address):
+        self.connect(address)
+
+    def connect(self, address):
+        self.address = address
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_reconnect_backoff_ms", 200)]
+        self.channel = grpc.insecure_channel(address, options)
+
+    def __getattr__(self, name):
+        if name not in RPCS:
+            raise AttributeError(name)
+        return lambda **fields: self.send(name, request_type(name)(**fields).SerializeToString())
+
+    def send(self, name, data):
+        answer = self.channel.unary_unary(path_of(name))(data, timeout=self.timeout)
+        return message_factory.GetMessageClass(RPCS[name].output_type).FromString(answer)
+
+    def users(self, *user_ids, **fields):
+        for user_id in user_ids:
+            self.CreateUser(user={"user_id": user_id, **fields})
+
+    def follow(self, actor, *user_ids):
+        for user_id in user_ids:
+            if self.Follow(actor_id=actor, user_id=user_id).state == 2:
+                self.ApproveFollower(actor_id=user_id, user_id=actor)
+
+    def community(self, community_id, owner, *members, **fields):
+        self.CreateCommunity(actor_id=owner, community={"community_id": community_id, **fields})
+        for member in members:
+            self.JoinCommunity(actor_id=member, community_id=community_id)
+            self.ApproveMember(actor_id=owner, community_id=community_id, user_id=member)
+
+    def post(self, author, post_id, **fields):
+        post = {"post_id": post_id, "text": f"text of {post_id}", **fields}
+        return self.CreatePost(actor_id=author, post=post).post
+
+    def posts(self, author, prefix, count, **fields):
+        """Live posts. Returns their ids, newest first."""
+        return [self.post(author, f"{prefix}{n}", **fields).post_id for n in range(count)][::-1]
+
+    def history(self, author, prefix, count, start=1e9, **fields):
+        """Imported posts, a second apart. Returns their ids, newest first."""
+        rows = [
+            {
+                "post_id": f"{prefix}{n}",
+                "author_id": author,
+                "text": "old",
+                "create_time": at(start + n),
+                **fields,
+            }
+            for n in range(count)
+        ]
+        assert self.load("ImportPosts", rows) == count
+        return [row["post_id"] for row in reversed(rows)]
+
+    def load(self, rpc, rows):
+        chunks = (rows[start : start + 2000] for start in range(0, len(rows), 2000))
+        return sum(getattr(self, rpc)(rows=chunk).report.added for chunk in chunks)
+
+    def update(self, rpc, resource, id_, actor=None, **fields):
+        request = {resource: {f"{resource}_id": id_, **fields}, "update_mask": {"paths": [*fields]}}
+        if actor:
+            request["actor_id"] = actor
+        return getattr(getattr(self, rpc)(**request), resource)
+
+    def policy(self, **fields):
+        return self.UpdatePolicy(policy=fields, update_mask={"paths": [*fields]}).policy
+
+    def pages(self, rpc, page_token="", **fields):
+        while True:
+            page = getattr(self, rpc)(page_token=page_token, **fields)
+            yield page
+            if not (page_token := page.next_page_token):
+                return
+
+    def walk(self, rpc, **fields):
+        return [post_id for page in self.pages(rpc, **fields) for post_id in ids(page)]
+
+    def home(self, viewer, order=CHRONOLOGICAL, page_size=100, **fields):
+        return self.walk(
+            "GetHomeFeed", viewer_id=viewer, order=order, page_size=page_size, **fields
+        )

@@ -1,0 +1,256 @@
+"""The contract, written as plainly as it can be. Methods are named after the RPCs they define."""
+
+from dataclasses import dataclass, field
+
+PUBLIC, FOLLOWERS, COMMUNITY = 1, 2, 3
+ACTIVE, PENDING, BANNED = 1, 2, 3
+MEMBER, MODERATOR, OWNER = 1, 2, 3
+
+
+class Refusal(Exception):
+    """Holds the status code's name."""
+
+
+def need(condition, code):
+    if not condition:
+        raise Refusal(code)
+
+
+@dataclass
+class Post:
+    post_id: str
+    author: str
+    community: str = ""
+    visibility: int = PUBLIC
+    text: str = ""
+    tags: tuple = ()
+    millis: int = 0
+
+
+@dataclass
+class Definition:
+    # Whether each user is private, and each community closed.
+    users: dict = field(default_factory=dict)
+    communities: dict = field(default_factory=dict)
+    deleted: set = field(default_factory=set)
+    follows: dict = field(default_factory=dict)
+    blocks: set = field(default_factory=set)
+    mutes: set = field(default_factory=set)
+    # (community, user) -> (state, role), longest-standing first.
+    members: dict = field(default_factory=dict)
+    posts: dict = field(default_factory=dict)
+    deleted_posts: dict = field(default_factory=dict)
+
+    def role(self, community, user):
+        return self.members.get((community, user), (0, 0))[1]
+
+    def state(self, community, user):
+        return self.members.get((community, user), (0, 0))[0]
+
+    def is_following(self, viewer, user):
+        return viewer == user or self.follows.get((viewer, user)) == ACTIVE
+
+    def in_block(self, one, other):
+        return (one, other) in self.blocks or (other, one) in self.blocks
+
+    def may_see(self, viewer, post):
+        if post.author not in self.users:
+            return False
+        if post.community and post.community not in self.communities:
+            return False
+        if viewer == post.author:
+            return True
+        if self.in_block(viewer, post.author):
+            return False
+        if post.community:
+            is_open = not self.communities[post.community] and post.visibility != COMMUNITY
+            return is_open or self.state(post.community, viewer) == ACTIVE
+        is_open = not self.users[post.author] and post.visibility != FOLLOWERS
+        return is_open or self.is_following(viewer, post.author)
+
+    def visible(self, viewer):
+        """Newest first; of equal times, the one written last."""
+        need(viewer == "" or viewer in self.users, "NOT_FOUND")
+        oldest_first = sorted(self.posts.values(), key=lambda post: post.millis)
+        return [post for post in reversed(oldest_first) if self.may_see(viewer, post)]
+
+    def home(self, viewer):
+        return [
+            post
+            for post in self.visible(viewer)
+            if (viewer, post.author) not in self.mutes
+            and (
+                self.state(post.community, viewer) == ACTIVE
+                if post.community
+                else self.is_following(viewer, post.author)
+            )
+        ]
+
+    def community_feed(self, viewer, community):
+        posts = self.visible(viewer)
+        need(community in self.communities, "NOT_FOUND")
+        if self.communities[community] and self.state(community, viewer) != ACTIVE:
+            return []
+        return [
+            p for p in posts if p.community == community and (viewer, p.author) not in self.mutes
+        ]
+
+    def profile_feed(self, viewer, user):
+        posts = self.visible(viewer)
+        need(user in self.users, "NOT_FOUND")
+        if self.users[user] and not self.is_following(viewer, user):
+            return []
+        return [post for post in posts if post.author == user]
+
+    def UpdateUser(self, user_id, is_private):
+        need(user_id in self.users, "NOT_FOUND")
+        self.users[user_id] = is_private
+
+    def DeleteUser(self, user_id):
+        need(user_id in self.users or user_id in self.deleted, "NOT_FOUND")
+        self.users.pop(user_id, None)
+        self.deleted.add(user_id)
+        self.follows = {pair: s for pair, s in self.follows.items() if user_id not in pair}
+        for community in self.communities:
+            was_owner = self.members.pop((community, user_id), (0, 0))[1] == OWNER
+            others = [
+                user for (c, user), (_, role) in self.members.items() if c == community and role
+            ]
+            if was_owner and others:
+                heir = max(others, key=lambda user, c=community: self.role(c, user))
+                self.members[community, heir] = (ACTIVE, OWNER)
+
+    def _pair(self, actor_id, user_id, or_deleted=False):
+        need(actor_id != user_id, "INVALID_ARGUMENT")
+        need(actor_id in self.users, "NOT_FOUND")
+        need(user_id in self.users or (or_deleted and user_id in self.deleted), "NOT_FOUND")
+        return actor_id, user_id
+
+    def Follow(self, actor_id, user_id):
+        pair = self._pair(actor_id, user_id)
+        need(not self.in_block(*pair), "PERMISSION_DENIED")
+        self.follows.setdefault(pair, PENDING if self.users[user_id] else ACTIVE)
+
+    def Unfollow(self, actor_id, user_id):
+        self.follows.pop(self._pair(actor_id, user_id, or_deleted=True), None)
+
+    def ApproveFollower(self, actor_id, user_id):
+        pair = self._pair(actor_id, user_id)[::-1]
+        need(pair in self.follows, "NOT_FOUND")
+        self.follows[pair] = ACTIVE
+
+    def RemoveFollower(self, actor_id, user_id):
+        self.follows.pop(self._pair(actor_id, user_id, or_deleted=True)[::-1], None)
+
+    def Block(self, actor_id, user_id):
+        pair = self._pair(actor_id, user_id)
+        self.blocks.add(pair)
+        self.follows.pop(pair, None)
+        self.follows.pop(pair[::-1], None)
+
+    def Unblock(self, actor_id, user_id):
+        self.blocks.discard(self._pair(actor_id, user_id, or_deleted=True))
+
+    def Mute(self, actor_id, user_id):
+        self.mutes.add(self._pair(actor_id, user_id))
+
+    def Unmute(self, actor_id, user_id):
+        self.mutes.discard(self._pair(actor_id, user_id, or_deleted=True))
+
+    def _as(self, actor_id, community_id, role=0):
+        need(actor_id in self.users and community_id in self.communities, "NOT_FOUND")
+        need(self.role(community_id, actor_id) >= role, "PERMISSION_DENIED")
+
+    def _enter(self, community_id, user_id, state):
+        if self.state(community_id, user_id) != state:
+            self.members.pop((community_id, user_id), None)
+            self.members[community_id, user_id] = (state, MEMBER if state == ACTIVE else 0)
+
+    def _keep_owner(self, community_id, user_id):
+        owners = [u for c, u in self.members if c == community_id and self.role(c, u) == OWNER]
+        need(owners != [user_id], "FAILED_PRECONDITION")
+
+    def _remove(self, community_id, user_id, ban):
+        self._keep_owner(community_id, user_id)
+        stays_out = ban or self.state(community_id, user_id) == BANNED
+        self._enter(community_id, user_id, BANNED if stays_out else 0)
+
+    def CreateCommunity(self, actor_id, community_id, is_closed):
+        need(actor_id in self.users, "NOT_FOUND")
+        self.communities[community_id] = is_closed
+        self.members[community_id, actor_id] = (ACTIVE, OWNER)
+
+    def UpdateCommunity(self, actor_id, community_id, is_closed):
+        self._as(actor_id, community_id, OWNER)
+        self.communities[community_id] = is_closed
+
+    def DeleteCommunity(self, actor_id, community_id):
+        if actor_id not in self.users or community_id not in self.deleted:
+            self._as(actor_id, community_id, OWNER)
+            del self.communities[community_id]
+            self.deleted.add(community_id)
+
+    def JoinCommunity(self, actor_id, community_id):
+        self._as(actor_id, community_id)
+        state = self.state(community_id, actor_id)
+        need(state != BANNED, "PERMISSION_DENIED")
+        if not state:
+            self._enter(
+                community_id, actor_id, PENDING if self.communities[community_id] else ACTIVE
+            )
+
+    def LeaveCommunity(self, actor_id, community_id):
+        if actor_id not in self.users or community_id not in self.deleted:
+            self._as(actor_id, community_id)
+            self._remove(community_id, actor_id, ban=False)
+
+    def ApproveMember(self, actor_id, community_id, user_id):
+        self._as(actor_id, community_id, MODERATOR)
+        need(self.state(community_id, user_id) in (ACTIVE, PENDING), "NOT_FOUND")
+        self._enter(community_id, user_id, ACTIVE)
+
+    def RemoveMember(self, actor_id, community_id, user_id, ban):
+        outranks = self.role(community_id, user_id) > MEMBER and user_id != actor_id
+        self._as(actor_id, community_id, OWNER if outranks else MODERATOR)
+        if user_id not in self.deleted:
+            self._remove(community_id, user_id, ban)
+
+    def UnbanMember(self, actor_id, community_id, user_id):
+        self._as(actor_id, community_id, MODERATOR)
+        if self.state(community_id, user_id) == BANNED:
+            self._enter(community_id, user_id, 0)
+
+    def SetMemberRole(self, actor_id, community_id, user_id, role):
+        self._as(actor_id, community_id, OWNER)
+        need(self.state(community_id, user_id) == ACTIVE, "NOT_FOUND")
+        if role != OWNER:
+            self._keep_owner(community_id, user_id)
+        self.members[community_id, user_id] = (ACTIVE, role)
+
+    def visibility(self, post, narrow):
+        """The narrow one, or else the default."""
+        if post.community:
+            return COMMUNITY if narrow or self.communities.get(post.community) else PUBLIC
+        return FOLLOWERS if narrow or self.users.get(post.author) else PUBLIC
+
+    def CreatePost(self, post):
+        need(post.author in self.users, "NOT_FOUND")
+        if post.community:
+            self._as(post.author, post.community, MEMBER)
+        self.posts[post.post_id] = post
+
+    def _own(self, actor_id, post_id):
+        need(post_id in [post.post_id for post in self.visible(actor_id)], "NOT_FOUND")
+        need(self.posts[post_id].author == actor_id, "PERMISSION_DENIED")
+        return self.posts[post_id]
+
+    def UpdatePost(self, actor_id, post_id, **values):
+        post = self._own(actor_id, post_id)
+        need(self.state(post.community, actor_id) != BANNED, "PERMISSION_DENIED")
+        vars(post).update(values)
+
+    def DeletePost(self, actor_id, post_id):
+        post = self.posts.get(post_id) or self.deleted_posts[post_id]
+        if actor_id != post.author or actor_id not in self.users:
+            self._own(actor_id, post_id)
+        self.deleted_posts[post_id] = self.posts.pop(post_id, post)

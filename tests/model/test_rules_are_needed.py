@@ -1,0 +1,52 @@
+"""Takes one rule of the protocol out at a time. A model test that still passed would be blind."""
+
+import inspect
+import textwrap
+
+import pytest
+
+from fanout_svc.delivery import Delivery
+from fanout_svc.lanes import Lane
+from feed_svc import home
+from feed_svc.backlog import Backlog
+from feed_svc.changes import Changes
+from feed_svc.timelines import Timelines
+from tests.model.machine import run_histories
+
+# The function's owner and name, the text that is the rule, and what stands in for it.
+RULES = {
+    "a page merges the backlog": (Backlog, "keys_of", "& sources", "& set()"),
+    "a large source is marked": (Delivery, "_deliver", "await self._feeds.mark(large)", "pass"),
+    "the author gets an entry": (Delivery, "_deliver", "[source_id(source)]", "[]"),
+    "a follow voids the cover": (
+        home,
+        "_valid_cover",
+        "viewer.subscriptions",
+        "cover.subscriptions",
+    ),
+    "a reset voids the cover": (home, "_valid_cover", "snapshot.epoch", "cover.epoch"),
+    "a cover needs its lease": (home, "_valid_cover", "feed.lease_id", "cover.lease_id"),
+    "a lost cursor appends a reset": (
+        Lane,
+        "_start_over",
+        "await self._post.AppendReset(AppendResetRequest())",
+        "type('', (), {'position': (await self._post.ReadLog(ReadLogRequest())).head})",
+    ),
+    "below the floor a page pulls": (Timelines, "merge", "floor > span.after + 1", "not windows"),
+    "graph events evict viewers": (Changes, "_evict", "event.viewer_ids", "()"),
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("rule", RULES)
+def test_the_model_test_fails_without(monkeypatch, rule):
+    owner, name, text, replacement = RULES[rule]
+    function = getattr(owner, name)
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(text) == 1
+    defined = {}
+    exec(source.replace(text, replacement), function.__globals__, defined)
+    monkeypatch.setattr(owner, name, defined[name])
+
+    with pytest.raises(AssertionError):
+        run_histories(monkeypatch, histories=250, steps=120, from_seed=2)

@@ -1,0 +1,75 @@
+import asyncio
+import random
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from circulo_core.clock import DAY
+from circulo_core.feedstore import tables as feedstore
+from fanout_svc import tables as fanout
+from graph_svc import tables as graph
+from post_svc import store as post_store
+from post_svc import tables as post
+from tests.server import run
+
+
+@pytest.mark.parametrize(
+    "schema", [m.SCHEMA for m in (graph, post, fanout, feedstore)], ids=lambda s: s.name
+)
+def test_migrations_build_the_tables_that_the_code_uses(net, schema):
+    def differences(connection):
+        options = {"version_table": f"{schema.name}_version"}
+        return compare_metadata(
+            MigrationContext.configure(connection, opts=options), schema.metadata
+        )
+
+    assert net.sql(schema.name, differences) == []
+
+
+def test_a_pull_equals_sorting_everything(net):
+    chance = random.Random(1)
+    names = [f"u:{n}" for n in range(30)]
+    weights = [1 / (n + 1) ** 2 for n in range(30)]
+    rows = [{"timeline": chance.choices(names, weights)[0], "key": 2**60 + k} for k in range(2000)]
+    net.sql("post", lambda c: c.execute(post.timelines.insert(), rows))
+    for _ in range(200):
+        wanted = chance.sample([*names, "u:none"], chance.randint(1, 31))
+        before, limit = 2**60 + chance.randint(0, 2100), chance.choice([1, 5, 20, 200])
+        quota = chance.choice([0, 0, 1, 20])
+        by_name = (
+            [r["key"] for r in reversed(rows) if r["timeline"] == name and r["key"] < before]
+            for name in wanted
+        )
+        expected = sorted((k for keys in by_name for k in keys[: quota or limit]), reverse=True)
+        database = net.node.runtime.databases["post"]
+        assert run(database.read(post_store.pull, wanted, before, limit, quota)) == expected[:limit]
+
+
+def test_a_failed_write_is_undone_alone_in_a_shared_commit(net):
+    database = net.node.runtime.databases["post"]
+
+    def add(connection, key):
+        connection.execute(post.timelines.insert(), {"timeline": "t", "key": key})
+        return 1 / (key - 2)
+
+    async def add_three():
+        writes = (database.write(add, key) for key in (1, 2, 3))
+        return await asyncio.gather(*writes, return_exceptions=True)
+
+    assert [type(result) for result in run(add_three())] == [float, ZeroDivisionError, float]
+    assert run(database.read(post_store.recent, ["t"], 10)) == [[3, 1]]
+
+
+def test_a_reader_behind_the_trimmed_log_or_ahead_of_it_is_told(net):
+    def read(after):
+        stretch = run(net.node.runtime.databases["post"].read(post.log.read, after, 100))
+        return stretch.is_gap, len(stretch.events)
+
+    net.posts("a", "old", 2)
+    trimmed = net.sql("post", post.log.head).position
+    net.clock_offset += 8 * DAY
+    net.post("a", "new")
+    net.finish("post log trim")
+    around = [read(trimmed + offset) for offset in (-1, 0, 1, 2)]
+    assert around == [(True, 0), (False, 1), (False, 0), (True, 0)]
