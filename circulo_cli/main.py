@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
 
+import gc
 import inspect
 import os
 import sys
@@ -140,6 +141,8 @@ def import_file(
 def main() -> None:
     # gRPC's own log would repeat, at length, what we say in one line.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # By default the collector runs every 700 objects, which is several times a batch.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="circulo")
     except UsageError as error:

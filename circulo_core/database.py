@@ -21,6 +21,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[[Connection], Any]
 
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "cache_size = -64000",
+    "temp_store = MEMORY",
+    "wal_autocheckpoint = 16000",
+)
+
 
 class Database:
     """One SQLite file, with one writer.
@@ -70,7 +78,7 @@ class Database:
 
     def _connect(self) -> Connection:
         connection = self.engine.connect()
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "cache_size = -32000"):
+        for pragma in _PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}")
         return connection
 

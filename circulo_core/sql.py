@@ -19,6 +19,7 @@ from sqlalchemy import (
     Text,
     bindparam,
     cast,
+    literal_column,
     select,
     type_coerce,
 )
@@ -50,10 +51,10 @@ def each(parameter: str, item_type: TypeEngine[Any]) -> TableValuedAlias:
 def rows(parameter: str, **columns: TypeEngine[Any]) -> Subquery:
     """A table with the tuples of strings and integers that are passed as `parameter`."""
     elements = _Elements(bindparam(parameter, type_=JSON)).table_valued("value")
-    row = type_coerce(elements.c.value, JSON)
+    row = elements.c.value
     return select(
         *(
-            cast(row[index].as_string(), column_type).label(name)
+            cast(_Item(row, literal_column(str(index))), column_type).label(name)
             for index, (name, column_type) in enumerate(columns.items())
         )
     ).subquery()
@@ -98,5 +99,6 @@ _OneOf = _function(
 )
 _Each = _function("each", "json_each({})", "(SELECT unnest({}) AS value)")
 _Elements = _function("elements", "json_each({})", "jsonb_array_elements(CAST({} AS jsonb))")
+_Item = _function("item", "json_extract({}, '$[{}]')", "({} ->> {})")
 _ListOf = _function("list_of", "(SELECT json_group_array(value) FROM {})", "ARRAY{}")
 _Lateral = _function("per_row", "json_each((SELECT json_group_array(value) FROM {}))", "LATERAL {}")

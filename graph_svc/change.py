@@ -1,6 +1,6 @@
 """One change to the graph. All writes pass here, so that counts, counters and log keep in step."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +12,10 @@ from circulo_core.sources import community_source, user_source
 from graph_svc import store, tables
 from graph_svc.nodes import USERS, NodeType
 from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, Edge
+
+# Places in `store.COUNTERS`.
+_FOLLOWERS, _FOLLOWING, _SUBSCRIPTIONS = range(3)
+_MEMBERS = 0
 
 
 class Change:
@@ -43,7 +47,7 @@ class Change:
         """The edge as it enters a state. Edges that are moved later sort as newer."""
         self._micros += 1
         role = role if edge.kind == MEMBER and state == ACTIVE else 0
-        return Edge(*edge.key, state, role, since or self._micros)
+        return Edge(edge.from_id, edge.kind, edge.to_id, state, role, since or self._micros)
 
     def set_state(self, edge: Edge, state: int, role: int = ROLE_MEMBER) -> None:
         # Ending what never began is recorded too: an import of older data may be on its way.
@@ -53,8 +57,8 @@ class Change:
     def replace(self, edges: Iterable[tuple[Edge, Edge]]) -> None:
         """Stores each pair's second edge in place of its first."""
         changed = []
-        of_users = defaultdict[str, Counter[str]](Counter)
-        of_communities = defaultdict[str, Counter[str]](Counter)
+        of_users = defaultdict[str, list[int]](lambda: [0, 0, 0])
+        of_communities = defaultdict[str, list[int]](lambda: [0])
         for old, new in edges:
             changed.append(new)
             self._stale_viewers.add(new.from_id)
@@ -62,12 +66,12 @@ class Change:
                 self._stale_viewers.add(new.to_id)
             gain = (new.state == ACTIVE) - (old.state == ACTIVE)
             if gain and new.kind == FOLLOW:
-                of_users[new.from_id]["following_count"] += gain
-                of_users[new.to_id]["follower_count"] += gain
+                of_users[new.from_id][_FOLLOWING] += gain
+                of_users[new.to_id][_FOLLOWERS] += gain
             if gain and new.kind == MEMBER:
-                of_communities[new.to_id]["member_count"] += gain
+                of_communities[new.to_id][_MEMBERS] += gain
             if gain > 0 and new.kind in (FOLLOW, MEMBER):
-                of_users[new.from_id]["subscriptions"] += 1
+                of_users[new.from_id][_SUBSCRIPTIONS] += 1
         if changed:
             store.put_edges(self.connection, changed)
         store.add_to_counters(self.connection, tables.users, of_users)

@@ -10,7 +10,7 @@ from circulo_core.import_rows import Kept, Outcome, check_rows, report
 from graph_svc import store, users
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType
-from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge, EdgeKey
+from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge
 
 
 def import_users(change: Change, request: pb.ImportUsersRequest) -> pb.ImportUsersResponse:
@@ -42,8 +42,7 @@ def import_follows(change: Change, request: pb.ImportFollowsRequest) -> pb.Impor
         )
         for row in request.rows
     ]
-    blocks = store.get_edges(change.connection, [k for e in edges for k in _both_ways(e, BLOCK)])
-    blocked = {k for b in blocks.values() if b.state == ACTIVE for k in _both_ways(b, FOLLOW)}
+    blocked = store.blocks(change.connection, {edge.from_id for edge in edges})
     return pb.ImportFollowsResponse(report=report(_add_edges(change, edges, blocked)))
 
 
@@ -51,7 +50,14 @@ def import_blocks(change: Change, request: pb.ImportBlocksRequest) -> pb.ImportB
     blocks = _pairs(change, BLOCK, request.rows)
     outcomes = _add_edges(change, blocks)
     added = [b for b, outcome in zip(blocks, outcomes, strict=True) if outcome is Kept.ADDED]
-    follows = store.get_edges(change.connection, [k for b in added for k in _both_ways(b, FOLLOW)])
+    follows = store.get_edges(
+        change.connection,
+        [
+            key
+            for b in added
+            for key in ((b.from_id, FOLLOW, b.to_id), (b.to_id, FOLLOW, b.from_id))
+        ],
+    )
     change.replace((f, change.moved(f, ENDED)) for f in follows.values() if f.state != ENDED)
     return pb.ImportBlocksResponse(report=report(outcomes))
 
@@ -101,7 +107,7 @@ def _add_nodes(
 
 
 def _add_edges(
-    change: Change, edges: Sequence[Edge], blocked: Collection[EdgeKey] = ()
+    change: Change, edges: Sequence[Edge], blocked: Collection[tuple[str, str]] = ()
 ) -> list[Outcome]:
     connection = change.connection
     communities = store.nodes(
@@ -127,7 +133,7 @@ def _add_edges(
             return left_out.ROW_OUTCOME_DELETED
         if edge.from_id in deleted:
             return left_out.ROW_OUTCOME_DELETED
-        if edge.key in blocked:
+        if (edge.from_id, edge.to_id) in blocked:
             return left_out.ROW_OUTCOME_BLOCKED
         if old := stored.get(edge.key):
             if old.state == ENDED:
@@ -150,10 +156,6 @@ def _pairs(change: Change, kind: int, rows: Sequence[pb.PairRow]) -> list[Edge]:
         change.moved(Edge(row.actor_id, kind, row.user_id), ACTIVE, since=_since(row))
         for row in rows
     ]
-
-
-def _both_ways(edge: Edge, kind: int) -> tuple[EdgeKey, EdgeKey]:
-    return (edge.from_id, kind, edge.to_id), (edge.to_id, kind, edge.from_id)
 
 
 def _since(row: pb.FollowRow | pb.PairRow | pb.MemberRow) -> int:

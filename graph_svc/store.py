@@ -9,8 +9,8 @@ from sqlalchemy import (
     Select,
     SmallInteger,
     Table,
+    Update,
     and_,
-    bindparam,
     exists,
     literal_column,
     or_,
@@ -57,16 +57,31 @@ class Side(NamedTuple):
 
 
 _NODES = {t: select(t).where(sql.one_of(t.c.id, "ids")) for t in (users, communities)}
-_COUNTERS = {
+COUNTERS = {
     users: ("follower_count", "following_count", "subscriptions"),
     communities: ("member_count",),
 }
-_ADD_TO_COUNTERS = {
-    table: table.update()
-    .where(table.c.id == bindparam("node"))
-    .values({name: table.c[name] + bindparam(f"add_{name}") for name in counters})
-    for table, counters in _COUNTERS.items()
-}
+
+
+def _adding_to_counters(table: Table) -> Update:
+    amounts = sql.rows("amounts", id=sql.ID, **dict.fromkeys(COUNTERS[table], sql.INT64))
+    return (
+        table.update()
+        .where(table.c.id == amounts.c.id)
+        .values({name: table.c[name] + amounts.c[name] for name in COUNTERS[table]})
+    )
+
+
+_ADD_TO_COUNTERS = {table: _adding_to_counters(table) for table in COUNTERS}
+_IS_DELETED = select(users.c.id, users.c.is_deleted).where(sql.one_of(users.c.id, "ids"))
+_BLOCKS = union_all(
+    *(
+        select(*edges.c[own, other]).where(
+            sql.one_of(edges.c[own], "ids"), edges.c.kind == BLOCK, edges.c.state == ACTIVE
+        )
+        for own, other in (("from_id", "to_id"), ("to_id", "from_id"))
+    )
+)
 
 _keys = sql.rows("keys", from_id=sql.ID, kind=SmallInteger(), to_id=sql.ID)
 # An outer join, so that SQLite's planner starts from the keys.
@@ -103,15 +118,21 @@ def update_node(connection: Connection, table: Table, id_: str, values: Mapping[
     connection.execute(table.update().where(table.c.id == id_), values)
 
 
-def add_to_counters(
-    connection: Connection, table: Table, amounts: Mapping[str, Mapping[str, int]]
-) -> None:
-    rows = [
-        {"node": id_, **{f"add_{name}": amount.get(name, 0) for name in _COUNTERS[table]}}
-        for id_, amount in amounts.items()
-    ]
-    if rows:
-        connection.execute(_ADD_TO_COUNTERS[table], rows)
+def add_to_counters(connection: Connection, table: Table, amounts: Mapping[str, list[int]]) -> None:
+    """Takes, for each id, an amount for each of the table's `COUNTERS`."""
+    if amounts:
+        rows = [(id_, *amount) for id_, amount in sorted(amounts.items())]
+        connection.execute(_ADD_TO_COUNTERS[table], {"amounts": rows})
+
+
+def which_users_are_deleted(connection: Connection, ids: Collection[str]) -> dict[str, bool]:
+    """Unknown users are left out."""
+    return dict(connection.execute(_IS_DELETED, {"ids": list(ids)}).all())
+
+
+def blocks(connection: Connection, user_ids: Collection[str]) -> set[tuple[str, str]]:
+    """Each of these users, paired with everyone who is in a block with them."""
+    return {(own, other) for own, other in connection.execute(_BLOCKS, {"ids": list(user_ids)})}
 
 
 def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey, Edge]:
@@ -127,7 +148,7 @@ def put_edges(connection: Connection, changed: Collection[Edge]) -> None:
         index_elements=edges.primary_key,
         set_={name: insert.excluded[name] for name in ("state", "role", "since")},
     )
-    connection.execute(upsert, {"edges": list(changed)})
+    connection.execute(upsert, {"edges": sorted(changed)})
 
 
 def relations(connection: Connection, user_ids: Collection[str]) -> Sequence[Row[*tuple[Any, ...]]]:

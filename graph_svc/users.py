@@ -45,9 +45,9 @@ def update(change: Change, request: UpdateUserRequest) -> UpdateUserResponse:
 
 def ensure(change: Change, user_ids: Collection[str]) -> set[str]:
     """Creates a blank user for each unknown id, and returns the ids that are deleted."""
-    known = store.nodes(change.connection, USERS.table, user_ids)
+    known = store.which_users_are_deleted(change.connection, user_ids)
     change.insert(USERS, [{"id": id_} for id_ in set(user_ids) - known.keys()])
-    return {id_ for id_, node in known.items() if node.is_deleted}
+    return {id_ for id_, is_deleted in known.items() if is_deleted}
 
 
 def _is_blank(node: Node) -> bool:

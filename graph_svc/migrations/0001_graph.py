@@ -22,6 +22,7 @@ def upgrade() -> None:
         Column("subscriptions", INT64, nullable=False, server_default=text("0")),
         Column("fingerprint", LargeBinary),
         Column("is_deleted", Boolean, nullable=False, server_default=text("false")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "communities",
