@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import io
 import os
 import sys
 from dataclasses import fields
@@ -143,6 +144,8 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # By default the collector runs every 700 objects, which is several times a batch.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="circulo")
     except UsageError as error:

@@ -13,7 +13,6 @@ from circulo_cli.importing.columns import fold
 
 _TRUE = ("true", "t", "yes", "y", "1", "1.0")
 _FALSE = ("false", "f", "no", "n", "0", "0.0")
-_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d$")
 
 
 def text(value: object) -> str:
@@ -27,13 +26,6 @@ def text(value: object) -> str:
 
 def word(value: object) -> str:
     return text(value).strip()
-
-
-def identifier(value: object) -> str:
-    id_ = word(value)
-    if "+" in id_ and _ROUNDED.match(id_):
-        raise ValueError("is an id that a spreadsheet has rounded; export the column as text")
-    return id_
 
 
 def boolean(value: object) -> bool:

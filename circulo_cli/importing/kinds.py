@@ -136,7 +136,7 @@ class RowBuilder:
         """Raises InvalidField, naming the column."""
         read = {}
         for column, value in values.items():
-            reader = self._readers.get(column, cells.identifier)
+            reader = self._readers.get(column, cells.word)
             if value is None or (reader is not cells.text and str(value).strip() == ""):
                 continue
             try:

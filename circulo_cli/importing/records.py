@@ -17,6 +17,8 @@ _SAMPLE_LINES = 200
 _MOST_UNKNOWN_COLUMNS = 1_000
 # How the Stanford Network Analysis Project's files state their length.
 _DECLARED_EDGES = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d+)")
+# What spreadsheets, data frames and dumps write in place of an id.
+_NOT_AN_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d+[.,]0|#N/A|#[A-Z/0]+[!?]|NULL|\\N")
 
 
 class Record(NamedTuple):
@@ -36,8 +38,9 @@ class Records:
     def __iter__(self) -> Iterator[Record]:
         csv.field_size_limit(LINE_CHARACTERS)
         sample = list(islice(self._lines, _SAMPLE_LINES))
-        first = next((line.strip() for line in sample if line.strip()), "")
-        if not first:
+        filled = [line.strip() for line in sample if line.strip()]
+        first = next((line for line in filled if not line.startswith(("#", "//", "```"))), "")
+        if not filled:
             raise UsageError("the file is empty")
         if re.match(r"\[\s*($|\{)|\{$", first):
             raise UsageError(
@@ -71,6 +74,7 @@ class Records:
         width = max(index for index, name in enumerate(layout.names, 1) if name)
         unnamed = [index for index, name in enumerate(layout.names[:width]) if not name]
         header = list(layout.names[:width]) if layout.has_header else None
+        id_columns = [(i, name) for i, name in enumerate(names) if name and name.endswith("_id")]
         count = 0
         for number, cells, problem in _rows(chain(sample[layout.preamble :], self._lines), layout):
             if not problem and not "".join(cells).strip():
@@ -83,6 +87,12 @@ class Records:
                 count += 1
                 if not problem and (len(cells) < width or "".join(cells[width:]).strip()):
                     problem = f"has {len(cells)} of {width} columns"
+                for index, name in id_columns:
+                    if not problem and _NOT_AN_ID.fullmatch(cells[index]):
+                        problem = (
+                            f"has {cells[index]} in column {name}, which a spreadsheet or dump put "
+                            "in place of an id; export ids as text, and nulls as empty cells"
+                        )
                 for index in unnamed:
                     if not problem and cells[index]:
                         self.unknown_columns[f"(column {index + 1})"] = None
@@ -129,7 +139,7 @@ def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]
 
 def _is_comment(cells: list[str], width: int, layout: Layout) -> bool:
     """An id or a text may begin with `#` too, so under a header a full row is never a comment."""
-    if not cells[0].startswith("#"):
+    if not cells[0].startswith("#") or _NOT_AN_ID.fullmatch(cells[0]):
         return False
     if not layout.has_header or len(cells) < width:
         return True

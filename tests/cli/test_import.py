@@ -56,6 +56,12 @@ def test_one_follow_list_however_it_was_saved(net, load, content):
     assert load("follows", content)["present"] == 2
 
 
+def test_what_only_stands_in_for_an_id_is_refused_in_a_table_but_not_in_json(load):
+    summary = load("follows", "1,2\n#N/A,2\n12.0,2\n3,NULL\n3,\\N\n", skip_bad_rows=True)
+    assert (summary["added"], summary["skipped"]) == (1, {"malformed": 4})
+    assert load("users", '{"user_id": "12.0"}')["added"] == 1
+
+
 def test_an_unknown_column_is_reported(load):
     summary = load("users", ",user_id,shoe_size\n0,x,44\n")
     assert summary["notes"] == ["Unknown columns, not imported: shoe_size, (column 1)"]
@@ -99,8 +105,8 @@ def test_a_malformed_row_stops_the_import_unless_told_to_skip(net, load, capsys)
     problems = [
         "line 4, column is_private: 'maybe' must be true or false",
         "line 5 has 1 of 3 columns",
-        "line 6, column user_id: '8.79609E+12' is an id that a spreadsheet has rounded; "
-        "export the column as text",
+        "line 6 has 8.79609E+12 in column user_id, which a spreadsheet or dump put in place of "
+        "an id; export ids as text, and nulls as empty cells",
         "line 7, column user_id: is required",
         "line 8, column display_name: must not contain U+0000",
     ]
