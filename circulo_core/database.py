@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from sqlalchemy import URL, Connection, create_engine
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from circulo_core.batching import Batcher
 from circulo_core.errors import Unavailable
@@ -58,7 +58,7 @@ class Database:
         """Each statement of `work` sees all that was committed before it."""
         try:
             return work(self._reader, *args, **kwargs)
-        except OperationalError as error:
+        except DBAPIError as error:
             raise self._unavailable(error) from error
 
     async def write(
@@ -87,12 +87,12 @@ class Database:
             self._writer.exec_driver_sql("BEGIN IMMEDIATE")
             results = [_attempt(self._writer, work) for work in works]
             await asyncio.to_thread(self._writer.exec_driver_sql, "COMMIT")
-        except OperationalError as error:
+        except DBAPIError as error:
             self._writer.connection.rollback()
             raise self._unavailable(error) from error
         return results
 
-    def _unavailable(self, error: OperationalError) -> Unavailable:
+    def _unavailable(self, error: DBAPIError) -> Unavailable:
         logger.error("the %s database failed: %s", self._name, error.orig)
         return Unavailable(f"the {self._name} database")
 

@@ -65,8 +65,9 @@ class Changes:
             log = await self._post.ReadLog(request)
             is_lost = log.is_gap or log.head - request.after > LONG_BACKLOG
             if is_lost or log.epoch != self._epoch:
+                # Viewers and profiles too: a reset is also what follows a restore of the graph.
                 self._epoch = log.epoch
-                self._content.posts.clear()
+                self._content.clear()
                 self._timelines.recent.clear()
             if is_lost:
                 self._post_position, self.backlog = log.head, Backlog.empty(log.head)
@@ -91,8 +92,7 @@ class Changes:
             request = graph_pb2.ReadLogRequest(after=self._graph_position, limit=MOST_EVENTS)
             log = await self._graph.ReadLog(request)
             if log.is_gap or log.head - request.after > LONG_BACKLOG:
-                self._content.viewers.clear()
-                self._content.profiles.clear()
+                self._content.clear()
                 self._graph_position = log.head
             else:
                 for event in log.events:

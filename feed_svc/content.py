@@ -64,6 +64,10 @@ class Content:
             facts.profiles, chunk=BATCH_SOURCES, size_of=_profile_bytes, max_bytes=max_bytes // 8
         )
 
+    def clear(self) -> None:
+        for cache in (self.posts, self.viewers, self.profiles):
+            cache.clear()
+
     async def posts_by_id(self, post_ids: Sequence[str]) -> list[FeedPost]:
         """Those that exist, in the order given."""
         found = {post.post_id: post for post in (await self._load(post_ids)).values()}

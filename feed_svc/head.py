@@ -8,7 +8,7 @@ from circulo_core.keys import first_key
 from circulo_core.limits import RANK_CANDIDATES
 from feed_svc.content import FeedPost
 from feed_svc.ranker import Ranker
-from feed_svc.timelines import Timelines
+from feed_svc.timelines import Span, Timelines
 from feed_svc.walk import Walk
 
 HEAD_POSTS = RANK_CANDIDATES
@@ -41,8 +41,10 @@ class Heads:
         if scanned_to and surplus and len(chosen) < HEAD_POSTS // 2:
             quiet = walk.reader.viewer.sources - {post.origin.source for post in surplus}
             room = HEAD_POSTS - len(chosen)
-            keys = await self._timelines.pull(quiet, scanned_to, room, SOURCE_QUOTA)
-            drowned = await walk.pick([key for key in keys if key > scanned_to - _REACH], room)
+            keys = await self._timelines.pull(
+                quiet, Span(scanned_to - _REACH, scanned_to, room), SOURCE_QUOTA
+            )
+            drowned = await walk.pick(keys, room)
             chosen += (item.post for item in drowned)
         return sorted([*chosen, *surplus][:HEAD_POSTS], key=lambda post: -post.key)
 

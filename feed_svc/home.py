@@ -2,6 +2,8 @@
 
 import secrets
 
+from google.protobuf.message import DecodeError
+
 from circulo.internal.feed.v1.feed_pb2 import Cover
 from circulo_core.feedstore import StoredFeed
 from circulo_core.keys import ABOVE_ALL
@@ -62,7 +64,7 @@ class HomeKeys:
             # Lease first: a post is then either in the pull, or fanned out after the lease.
             lease_id = secrets.randbits(63)
             await self._stored.write_lease(viewer.user_id, lease_id)
-            keys = await self._timelines.pull(viewer.sources, ABOVE_ALL, COVER_KEYS)
+            keys = await self._timelines.pull(viewer.sources, Span(0, ABOVE_ALL, COVER_KEYS))
             window = Window.of_newest(keys, COVER_KEYS)
             cover = Cover(
                 lease_id=lease_id,
@@ -80,6 +82,9 @@ class HomeKeys:
 def _valid_cover(feed: StoredFeed, snapshot: Snapshot, viewer: Viewer) -> Cover | None:
     if feed.cover is None:
         return None
-    cover = Cover.FromString(feed.cover)
+    try:
+        cover = Cover.FromString(feed.cover)
+    except DecodeError:
+        return None
     stamp = (feed.lease_id, snapshot.epoch, viewer.subscriptions)
     return cover if (cover.lease_id, cover.epoch, cover.subscriptions) == stamp else None

@@ -66,7 +66,8 @@ class FeedServicer:
         require(request, "since_token")
         reader = await self._open(request.viewer_id)
         walk = self._feeds.home(reader, Filter.of(request.filter), _since(request))
-        return pb.CountNewPostsResponse(count=len((await walk.take(MOST_COUNTED, ABOVE_ALL)).items))
+        items, scanned_to = await walk.take(MOST_COUNTED, ABOVE_ALL)
+        return pb.CountNewPostsResponse(count=len(items), is_lower_bound=scanned_to != 0)
 
     async def _open(self, viewer_id: str) -> Reader:
         return await Reader.open(self._changes, self._content, viewer_id)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from circulo_core.batching import Batcher
 from circulo_core.clock import HOUR, Clock
-from circulo_core.errors import ApiError, Unavailable
+from circulo_core.errors import Unavailable
 from circulo_core.feedstore import StoredFeed
 from circulo_core.feedstore.sql_store import SqlFeedStore
 from feed_svc.changes import Changes
@@ -46,7 +46,7 @@ class StoredFeeds:
         try:
             await self._follow_delivery()
         except FeedStoreDown as error:
-            raise Unavailable("the feed store") from error
+            raise Unavailable("the feed store") from error.__cause__
         return False
 
     async def _follow_delivery(self) -> None:
@@ -80,6 +80,6 @@ class StoredFeeds:
         try:
             async with asyncio.timeout(timeout):
                 return await call
-        except (ApiError, TimeoutError) as error:
+        except Exception as error:
             self.is_down = True
             raise FeedStoreDown from error

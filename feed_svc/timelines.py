@@ -68,15 +68,13 @@ class Timelines:
         at_hand = {key for window in windows for key in window.keys if lowest <= key < span.before}
         keys = sorted(at_hand, reverse=True)[: span.limit]
         if len(keys) < span.limit and floor > span.after + 1:
-            older = await self.pull(names, min(floor, span.before), span.limit - len(keys))
-            keys += (key for key in older if key > span.after)
+            below = Span(span.after, min(floor, span.before), span.limit - len(keys))
+            keys += await self.pull(names, below)
         return keys
 
-    async def pull(
-        self, names: Collection[str], before: int, limit: int, quota: int = 0
-    ) -> list[int]:
+    async def pull(self, names: Collection[str], span: Span, quota: int = 0) -> list[int]:
         """From the database, by a read that begins after this call."""
-        return await self._pull(Pull(timelines=names, before=before, limit=limit, quota=quota))
+        return await self._pull(Pull(timelines=names, quota=quota, **span._asdict()))
 
     async def _pull_all(self, pulls: list[Pull]) -> list[list[int]]:
         response = await self._post.PullKeys(PullKeysRequest(pulls=pulls))

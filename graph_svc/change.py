@@ -1,5 +1,6 @@
 """One change to the graph. All writes pass here, so that counts, counters and log keep in step."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -71,7 +72,8 @@ class Change:
             if gain and new.kind == MEMBER:
                 of_communities[new.to_id][_MEMBERS] += gain
             if gain > 0 and new.kind in (FOLLOW, MEMBER):
-                of_users[new.from_id][_SUBSCRIPTIONS] += 1
+                # By a random step, so that after a restore it doesn't retrace values in covers.
+                of_users[new.from_id][_SUBSCRIPTIONS] += random.getrandbits(24) + 1
         if changed:
             store.put_edges(self.connection, changed)
         store.add_to_counters(self.connection, tables.users, of_users)

@@ -5,9 +5,11 @@ from typing import cast
 from circulo.graph.v1 import community_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_MODERATOR, ROLE_OWNER, Role
 from circulo_core.errors import ApiError, NotFound, Reason
+from circulo_core.sources import community_source
 from circulo_core.validation import masked_paths, require
 from graph_svc import store
 from graph_svc.change import Change
+from graph_svc.facts import viewer_about
 from graph_svc.nodes import COMMUNITIES, USERS
 from graph_svc.store import ACTIVE, BANNED, ENDED, MEMBER, PENDING, Edge
 
@@ -22,7 +24,7 @@ def create(change: Change, request: pb.CreateCommunityRequest) -> pb.CreateCommu
     else:
         change.insert(COMMUNITIES, [row])
         change.set_state(Edge(request.actor_id, MEMBER, community_id), ACTIVE, ROLE_OWNER)
-    return pb.CreateCommunityResponse(community=_stored(change, community_id))
+    return pb.CreateCommunityResponse(community=_as_seen(change, request.actor_id, community_id))
 
 
 def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommunityResponse:
@@ -31,7 +33,7 @@ def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommu
     paths = masked_paths(request.update_mask, COMMUNITIES.mutable)
     require_role(change, request.actor_id, community_id, ROLE_OWNER)
     change.update(COMMUNITIES, community_id, COMMUNITIES.columns(request.community, paths))
-    return pb.UpdateCommunityResponse(community=_stored(change, community_id))
+    return pb.UpdateCommunityResponse(community=_as_seen(change, request.actor_id, community_id))
 
 
 def join(change: Change, request: pb.JoinCommunityRequest) -> pb.JoinCommunityResponse:
@@ -126,5 +128,7 @@ def _keep_an_owner(change: Change, leaving: Edge) -> None:
         )
 
 
-def _stored(change: Change, community_id: str) -> pb.Community:
-    return COMMUNITIES.message(COMMUNITIES.get(change.connection, community_id))
+def _as_seen(change: Change, actor_id: str, community_id: str) -> pb.Community:
+    """By the time of a retry, the creator may be an outsider."""
+    actor = viewer_about(change.connection, actor_id, [community_source(community_id)])
+    return COMMUNITIES.shown(actor, COMMUNITIES.get(change.connection, community_id))

@@ -23,8 +23,18 @@ def import_communities(
     change: Change, request: pb.ImportCommunitiesRequest
 ) -> pb.ImportCommunitiesResponse:
     check_rows(request.rows)
-    rows = [COMMUNITIES.new_row(row.community, row.owner_id) for row in request.rows]
-    outcomes = _add_nodes(change, COMMUNITIES, rows)
+    # Without its owner, nobody could ever run it.
+    deleted = users.ensure(change, {row.owner_id for row in request.rows} - {""})
+    rows = [
+        COMMUNITIES.new_row(row.community, row.owner_id)
+        for row in request.rows
+        if row.owner_id not in deleted
+    ]
+    added = iter(_add_nodes(change, COMMUNITIES, rows))
+    outcomes = [
+        left_out.ROW_OUTCOME_DELETED if row.owner_id in deleted else next(added)
+        for row in request.rows
+    ]
     owners = [
         change.moved(Edge(row.owner_id, MEMBER, row.community.community_id), ACTIVE, ROLE_OWNER)
         for row, outcome in zip(request.rows, outcomes, strict=True)

@@ -45,7 +45,7 @@ class PostImport:
             else:
                 accepted[index] = drafts.draft(post, source, now)
         added = await self._database.write(
-            writes.add, self._clock, list(accepted.values()), as_reset=len(accepted) > RESET_ROWS
+            writes.add, self._clock, list(accepted.values()), RESET_ROWS
         )
         outcomes.update(zip(accepted, (outcome for outcome, _ in added), strict=True))
         return [outcomes[index] for index in range(len(origins))]

@@ -75,10 +75,7 @@ class PostInternalServicer:
 
     async def PullKeys(self, request: internal.PullKeysRequest) -> internal.PullKeysResponse:
         def pull_all(connection: Connection) -> list[internal.Keys]:
-            return [
-                internal.Keys(keys=store.pull(connection, p.timelines, p.before, p.limit, p.quota))
-                for p in request.pulls
-            ]
+            return [internal.Keys(keys=store.pull(connection, pull)) for pull in request.pulls]
 
         return internal.PullKeysResponse(results=await self._database.read(pull_all))
 

@@ -14,7 +14,7 @@ from sqlalchemy import (
     true,
 )
 
-from circulo.internal.post.v1.post_pb2 import StoredPost
+from circulo.internal.post.v1.post_pb2 import Pull, StoredPost
 from circulo.post.v1.post_pb2 import Post
 from circulo_core import sql
 from circulo_core.keys import first_key, last_key
@@ -48,9 +48,9 @@ def _pull_statement() -> Select[Any]:
     A few keys of every timeline give a bound that no wanted key is below. Only the timelines
     that reach the bound are then read in earnest, and only down to it.
     """
-    is_before = timelines.c.key < bindparam("before")
+    in_span = (timelines.c.key > bindparam("after")) & (timelines.c.key < bindparam("before"))
     wanted = sql.each("timelines", sql.ID)
-    few = sql.lateral(_newest(wanted.c.value, "sample").where(is_before))
+    few = sql.lateral(_newest(wanted.c.value, "sample").where(in_span))
     sample = (
         select(wanted.c.value.label("timeline"), few.c.value.label("key"))
         .join_from(wanted, few, true())
@@ -58,7 +58,7 @@ def _pull_statement() -> Select[Any]:
         .prefix_with("MATERIALIZED")
     )
     nth = select(sample.c.key).order_by(sample.c.key.desc()).offset(bindparam("last")).limit(1)
-    bound = func.coalesce(nth.correlate(None).scalar_subquery(), 0)
+    bound = func.coalesce(nth.correlate(None).scalar_subquery(), bindparam("after") + 1)
     reaching = (
         select(sample.c.timeline, bound.label("bound"))
         .where(sample.c.key >= bound)
@@ -67,7 +67,9 @@ def _pull_statement() -> Select[Any]:
         .prefix_with("MATERIALIZED")
     )
     keys = sql.lateral(
-        _newest(reaching.c.timeline, "quota").where(is_before, timelines.c.key >= reaching.c.bound)
+        _newest(reaching.c.timeline, "quota").where(
+            timelines.c.key >= reaching.c.bound, timelines.c.key < bindparam("before")
+        )
     )
     return (
         select(keys.c.value)
@@ -109,19 +111,18 @@ def load(connection: Connection, keys: Collection[int], ids: Collection[str]) ->
     return [StoredPost(key=r.key, position=r.position, body=r.body) for r in found if r.body]
 
 
-def pull(
-    connection: Connection, names: Sequence[str], before: int, limit: int, quota: int
-) -> Sequence[int]:
-    if not (names and limit):
+def pull(connection: Connection, wanted: Pull) -> Sequence[int]:
+    if not (wanted.timelines and wanted.limit):
         return []
-    quota = min(quota or limit, limit)
+    quota = min(wanted.quota or wanted.limit, wanted.limit)
     parameters = {
-        "timelines": list(names),
-        "before": before,
-        "sample": min(2 * limit // len(names) + 1, quota),
-        "last": limit - 1,
+        "timelines": list(wanted.timelines),
+        "after": wanted.after,
+        "before": wanted.before,
+        "sample": min(2 * wanted.limit // len(wanted.timelines) + 1, quota),
+        "last": wanted.limit - 1,
         "quota": quota,
-        "limit": limit,
+        "limit": wanted.limit,
     }
     return connection.execute(_PULL, parameters).scalars().all()
 

@@ -38,13 +38,15 @@ class Added(NamedTuple):
 
 
 def add(
-    connection: Connection, clock: Clock, drafts: Sequence[Draft], as_reset: bool = False
+    connection: Connection, clock: Clock, drafts: Sequence[Draft], most_events: int | None = None
 ) -> list[Added]:
-    """With `as_reset`, logs one reset in place of an event for each post."""
+    """If it adds over `most_events` posts, it logs one reset in place of an event for each."""
     now = clock()
     head = log.head(connection)
     known = store.records(connection, [draft.post.post_id for draft in drafts])
     keys = _Keys(connection, now, head.high_key, [draft.post for draft in drafts])
+    new_ids = {draft.post.post_id for draft in drafts} - known.keys()
+    as_reset = most_events is not None and len(new_ids) > most_events
     results: list[Added] = []
     new: list[tuple[Post, Record]] = []
     logged: list[PostEvent] = []

@@ -123,3 +123,12 @@ def test_users_and_communities_have_separate_id_spaces(net):
     net.post("b", "in the community", community_id="a")
     net.follow("c", "a")
     assert (net.home("v"), net.home("c")) == (["in the community"], ["by the user"])
+
+
+def test_a_retried_create_shows_its_ousted_creator_no_more_than_any_outsider(net):
+    net.community("g", "a", "b", is_closed=True)
+    net.SetMemberRole(actor_id="a", community_id="g", user_id="b", role=ROLE_OWNER)
+    net.RemoveMember(actor_id="b", community_id="g", user_id="a", ban=True)
+    net.update("UpdateCommunity", "community", "g", "b", description="secret")
+    retried = net.CreateCommunity(actor_id="a", community={"community_id": "g", "is_closed": True})
+    assert retried.community == net.GetCommunity(anonymous=True, community_id="g").community

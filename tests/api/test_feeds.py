@@ -6,6 +6,7 @@ import pytest
 from circulo.feed.v1.feed_pb2 import DEGRADATION_FEED_STORE
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core.clock import DAY
+from circulo_core.feedstore.tables import covers
 from circulo_core.keys import first_key
 from circulo_core.paging import Tokens
 from feed_svc.filters import Filter
@@ -85,10 +86,31 @@ def test_a_page_stops_at_3_mb(net, order):
 
 def test_a_spent_scan_budget_gives_a_short_page_and_a_token(net, monkeypatch):
     monkeypatch.setattr("feed_svc.walk.SCAN_BUDGET", 50)
+    token = net.GetHomeFeed(viewer_id="a").since_token
     net.post("a", "wanted", tags=["x"], create_time=at(1e8))
     net.history("a", "p", 120)
     pages = net.pages("GetHomeFeed", viewer_id="a", filter={"tags": ["x"]}, order=CHRONOLOGICAL)
     assert [ids(page) for page in pages] == [[], [], ["wanted"]]
+    counted = net.CountNewPosts(viewer_id="a", since_token=token, filter={"tags": ["x"]})
+    assert (counted.count, counted.is_lower_bound) == (0, True)
+
+
+def test_a_damaged_cover_is_rebuilt(net):
+    net.post("a", "p")
+    net.home("a")
+    net.sql("feedstore", lambda c: c.execute(covers.update(), {"cover": b"\xff"}))
+    assert net.home("a") == ["p"]
+
+
+def test_a_cover_from_before_a_restore_of_the_graph_is_not_trusted(net):
+    net.post("b", "p")
+    net.follow("v", "a")
+    assert net.home("v") == []
+    net.sql("graph", lambda c: c.exec_driver_sql("DELETE FROM edges"))
+    net.sql("graph", lambda c: c.exec_driver_sql("UPDATE users SET subscriptions = 0"))
+    net.follow("v", "b")
+    net.settle()
+    assert net.home("v") == ["p"]
 
 
 def test_fan_out_runs_by_itself_and_only_for_lease_holders(serve):

@@ -86,3 +86,9 @@ def test_a_malformed_row_fails_the_whole_call(net):
     with refused("INVALID_ARGUMENT", naming="rows[1].followee_id"):
         net.ImportFollows(rows=[*follows("va"), {"follower_id": "v"}])
     assert net.GetUser(anonymous=True, user_id="v").user.following_count == 0
+
+
+def test_a_community_whose_owner_is_deleted_is_reported(net):
+    net.DeleteUser(user_id="a")
+    rows = [{"community": {"community_id": id_}, "owner_id": id_} for id_ in "ab"]
+    assert outcomes(net.ImportCommunities(rows=rows)) == (1, 0, {0: "DELETED"})

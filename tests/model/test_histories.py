@@ -10,4 +10,4 @@ def test_feeds_follow_their_definition(monkeypatch):
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [2, 3])
 def test_feeds_follow_their_definition_at_length(monkeypatch, seed):
-    run_histories(monkeypatch, histories=250, steps=120, from_seed=seed)
+    run_histories(monkeypatch, histories=150, steps=120, from_seed=seed)

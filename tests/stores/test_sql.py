@@ -5,6 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from circulo.internal.post.v1.post_pb2 import Pull
 from circulo_core.clock import DAY
 from circulo_core.feedstore import tables as feedstore
 from fanout_svc import tables as fanout
@@ -36,14 +37,20 @@ def test_a_pull_equals_sorting_everything(net):
     for _ in range(200):
         wanted = chance.sample([*names, "u:none"], chance.randint(1, 31))
         before, limit = 2**60 + chance.randint(0, 2100), chance.choice([1, 5, 20, 200])
+        after = chance.choice([0, before - 300])
         quota = chance.choice([0, 0, 1, 20])
         by_name = (
-            [r["key"] for r in reversed(rows) if r["timeline"] == name and r["key"] < before]
+            [
+                r["key"]
+                for r in reversed(rows)
+                if r["timeline"] == name and after < r["key"] < before
+            ]
             for name in wanted
         )
         expected = sorted((k for keys in by_name for k in keys[: quota or limit]), reverse=True)
         database = net.node.runtime.databases["post"]
-        assert run(database.read(post_store.pull, wanted, before, limit, quota)) == expected[:limit]
+        pull = Pull(timelines=wanted, after=after, before=before, limit=limit, quota=quota)
+        assert run(database.read(post_store.pull, pull)) == expected[:limit]
 
 
 def test_a_failed_write_is_undone_alone_in_a_shared_commit(net):

@@ -24,43 +24,43 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/post/v1/post.proto\x12\x18\x63irculo.internal.post.v1\"9\n\nStoredPost\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x10\n\x08position\x18\x02 \x01(\x03\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\"\x89\x01\n\tPostEvent\x12\x35\n\x04kind\x18\x01 \x01(\x0e\x32\'.circulo.internal.post.v1.PostEventKind\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x15\n\rcommit_millis\x18\x05 \x01(\x03\"G\n\x04Pull\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\"\x14\n\x04Keys\x12\x0c\n\x04keys\x18\x01 \x03(\x10\".\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"\x85\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x33\n\x06\x65vents\x18\x03 \x03(\x0b\x32#.circulo.internal.post.v1.PostEvent\x12\x10\n\x08high_key\x18\x04 \x01(\x03\x12\r\n\x05\x65poch\x18\x05 \x01(\x03\"\x14\n\x12\x41ppendResetRequest\"\'\n\x13\x41ppendResetResponse\x12\x10\n\x08position\x18\x01 \x01(\x03\"2\n\x10LoadPostsRequest\x12\x0c\n\x04keys\x18\x01 \x03(\x10\x12\x10\n\x08post_ids\x18\x02 \x03(\t\"H\n\x11LoadPostsResponse\x12\x33\n\x05posts\x18\x01 \x03(\x0b\x32$.circulo.internal.post.v1.StoredPost\"@\n\x0fPullKeysRequest\x12-\n\x05pulls\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Pull\"C\n\x10PullKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"9\n\x15ListRecentKeysRequest\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"I\n\x16ListRecentKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys*\xc0\x01\n\rPostEventKind\x12\x1f\n\x1bPOST_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17POST_EVENT_KIND_CREATED\x10\x01\x12\x1d\n\x19POST_EVENT_KIND_BACKDATED\x10\x02\x12\x1a\n\x16POST_EVENT_KIND_EDITED\x10\x03\x12\x1b\n\x17POST_EVENT_KIND_DELETED\x10\x04\x12\x19\n\x15POST_EVENT_KIND_RESET\x10\x05\x32\x9f\x04\n\x13PostInternalService\x12^\n\x07ReadLog\x12(.circulo.internal.post.v1.ReadLogRequest\x1a).circulo.internal.post.v1.ReadLogResponse\x12j\n\x0b\x41ppendReset\x12,.circulo.internal.post.v1.AppendResetRequest\x1a-.circulo.internal.post.v1.AppendResetResponse\x12\x64\n\tLoadPosts\x12*.circulo.internal.post.v1.LoadPostsRequest\x1a+.circulo.internal.post.v1.LoadPostsResponse\x12\x61\n\x08PullKeys\x12).circulo.internal.post.v1.PullKeysRequest\x1a*.circulo.internal.post.v1.PullKeysResponse\x12s\n\x0eListRecentKeys\x12/.circulo.internal.post.v1.ListRecentKeysRequest\x1a\x30.circulo.internal.post.v1.ListRecentKeysResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/post/v1/post.proto\x12\x18\x63irculo.internal.post.v1\"9\n\nStoredPost\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x10\n\x08position\x18\x02 \x01(\x03\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\"\x89\x01\n\tPostEvent\x12\x35\n\x04kind\x18\x01 \x01(\x0e\x32\'.circulo.internal.post.v1.PostEventKind\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x15\n\rcommit_millis\x18\x05 \x01(\x03\"V\n\x04Pull\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\x03\"\x14\n\x04Keys\x12\x0c\n\x04keys\x18\x01 \x03(\x10\".\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"\x85\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x33\n\x06\x65vents\x18\x03 \x03(\x0b\x32#.circulo.internal.post.v1.PostEvent\x12\x10\n\x08high_key\x18\x04 \x01(\x03\x12\r\n\x05\x65poch\x18\x05 \x01(\x03\"\x14\n\x12\x41ppendResetRequest\"\'\n\x13\x41ppendResetResponse\x12\x10\n\x08position\x18\x01 \x01(\x03\"2\n\x10LoadPostsRequest\x12\x0c\n\x04keys\x18\x01 \x03(\x10\x12\x10\n\x08post_ids\x18\x02 \x03(\t\"H\n\x11LoadPostsResponse\x12\x33\n\x05posts\x18\x01 \x03(\x0b\x32$.circulo.internal.post.v1.StoredPost\"@\n\x0fPullKeysRequest\x12-\n\x05pulls\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Pull\"C\n\x10PullKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"9\n\x15ListRecentKeysRequest\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"I\n\x16ListRecentKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys*\xc0\x01\n\rPostEventKind\x12\x1f\n\x1bPOST_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17POST_EVENT_KIND_CREATED\x10\x01\x12\x1d\n\x19POST_EVENT_KIND_BACKDATED\x10\x02\x12\x1a\n\x16POST_EVENT_KIND_EDITED\x10\x03\x12\x1b\n\x17POST_EVENT_KIND_DELETED\x10\x04\x12\x19\n\x15POST_EVENT_KIND_RESET\x10\x05\x32\x9f\x04\n\x13PostInternalService\x12^\n\x07ReadLog\x12(.circulo.internal.post.v1.ReadLogRequest\x1a).circulo.internal.post.v1.ReadLogResponse\x12j\n\x0b\x41ppendReset\x12,.circulo.internal.post.v1.AppendResetRequest\x1a-.circulo.internal.post.v1.AppendResetResponse\x12\x64\n\tLoadPosts\x12*.circulo.internal.post.v1.LoadPostsRequest\x1a+.circulo.internal.post.v1.LoadPostsResponse\x12\x61\n\x08PullKeys\x12).circulo.internal.post.v1.PullKeysRequest\x1a*.circulo.internal.post.v1.PullKeysResponse\x12s\n\x0eListRecentKeys\x12/.circulo.internal.post.v1.ListRecentKeysRequest\x1a\x30.circulo.internal.post.v1.ListRecentKeysResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.internal.post.v1.post_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_POSTEVENTKIND']._serialized_start=1002
-  _globals['_POSTEVENTKIND']._serialized_end=1194
+  _globals['_POSTEVENTKIND']._serialized_start=1017
+  _globals['_POSTEVENTKIND']._serialized_end=1209
   _globals['_STOREDPOST']._serialized_start=65
   _globals['_STOREDPOST']._serialized_end=122
   _globals['_POSTEVENT']._serialized_start=125
   _globals['_POSTEVENT']._serialized_end=262
   _globals['_PULL']._serialized_start=264
-  _globals['_PULL']._serialized_end=335
-  _globals['_KEYS']._serialized_start=337
-  _globals['_KEYS']._serialized_end=357
-  _globals['_READLOGREQUEST']._serialized_start=359
-  _globals['_READLOGREQUEST']._serialized_end=405
-  _globals['_READLOGRESPONSE']._serialized_start=408
-  _globals['_READLOGRESPONSE']._serialized_end=541
-  _globals['_APPENDRESETREQUEST']._serialized_start=543
-  _globals['_APPENDRESETREQUEST']._serialized_end=563
-  _globals['_APPENDRESETRESPONSE']._serialized_start=565
-  _globals['_APPENDRESETRESPONSE']._serialized_end=604
-  _globals['_LOADPOSTSREQUEST']._serialized_start=606
-  _globals['_LOADPOSTSREQUEST']._serialized_end=656
-  _globals['_LOADPOSTSRESPONSE']._serialized_start=658
-  _globals['_LOADPOSTSRESPONSE']._serialized_end=730
-  _globals['_PULLKEYSREQUEST']._serialized_start=732
-  _globals['_PULLKEYSREQUEST']._serialized_end=796
-  _globals['_PULLKEYSRESPONSE']._serialized_start=798
-  _globals['_PULLKEYSRESPONSE']._serialized_end=865
-  _globals['_LISTRECENTKEYSREQUEST']._serialized_start=867
-  _globals['_LISTRECENTKEYSREQUEST']._serialized_end=924
-  _globals['_LISTRECENTKEYSRESPONSE']._serialized_start=926
-  _globals['_LISTRECENTKEYSRESPONSE']._serialized_end=999
-  _globals['_POSTINTERNALSERVICE']._serialized_start=1197
-  _globals['_POSTINTERNALSERVICE']._serialized_end=1740
+  _globals['_PULL']._serialized_end=350
+  _globals['_KEYS']._serialized_start=352
+  _globals['_KEYS']._serialized_end=372
+  _globals['_READLOGREQUEST']._serialized_start=374
+  _globals['_READLOGREQUEST']._serialized_end=420
+  _globals['_READLOGRESPONSE']._serialized_start=423
+  _globals['_READLOGRESPONSE']._serialized_end=556
+  _globals['_APPENDRESETREQUEST']._serialized_start=558
+  _globals['_APPENDRESETREQUEST']._serialized_end=578
+  _globals['_APPENDRESETRESPONSE']._serialized_start=580
+  _globals['_APPENDRESETRESPONSE']._serialized_end=619
+  _globals['_LOADPOSTSREQUEST']._serialized_start=621
+  _globals['_LOADPOSTSREQUEST']._serialized_end=671
+  _globals['_LOADPOSTSRESPONSE']._serialized_start=673
+  _globals['_LOADPOSTSRESPONSE']._serialized_end=745
+  _globals['_PULLKEYSREQUEST']._serialized_start=747
+  _globals['_PULLKEYSREQUEST']._serialized_end=811
+  _globals['_PULLKEYSRESPONSE']._serialized_start=813
+  _globals['_PULLKEYSRESPONSE']._serialized_end=880
+  _globals['_LISTRECENTKEYSREQUEST']._serialized_start=882
+  _globals['_LISTRECENTKEYSREQUEST']._serialized_end=939
+  _globals['_LISTRECENTKEYSRESPONSE']._serialized_start=941
+  _globals['_LISTRECENTKEYSRESPONSE']._serialized_end=1014
+  _globals['_POSTINTERNALSERVICE']._serialized_start=1212
+  _globals['_POSTINTERNALSERVICE']._serialized_end=1755
 # @@protoc_insertion_point(module_scope)

@@ -133,12 +133,15 @@ class Pull(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     QUOTA_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
     before: _builtins.int
     """Only keys below this."""
     limit: _builtins.int
     """At most this many."""
     quota: _builtins.int
     """At most this many of one timeline; 0 means no quota."""
+    after: _builtins.int
+    """Only keys above this."""
     @_builtins.property
     def timelines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sources, or `a:` and a user id for that user's posts in communities."""
@@ -150,10 +153,11 @@ class Pull(_message.Message):
         before: _builtins.int = ...,
         limit: _builtins.int = ...,
         quota: _builtins.int = ...,
+        after: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "quota", b"quota", "timelines", b"timelines"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "limit", b"limit", "quota", b"quota", "timelines", b"timelines"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
