@@ -7,13 +7,14 @@ from typing import Any, cast
 import grpc
 
 from circulo_core.errors import UsageError
+from circulo_core.targets import grpc_target
 
 TIMEOUT = 10
 
 
 @contextmanager
 def connect(target: str) -> Iterator[grpc.Channel]:
-    with grpc.insecure_channel(target, [("grpc.enable_http_proxy", 0)]) as channel:
+    with grpc.insecure_channel(grpc_target(target), [("grpc.enable_http_proxy", 0)]) as channel:
         try:
             yield channel
         except grpc.RpcError as error:

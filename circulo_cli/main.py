@@ -119,7 +119,7 @@ def policy(
 @app.command("import", context_settings=_FROM_ENVIRONMENT)
 def import_file(
     kind: Annotated[KindName, Argument(case_sensitive=False)],
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or an edge list, gzipped or not.")],
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or an edge list; - is stdin.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Check the file; call no server.")] = False,
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Report malformed rows, and import the others.")
@@ -135,6 +135,7 @@ def import_file(
     """Load a file into a running server. It never overwrites, so it is safe to run again."""
     from circulo_cli.importing.run import run_import
 
+    file = Path("/dev/stdin") if file == Path("-") else file
     options = ImportOptions(dry_run, skip_bad_rows, date_order, timezone, encoding)
     raise typer.Exit(0 if run_import(kind, file, options, target, json) else 1)
 

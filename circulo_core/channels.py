@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 
 from circulo_core.errors import Unavailable
 from circulo_core.rpc import Method
+from circulo_core.targets import grpc_target
 
 _TIMEOUT = 2.0
 
@@ -40,7 +41,7 @@ class RemoteChannel:
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 1_000),
         ]
-        self._channel = grpc.aio.insecure_channel(target, options)
+        self._channel = grpc.aio.insecure_channel(grpc_target(target), options)
         self._channel.get_state(try_to_connect=True)
 
     def unary_unary(self, path: str, **codecs: Any) -> Method:

@@ -7,7 +7,13 @@ from typing import Any, TypeAlias
 
 from google.protobuf.message import Message
 
-from circulo.bulk.v1.report_pb2 import ImportReport, RowOutcome, RowReport
+from circulo.bulk.v1.report_pb2 import (
+    ROW_OUTCOME_DIFFERS,
+    ROW_OUTCOME_STORED_MORE_OPEN,
+    ImportReport,
+    RowOutcome,
+    RowReport,
+)
 from circulo.graph.v1.community_pb2 import MEMBERSHIP_STATE_ACTIVE, ROLE_MEMBER
 from circulo.graph.v1.imports_pb2 import CommunityRow, FollowRow, MemberRow, PairRow
 from circulo.graph.v1.user_pb2 import User
@@ -53,6 +59,11 @@ def check_rows(rows: Iterable[Any]) -> None:
             check_row(row)
         except InvalidField as error:
             raise InvalidField(f"rows[{index}].{error.field}", error.problem) from None
+
+
+def differs(row_is_stricter: bool) -> Outcome:
+    """Keeping what is stored is worth a refusal when the row would have hidden something."""
+    return ROW_OUTCOME_STORED_MORE_OPEN if row_is_stricter else ROW_OUTCOME_DIFFERS
 
 
 def report(outcomes: Sequence[Outcome]) -> ImportReport:

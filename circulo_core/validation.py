@@ -25,12 +25,12 @@ _YEAR_2200 = 7_258_118_400
 def check_request(request: Message) -> None:
     """Checks every field, and that the ids at the top of the request are there."""
     check_fields(request)
-    anonymous = getattr(request, "anonymous", False)
+    anonymous = getattr(request, "anonymous", None)
     for name in _top_ids(request.DESCRIPTOR):
-        if name != "viewer_id" or not anonymous:
+        if name != "viewer_id" or anonymous is None:
             require(request, name)
-        elif getattr(request, name):
-            raise InvalidField(name, "must be empty when anonymous is set")
+        elif anonymous == bool(getattr(request, name)):
+            raise InvalidField(name, "is required without `anonymous: true`, and not with it")
 
 
 def check_fields(message: Message) -> None:
@@ -129,7 +129,7 @@ def _check_enum(names: dict[int, str], value: int) -> None:
 
 def _check_number(value: float) -> None:
     if not 0 <= value < float("inf"):
-        raise InvalidField("", "must be a finite number, and not negative")
+        raise InvalidField("", "must not be negative" if value < 0 else "must be finite")
 
 
 def _check_time(time: Timestamp) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.graph.v1 import imports_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_OWNER
-from circulo_core.import_rows import Kept, Outcome, check_rows, report
+from circulo_core.import_rows import Kept, Outcome, check_rows, differs, report
 from graph_svc import store, users
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType
-from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge
+from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge
 
 
 def import_users(change: Change, request: pb.ImportUsersRequest) -> pb.ImportUsersResponse:
@@ -95,21 +95,22 @@ def _add_nodes(
     change: Change, node_type: NodeType[Any], rows: Sequence[dict[str, Any]]
 ) -> list[Outcome]:
     known = store.nodes(change.connection, node_type.table, [row["id"] for row in rows])
-    fingerprints = {id_: node.fingerprint for id_, node in known.items()}
+    stored = {id_: node._asdict() for id_, node in known.items()}
     outcomes: list[Outcome] = []
     new = []
     for row in rows:
-        node, stored = known.get(row["id"]), fingerprints.get(row["id"])
-        if node and node.is_deleted:
+        old = stored.get(row["id"], {})
+        if old.get("is_deleted"):
             outcomes.append(left_out.ROW_OUTCOME_DELETED)
-        elif stored:
-            is_same = stored == row["fingerprint"]
-            outcomes.append(Kept.PRESENT if is_same else left_out.ROW_OUTCOME_DIFFERS)
+        elif old.get("fingerprint") == row["fingerprint"]:
+            outcomes.append(Kept.PRESENT)
+        elif old.get("fingerprint"):
+            outcomes.append(differs(row[node_type.restricted_by] > old[node_type.restricted_by]))
         else:
             outcomes.append(Kept.ADDED)
-            fingerprints[row["id"]] = row["fingerprint"]
-            if node:
-                users.fill_in(change, node, row)
+            stored[row["id"]] = row
+            if old:
+                users.fill_in(change, known[row["id"]], row)
             else:
                 new.append(row)
     change.insert(node_type, new)
@@ -150,7 +151,7 @@ def _add_edges(
                 return left_out.ROW_OUTCOME_ENDED
             # An owner is a member too, so a plain row for them says nothing new.
             is_same = old.state == edge.state and edge.role in (old.role, ROLE_MEMBER)
-            return Kept.PRESENT if is_same else left_out.ROW_OUTCOME_DIFFERS
+            return Kept.PRESENT if is_same else differs(edge.state == BANNED)
         stored[edge.key] = edge
         added.append((Edge(*edge.key), edge))
         return Kept.ADDED

@@ -6,10 +6,11 @@ from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.post.v1.imports_pb2 import ImportPostsRequest
+from circulo.post.v1.post_pb2 import Post
 from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.graph_facts import GraphFacts
-from circulo_core.import_rows import Outcome, check_rows
+from circulo_core.import_rows import Outcome, check_rows, differs
 from circulo_core.visibility import Origin
 from post_svc import drafts, writes
 
@@ -47,5 +48,8 @@ class PostImport:
         added = await self._database.write(
             writes.add, self._clock, list(accepted.values()), RESET_ROWS
         )
-        outcomes.update(zip(accepted, (outcome for outcome, _ in added), strict=True))
+        for index, (outcome, body) in zip(accepted, added, strict=True):
+            if outcome == left_out.ROW_OUTCOME_DIFFERS:
+                outcome = differs(request.rows[index].visibility > Post.FromString(body).visibility)
+            outcomes[index] = outcome
         return [outcomes[index] for index in range(len(origins))]

@@ -33,7 +33,7 @@ class Draft:
 
 class Added(NamedTuple):
     outcome: Outcome
-    # The post as it is now, if it was added or present.
+    # The post as it is now, if it exists.
     body: bytes = b""
 
 
@@ -85,7 +85,7 @@ def as_retry(record: Record, fingerprint: bytes) -> Added:
     if record.body is None:
         return Added(left_out.ROW_OUTCOME_DELETED)
     if record.fingerprint != fingerprint:
-        return Added(left_out.ROW_OUTCOME_DIFFERS)
+        return Added(left_out.ROW_OUTCOME_DIFFERS, record.body)
     return Added(Kept.PRESENT, record.body)
 
 

@@ -46,7 +46,7 @@ def choice(enum: Any, value: object) -> int:
 
 
 def words(value: object) -> list[str]:
-    """A JSON array, a PostgreSQL array, or a list with `,`, `;` or `|` between."""
+    """A JSON array, a PostgreSQL array, hashtags, or a list with `,`, `;` or `|` between."""
     if isinstance(value, str):
         value = value.strip()
         if value.startswith("["):
@@ -54,7 +54,7 @@ def words(value: object) -> list[str]:
         elif value.startswith("{") and value.endswith("}"):
             value = next(csv.reader([value[1:-1].replace("\n", " ")], escapechar="\\"), [])
         else:
-            value = [item.strip() for item in re.split("[,;|]", value)]
+            value = [item.strip() for item in re.split("[,;|]| (?=#)", value)]
     if not isinstance(value, list):
         raise ValueError("must be a list")
     return [text(item) for item in value if item != ""]

@@ -13,9 +13,10 @@ _GUARDS = {
     "is_private": ("private", "privacy", "protected", "locked", "public"),
     "is_closed": ("closed", "private", "privacy", "public"),
     "visibility": ("visib", "audience", "privacy", "private"),
-    "community_id": ("community", "group", "forum"),
+    "community_id": ("community", "group", "forum", "channel"),
     "state": ("status", "pending", "approved", "accepted", "banned"),
 }
+_HIDING = re.compile("(is)?(soft)?(deleted|removed|hidden|draft|suspended|deactivated|discarded)")
 
 
 def fold(name: str) -> str:
@@ -39,6 +40,11 @@ class Columns:
 
     def refuse_near_miss(self, unknown: str, present: Collection[str | None], line: int) -> None:
         folded = fold(unknown)
+        if _HIDING.match(folded):
+            raise UsageError(
+                f"line {line}: the column {unknown!r} isn't known, so the rows that it hides "
+                "would be shown; remove those rows, and then the column"
+            )
         for guard in self.optional:
             if guard in _GUARDS and guard not in present and _resembles(folded, guard):
                 raise UsageError(

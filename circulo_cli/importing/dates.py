@@ -49,14 +49,25 @@ class Dates:
             pass
         # dateutil would take GMT+2 as POSIX does, for two hours behind.
         plain = re.sub(r"(GMT|UTC)\s*(?=[+-]\d)|\s*\(.*\)$", "", text)
+        numbers = re.match(r"(\d+)[./ -](\d+)[./ -](\d+)", plain)
         if re.match(r"\d{4}\D", plain):
-            day_first = [False]
+            orders = [DateOrder.ymd]
+        elif self._order:
+            orders = [self._order]
+        elif numbers and len(numbers[3]) <= 2:
+            raise AmbiguousDate("has a year of two digits; pass --date-order dmy, mdy or ymd")
         else:
-            day_first = [self._order == DateOrder.dmy] if self._order else [True, False]
+            orders = [DateOrder.dmy, DateOrder.mdy]
         try:
             readings = [
-                parser.parse(plain, default=default, dayfirst=first, tzinfos=_zone)
-                for first in day_first
+                parser.parse(
+                    plain,
+                    default=default,
+                    dayfirst=order == "dmy",
+                    yearfirst=order == "ymd",
+                    tzinfos=_zone,
+                )
+                for order in orders
                 for default in _DEFAULTS
             ]
         except (parser.ParserError, OverflowError):
@@ -68,10 +79,11 @@ class Dates:
                 f"may be {readings[0]:%d %B} or {readings[-1]:%d %B}; "
                 "pass --date-order dmy or --date-order mdy"
             )
-        # dateutil swaps day and month when the order that it was given can't be.
-        numbers = re.match(r"(\d\d?)[./-](\d\d?)[./-]", plain)
-        if self._order and numbers and int(numbers[self._order.index("m") + 1]) > 12:
-            raise ValueError(f"doesn't fit --date-order {self._order}")
+        # dateutil tries another order when the one that it was given can't be.
+        if numbers and len(orders) == 1:
+            month, day = (int(numbers[orders[0].index(part) + 1]) for part in "md")
+            if (month, day) != (readings[0].month, readings[0].day):
+                raise ValueError(f"doesn't fit --date-order {orders[0]}")
         return readings[0]
 
 

@@ -1,6 +1,7 @@
 """Each kind of file: its columns, the message that a row becomes, and the RPC that takes it."""
 
 import mimetypes
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -63,6 +64,8 @@ def _community(owner_id: str = "", **values: Any) -> Message:
 
 def _post(media_url: str = "", media_kind: Any = 0, **values: Any) -> Message:
     post = Post(**values)
+    if re.search(r"[,;|\s]https?://", media_url):
+        raise InvalidField("media_url", "has several URLs; put them in `media`, as a JSON array")
     if media_url:
         media_kind = media_kind or _media_kind_of(media_url)
         post.media.append(Media(kind=media_kind, url=media_url))

@@ -12,6 +12,7 @@ _SEPARATORS = ",\t;| "
 _HEADER_WORD = re.compile(
     r"(from|to|source|target|src|dst|dest|follow(er|ee|ed|ing|s)?|actor|account|user|node|id)+"
 )
+_COLUMN_NAME = re.compile(r"(?i:(^|[_ ])(id|name|time|at)$|^is_)|[a-z]I[dD]$")
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,8 @@ def find_layout(lines: Sequence[str], columns: Columns) -> Layout:
         raise UsageError(f"line {number}: the header lacks the column {missing}")
     if columns.may_be_bare:
         return _bare_layout(lines, columns)
-    raise UsageError(
-        f"no header names the columns {', '.join(columns.required)} in the first {len(lines)} lines"
-    )
+    begins = next(line.strip() for line in lines if line.strip())[:100]
+    raise UsageError(f"no header names {', '.join(columns.required)}; the file begins {begins!r}")
 
 
 def _bare_layout(lines: Sequence[str], columns: Columns) -> Layout:
@@ -73,15 +73,21 @@ def _bare_layout(lines: Sequence[str], columns: Columns) -> Layout:
     add_header = f"add the header {','.join(columns.required)}, in the file's order"
     if len(first) > 2:
         raise UsageError(f"line {number}: {len(first)} columns, and no known header; {add_header}")
-    is_wordy = others and not re.search(r"\d", "".join(first))
-    if all(_HEADER_WORD.fullmatch(fold(cell)) for cell in first) or (
-        is_wordy and all(re.search(r"\d", cell) for _, cells in others for cell in cells)
-    ):
+    if _is_header(first, [cell for _, cells in others for cell in cells]):
         raise UsageError(
             f"line {number}: {', '.join(map(repr, first))} looks like a header, "
             f"but doesn't say who follows whom; {add_header}"
         )
     return Layout(separator, columns.required, number - 1, False, True)
+
+
+def _is_header(first: Sequence[str], later: Sequence[str]) -> bool:
+    if all(_HEADER_WORD.fullmatch(fold(cell)) for cell in first):
+        return True
+    if any(map(_COLUMN_NAME.search, first)):
+        return True
+    has_digit = re.compile(r"\d").search
+    return bool(later) and all(map(has_digit, later)) and not any(map(has_digit, first))
 
 
 def _split(line: str, separator: str) -> list[str]:

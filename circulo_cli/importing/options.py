@@ -15,6 +15,7 @@ class KindName(StrEnum):
 class DateOrder(StrEnum):
     dmy = "dmy"
     mdy = "mdy"
+    ymd = "ymd"
 
 
 @dataclass(frozen=True)

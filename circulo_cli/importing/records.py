@@ -18,7 +18,8 @@ _MOST_UNKNOWN_COLUMNS = 1_000
 # How the Stanford Network Analysis Project's files state their length.
 _DECLARED_EDGES = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d+)")
 # What spreadsheets, data frames and dumps write in place of an id.
-_NOT_AN_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d+[.,]0|#N/A|#[A-Z/0]+[!?]|NULL|\\N")
+_NOT_AN_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d+[.,]0|#N/A|#[A-Z/0]+[!?]|NULL")
+_PROSE = ("text", "display_name", "description")
 
 
 class Record(NamedTuple):
@@ -96,9 +97,7 @@ class Records:
                 for index in unnamed:
                     if not problem and cells[index]:
                         self.unknown_columns[f"(column {index + 1})"] = None
-                yield Record(
-                    number, {n: c for n, c in zip(names, cells, strict=False) if n}, problem
-                )
+                yield Record(number, _values(names, cells), problem)
         for declared in filter(None, map(_DECLARED_EDGES.match, above)):
             if count < int(declared[1]):
                 raise UsageError(
@@ -117,6 +116,15 @@ class Records:
         if len(self.unknown_columns) > _MOST_UNKNOWN_COLUMNS:
             raise UsageError(f"line {line}: over {_MOST_UNKNOWN_COLUMNS:,} columns aren't known")
         return names
+
+
+def _values(names: list[str | None], cells: list[str]) -> dict[str, str]:
+    """Leaves out what a database's dump writes for null, unless it may be someone's words."""
+    return {
+        name: cell
+        for name, cell in zip(names, cells, strict=False)
+        if name and cell != "\\N" and (cell != "NULL" or name in _PROSE)
+    }
 
 
 def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str], str]]:

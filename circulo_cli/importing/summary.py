@@ -15,11 +15,13 @@ _REASONS = {
     "ended": "ended since, and not revived",
     "self": "a user and themselves, such as a self-follow",
     "blocked": "between users in a block",
+    "stored_more_open": "already stored, but not private, closed, banned or narrowed as this "
+    "row says; an import never overwrites, so change it through the API",
     "unknown_community": "its community_id is unknown or deleted; import communities first",
     "future_time": "its create_time is more than 5 minutes ahead of the server's clock",
     "crowded_time": "its create_time is shared by the limit of 1,048,575 posts",
 }
-_REFUSALS = ("unknown_community", "future_time", "crowded_time")
+_REFUSALS = ("stored_more_open", "unknown_community", "future_time", "crowded_time")
 
 
 @dataclass
@@ -54,7 +56,7 @@ class Summary:
         for note in self.notes:
             print(one_line(note))
         if dry_run:
-            print(f"{self.kind}: {self.checked:,} rows are well-formed; nothing was sent")
+            print(f"{self.kind}: {self.checked:,} well-formed; nothing was sent")
         else:
             refused = f", {self.refused.total():,} refused" if self.refused else ""
             print(

@@ -92,3 +92,16 @@ def test_a_community_whose_owner_is_deleted_is_reported(net):
     net.DeleteUser(user_id="a")
     rows = [{"community": {"community_id": id_}, "owner_id": id_} for id_ in "ab"]
     assert outcomes(net.ImportCommunities(rows=rows)) == (1, 0, {0: "DELETED"})
+
+
+def test_a_row_that_would_have_hidden_what_is_stored_is_refused(net):
+    net.community("g", "a", "v")
+    net.post("a", "p")
+    post = {"post_id": "p", "author_id": "a", "text": "x", "create_time": {}, "visibility": 2}
+    for response in (
+        net.ImportUsers(rows=[{"user_id": "a", "is_private": True}]),
+        net.ImportCommunities(rows=[{"community": {"community_id": "g", "is_closed": True}}]),
+        net.ImportMembers(rows=[{"community_id": "g", "user_id": "v", "state": 3}]),
+        net.ImportPosts(rows=[post]),
+    ):
+        assert outcomes(response) == (0, 0, {0: "STORED_MORE_OPEN"})

@@ -68,6 +68,7 @@ def test_a_port_in_use_or_a_held_data_folder_is_one_line(net, tmp_path):
         (["--listen", "0.0.0.0:0"], "without authentication"),
         (["--listen", "[::]:0"], "without authentication"),
         (["--listen", "50051"], "HOST:PORT"),
+        (["--listen", "127.0.0.1:0", "--ranking-target", "http://127.0.0.1:1"], "HOST:PORT"),
         (["--recency-weight", "nan"], "--recency-weight"),
     ],
 )

@@ -72,6 +72,8 @@ def test_an_unknown_column_is_reported(load):
     [
         ("follows", "source,target\nv,x\n", "line 1: 'source', 'target' looks like a header"),
         ("follows", "fan,idol\n1,2\n3,4\n", "looks like a header"),
+        ("follows", "user_id,is_private\nx,true\n", "looks like a header"),
+        ("follows", "follower_id,followee_id,deleted_at\nv,x,\n", "rows that it hides"),
         ("follows", "v,x,pending\n", "3 columns, and no known header"),
         ("follows", "follower_id,followed\nv,x\n", "lacks the column followee_id"),
         ("follows", "# Nodes: 3 Edges: 3\nv\tx\n", "cut off"),

@@ -49,4 +49,4 @@ def test_the_model_test_fails_without(monkeypatch, rule):
     monkeypatch.setattr(owner, name, defined[name])
 
     with pytest.raises(AssertionError):
-        run_histories(monkeypatch, histories=250, steps=120, from_seed=2)
+        run_histories(monkeypatch, histories=150, steps=120, from_seed=2)

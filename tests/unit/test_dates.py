@@ -34,7 +34,9 @@ def test_spellings_of_one_time(text):
     assert read(text) == datetime(2010, 11, 25, 17, 58, 53, tzinfo=UTC)
 
 
-@pytest.mark.parametrize("text", ["01/02/2024", "1.2.24 10:00", "2024-01-02 10:00 CST"])
+@pytest.mark.parametrize(
+    "text", ["01/02/2024", "1.2.24 10:00", "24-05-13 09:30", "2024-01-02 10:00 CST"]
+)
 def test_an_ambiguous_time_is_never_guessed(text):
     with pytest.raises(AmbiguousDate):
         read(text)
@@ -43,6 +45,7 @@ def test_an_ambiguous_time_is_never_guessed(text):
 def test_options_settle_the_order_and_the_zone():
     assert read("01/02/2024", date_order=DateOrder.dmy).month == 2
     assert read("01/02/2024", date_order=DateOrder.mdy).month == 1
+    assert read("24/05/13", date_order=DateOrder.ymd) == datetime(2024, 5, 13, tzinfo=UTC)
     assert read("2024/01/02", date_order=DateOrder.dmy).month == 1
     assert read("2024-07-01 12:00", timezone="Europe/Paris").astimezone(UTC).hour == 10
     assert read("2024-07-01 12:00Z", timezone="Europe/Paris").astimezone(UTC).hour == 12

@@ -43,6 +43,10 @@ class _RowOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RowOutcome
     """Refused: its `create_time` is more than 5 minutes ahead of the server's clock."""
     ROW_OUTCOME_CROWDED_TIME: _RowOutcome.ValueType  # 8
     """Refused: 1,048,575 posts already have its millisecond as their `create_time`."""
+    ROW_OUTCOME_STORED_MORE_OPEN: _RowOutcome.ValueType  # 9
+    """Refused: like DIFFERS, but the row is private, closed, banned or not public, and what is stored
+    is open.
+    """
 
 class RowOutcome(_RowOutcome, metaclass=_RowOutcomeEnumTypeWrapper):
     """Why an imported row was neither added nor already present."""
@@ -65,6 +69,10 @@ ROW_OUTCOME_FUTURE_TIME: RowOutcome.ValueType  # 7
 """Refused: its `create_time` is more than 5 minutes ahead of the server's clock."""
 ROW_OUTCOME_CROWDED_TIME: RowOutcome.ValueType  # 8
 """Refused: 1,048,575 posts already have its millisecond as their `create_time`."""
+ROW_OUTCOME_STORED_MORE_OPEN: RowOutcome.ValueType  # 9
+"""Refused: like DIFFERS, but the row is private, closed, banned or not public, and what is stored
+is open.
+"""
 Global___RowOutcome: _TypeAlias = RowOutcome  # noqa: Y015
 
 @_typing.final
