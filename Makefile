@@ -3,16 +3,30 @@ BIN := .venv/bin
 PROTOS := $(shell find protos -name '*.proto' | sort)
 STUBS ?= .
 
-.PHONY: run test test-long lint protos check-protos constraints
+.PHONY: run mesh cassandra test test-long lint protos check-protos constraints
 
 run: .venv/.test
 	$(BIN)/circulo demo $(ARGS)
 
+mesh: .venv/.test
+	$(BIN)/python -m dev.mesh
+
+# Collects Apache Cassandra's jars, so that `make mesh` and the tests find it.
+cassandra: build/cassandra
+build/cassandra: dev/cassandra/pom.xml
+	rm -rf $@ $@.partial
+	mvn --quiet --batch-mode --file $< dependency:copy-dependencies \
+		-DoutputDirectory=$(CURDIR)/$@.partial
+	mv $@.partial $@
+
+# Fault tests start engines of their own, and go last so that they have the machine to themselves.
 test: .venv/.test
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/python -m dev.with_engines $(BIN)/pytest -n 2 --ignore tests/faults $(ARGS)
+	$(BIN)/pytest tests/faults $(ARGS)
 
 test-long: .venv/.dev
-	$(BIN)/pytest -n 2 -m long $(ARGS)
+	$(BIN)/python -m dev.with_engines $(BIN)/pytest -n 2 -m long --ignore tests/faults $(ARGS)
+	$(BIN)/pytest -m long tests/faults $(ARGS)
 
 lint: .venv/.dev check-protos
 	$(BIN)/buf lint

@@ -22,14 +22,15 @@ from circulo_cli.feed import show_feed
 from circulo_cli.importing.kinds import KINDS
 from circulo_cli.serve import start_logging, stop_signal
 from circulo_core import limits
-from circulo_core.settings import Settings
+from circulo_core.settings import ClientSettings, Settings
 
 
 async def run_demo(listen: str, then_exit: bool) -> None:
     start_logging()
     stop = stop_signal()
     with tempfile.TemporaryDirectory(prefix="circulo-demo-") as folder:
-        async with node.running(Settings(listen=listen, data_dir=Path(folder))) as server:
+        settings = Settings(listen=listen, data_dir=Path(folder), drain_seconds=0)
+        async with node.running(settings) as server:
             await asyncio.to_thread(_present, server.address)
             if not then_exit:
                 print(
@@ -40,11 +41,11 @@ async def run_demo(listen: str, then_exit: bool) -> None:
 
 
 def _present(address: str) -> None:
-    network = generate()
+    network, client = generate(), ClientSettings(target=address)
     audience = Counter(follow.followee_id for follow in network.follows)
     followed = [f.followee_id for f in network.follows if f.follower_id == VIEWER]
     star, friend = max(followed, key=audience.__getitem__), min(followed, key=audience.__getitem__)
-    with connect(address) as channel:
+    with connect(client, "feed") as channel:
         _load(channel, network)
         # The first open takes the lease that the friend's post is then pushed under.
         FeedServiceStub(channel).GetHomeFeed(GetHomeFeedRequest(viewer_id=VIEWER))
@@ -59,7 +60,7 @@ def _present(address: str) -> None:
         f"{len(network.communities)} communities and {len(network.posts):,} posts.\n"
         f"Sources with an audience under {PUSH_THRESHOLD} are pushed, the others pulled.\n"
     )
-    show_feed(address, GetHomeFeedRequest(viewer_id=VIEWER, page_size=6))
+    show_feed(client, GetHomeFeedRequest(viewer_id=VIEWER, page_size=6))
     print(f"\nTry:\n\n  grpcurl -plaintext {address} list")
     for method, request in {
         "post.v1.PostService/CreatePost": {"actor_id": friend, "post": {"text": "Hello, Ada"}},

@@ -13,10 +13,13 @@ from circulo.post.v1.post_pb2 import MediaKind, Post
 from circulo_cli.client import TIMEOUT, connect
 from circulo_cli.terminal import one_line, printable
 from circulo_core.clock import DAY, HOUR, MINUTE
+from circulo_core.settings import ClientSettings
 
 
-def show_feed(target: str, request: pb.GetHomeFeedRequest, as_json: bool = False) -> None:
-    with connect(target) as channel:
+def show_feed(
+    settings: ClientSettings, request: pb.GetHomeFeedRequest, as_json: bool = False
+) -> None:
+    with connect(settings, "feed") as channel:
         page = FeedServiceStub(channel).GetHomeFeed(request, timeout=TIMEOUT)
     if as_json:
         print(

@@ -1,22 +1,21 @@
 """The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
 
 import gc
-import inspect
 import io
 import os
 import sys
-from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from circulo_cli.flags import with_settings
 from circulo_cli.importing.options import DateOrder, ImportOptions, KindName
 from circulo_cli.terminal import warn
 from circulo_core.errors import UsageError
-from circulo_core.settings import DEFAULT_ADDRESS, Settings
+from circulo_core.settings import DEFAULT_ADDRESS, SERVICES, ClientSettings, Settings, StoreSettings
 
 app = typer.Typer(
     help="A self-hosted social feed backend. Try `circulo demo`.",
@@ -27,8 +26,11 @@ app = typer.Typer(
 )
 _FROM_ENVIRONMENT = {"auto_envvar_prefix": "CIRCULO"}
 
-Target = Annotated[str, Option(metavar="HOST:PORT", help="The server.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Services = Annotated[
+    list[str] | None,
+    Argument(metavar="[SERVICE]...", help=f"Of {', '.join(SERVICES)}. By default, all."),
+]
 
 
 class Order(StrEnum):
@@ -36,28 +38,29 @@ class Order(StrEnum):
     chronological = "chronological"
 
 
-def serve(**settings: Any) -> None:
-    """Run the services in one process, on SQLite."""
+@app.command(context_settings=_FROM_ENVIRONMENT)
+@with_settings
+def serve(settings: Settings, services: Services = None) -> None:
+    """Run all services in one process, or those that are named."""
     import asyncio
 
     from circulo_cli.serve import serve
 
-    asyncio.run(serve(Settings(**settings)))
+    asyncio.run(serve(settings, services or ()))
 
 
-serve.__annotations__ = {s.name: Annotated[s.type, Option(**s.metadata)] for s in fields(Settings)}
-serve.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [
-        inspect.Parameter(
-            setting.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=setting.default,
-            annotation=serve.__annotations__[setting.name],
-        )
-        for setting in fields(Settings)
-    ]
-)
-app.command(context_settings=_FROM_ENVIRONMENT)(serve)
+@app.command(context_settings=_FROM_ENVIRONMENT)
+@with_settings
+def migrate(settings: StoreSettings, services: Services = None) -> None:
+    """Bring the stores of all services, or of those that are named, up to date."""
+    import asyncio
+    import logging
+
+    from circulo_cli.migrate import migrate
+
+    # A failure's cause is in the line that ends the command.
+    logging.disable()
+    print(*asyncio.run(migrate(settings, services or ())), sep="\n")
 
 
 @app.command(context_settings=_FROM_ENVIRONMENT)
@@ -76,12 +79,13 @@ def demo(
 
 
 @app.command(context_settings=_FROM_ENVIRONMENT)
+@with_settings
 def feed(
+    settings: ClientSettings,
     user: Annotated[str, Argument(help="Whose home feed.")],
     order: Annotated[Order, Option(case_sensitive=False)] = Order.ranked,
     page_size: Annotated[int, Option(min=1, max=100)] = 20,
     page_token: Annotated[str, Option(help="A next_page_token, as --json prints it.")] = "",
-    target: Target = DEFAULT_ADDRESS,
     json: Json = False,
 ) -> None:
     """Print a page of a user's home feed."""
@@ -94,11 +98,13 @@ def feed(
         page_size=page_size,
         page_token=page_token,
     )
-    show_feed(target, request, json)
+    show_feed(settings, request, json)
 
 
 @app.command(context_settings=_FROM_ENVIRONMENT)
+@with_settings
 def policy(
+    settings: ClientSettings,
     push_threshold: Annotated[
         int | None,
         Option(min=0, max=2**63 - 1, metavar="N", help="Push to audiences below this size."),
@@ -106,18 +112,19 @@ def policy(
     paused: Annotated[
         bool | None, Option("--paused/--no-paused", help="Stop or resume fan-out.")
     ] = None,
-    target: Target = DEFAULT_ADDRESS,
     json: Json = False,
 ) -> None:
     """Show or change how posts are delivered. No setting changes what a feed holds."""
     from circulo_cli.policy import show_policy
 
     given = {"push_threshold": push_threshold, "paused": paused}
-    show_policy(target, {name: value for name, value in given.items() if value is not None}, json)
+    show_policy(settings, {name: value for name, value in given.items() if value is not None}, json)
 
 
 @app.command("import", context_settings=_FROM_ENVIRONMENT)
+@with_settings
 def import_file(
+    settings: ClientSettings,
     kind: Annotated[KindName, Argument(case_sensitive=False)],
     file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or an edge list; - is stdin.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Check the file; call no server.")] = False,
@@ -129,7 +136,6 @@ def import_file(
     ] = None,
     timezone: Annotated[str, Option(help="Of times that name none, as in Europe/Paris.")] = "UTC",
     encoding: Annotated[str, Option(help="Of the file, as in cp1252 or utf-16.")] = "utf-8",
-    target: Target = DEFAULT_ADDRESS,
     json: Json = False,
 ) -> None:
     """Load a file into a running server. It never overwrites, so it is safe to run again."""
@@ -137,7 +143,7 @@ def import_file(
 
     file = Path("/dev/stdin") if file == Path("-") else file
     options = ImportOptions(dry_run, skip_bad_rows, date_order, timezone, encoding)
-    raise typer.Exit(0 if run_import(kind, file, options, target, json) else 1)
+    raise typer.Exit(0 if run_import(kind, file, options, settings, json) else 1)
 
 
 def main() -> None:

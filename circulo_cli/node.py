@@ -1,84 +1,78 @@
-"""One process: its services behind one gRPC server, with health and reflection."""
+"""One process: its services, their stores and background work, behind one gRPC server."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 
-import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
-
 from circulo_cli.addresses import check_listen
-from circulo_core import limits
+from circulo_cli.grpc_server import serving
+from circulo_cli.health import Health
 from circulo_core.clock import Clock
-from circulo_core.errors import UsageError
+from circulo_core.errors import Unavailable, UsageError
 from circulo_core.jobs import Job
-from circulo_core.rpc import Api
 from circulo_core.runtime import Runtime, Service
-from circulo_core.settings import Settings
-
-SERVICES = ("graph", "post", "fanout", "feed", "ranking")
-_GRACE_SECONDS = 5
+from circulo_core.settings import SERVICES, Settings
 
 
 @dataclass(frozen=True)
 class Node:
     address: str
+    services: Sequence[str]
     runtime: Runtime
     jobs: Sequence[Job]
 
 
+def create_services(runtime: Runtime, names: Collection[str]) -> dict[str, Service]:
+    if unknown := [name for name in names if name not in SERVICES]:
+        raise UsageError(f"there is no service {unknown[0]!r}; there are {', '.join(SERVICES)}")
+    return {n: import_module(f"{n}_svc.app").create(runtime) for n in SERVICES if n in names}
+
+
 @asynccontextmanager
 async def running(
-    settings: Settings, clock: Clock = time.time, run_jobs: bool = True
+    settings: Settings, named: Sequence[str] = (), clock: Clock = time.time, run_jobs: bool = True
 ) -> AsyncIterator[Node]:
     host = check_listen(settings.listen)
+    names = {*named} or {name for name in SERVICES if not settings.target_of(name)}
+    if "feed" in names and not settings.ranking_target:
+        names.add("ranking")
+    if not names:
+        raise UsageError("every service has a target elsewhere; name those to run here")
     async with AsyncExitStack() as resources:
-        runtime = Runtime(settings, clock, resources)
-        services: list[Service] = [
-            await import_module(f"{name}_svc.app").create(runtime) for name in SERVICES
-        ]
-        apis = [api for service in services for api in service.apis]
+        runtime = Runtime(settings, names, clock, resources)
+        services = create_services(runtime, names)
+        apis = [api for service in services.values() for api in service.apis]
         for api in apis:
             runtime.local_methods.update(api.methods())
-        jobs = [job for service in services for job in service.jobs]
+        for store in runtime.stores.values():
+            # One that is away may come later. One that is set up wrongly stops the start.
+            with suppress(Unavailable):
+                await store.check()
+        health = Health(services, runtime.remotes)
+        await health.update()
+        jobs = [
+            *(job for service in services.values() for job in service.jobs),
+            *(Job(f"watching {s.title}", s.watch, interval=1) for s in runtime.stores.values()),
+            *_relay_jobs(runtime),
+            Job("health", health.update, interval=0.1),
+        ]
         if run_jobs:
             resources.push_async_callback(_cancel, [asyncio.create_task(j.run()) for j in jobs])
-        port = await resources.enter_async_context(_serving(settings.listen, apis))
-        yield Node(f"{host}:{port}", runtime, jobs)
+        port = await resources.enter_async_context(serving(settings, apis, health.servicer))
+        yield Node(f"{host}:{port}", list(services), runtime, jobs)
 
 
-@asynccontextmanager
-async def _serving(listen: str, apis: Sequence[Api]) -> AsyncIterator[int]:
-    server = grpc.aio.server(
-        handlers=[api.handler() for api in apis],
-        options=[
-            # Otherwise a second server would share the port, and get some of the calls.
-            ("grpc.so_reuseport", 0),
-            ("grpc.max_receive_message_length", limits.REQUEST_BYTES),
-        ],
-    )
-    names = [api.descriptor.full_name for api in apis]
-    status = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    for name in names:
-        await status.set(name, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection(
-        [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
-    )
-    try:
-        port = server.add_insecure_port(listen)
-    except RuntimeError:
-        raise UsageError(f"can't listen on {listen}; pass another --listen") from None
-    await server.start()
-    try:
-        yield port
-    finally:
-        await status.enter_graceful_shutdown()
-        await server.stop(_GRACE_SECONDS)
+def _relay_jobs(runtime: Runtime) -> Iterable[Job]:
+    if not runtime.settings.redis_url:
+        return ()
+    from circulo_core.relay import Relay, connect
+
+    redis = connect(runtime.settings.redis_url, runtime.settings.call_timeout)
+    runtime.resources.push_async_callback(redis.aclose)
+    return Relay(redis, runtime.wakeups).jobs()
 
 
 async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:

@@ -8,10 +8,11 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from circulo.fanout.v1.fanout_pb2 import GetPolicyRequest, Policy, UpdatePolicyRequest
 from circulo.fanout.v1.fanout_pb2_grpc import FanoutServiceStub
 from circulo_cli.client import TIMEOUT, connect
+from circulo_core.settings import ClientSettings
 
 
-def show_policy(target: str, changes: dict[str, Any], as_json: bool) -> None:
-    with connect(target) as channel:
+def show_policy(settings: ClientSettings, changes: dict[str, Any], as_json: bool) -> None:
+    with connect(settings, "fanout") as channel:
         fanout = FanoutServiceStub(channel)
         if changes:
             mask = FieldMask(paths=changes)

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import signal
+from collections.abc import Sequence
 
 from circulo_cli import node
+from circulo_core.database.sqlite import SqliteDatabase
 from circulo_core.settings import Settings
 
 
@@ -19,9 +21,11 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, named: Sequence[str]) -> None:
     start_logging()
     stop = stop_signal()
-    async with node.running(settings) as server:
-        print(f"Serving on {server.address}, with data in {settings.data_dir}", flush=True)
+    async with node.running(settings, named) as server:
+        print(f"Serving {', '.join(server.services)} on {server.address}", end="")
+        is_embedded = any(isinstance(s, SqliteDatabase) for s in server.runtime.stores.values())
+        print(f", with data in {settings.data_dir}" if is_embedded else "", flush=True)
         await stop.wait()

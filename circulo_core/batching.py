@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
 from typing import Generic, TypeVar
 
+from circulo_core.deadlines import deadline
+
 Q = TypeVar("Q")
 A = TypeVar("A")
 
@@ -18,7 +20,8 @@ class Batcher(Generic[Q, A]):
 
     `run` returns an answer or an exception for each item, in order. A batch weighs at most
     `capacity`; a heavier item goes alone. With `linger`, a busy batcher waits that long for more
-    items. A caller that is cancelled leaves the queue, and never disturbs a running batch.
+    items. A caller that is cancelled leaves the queue, and never disturbs a running batch, whose
+    deadline is the latest of its items'.
     """
 
     def __init__(
@@ -35,14 +38,14 @@ class Batcher(Generic[Q, A]):
         self._concurrency = concurrency
         self._weigh = weigh
         self._linger = linger
-        self._queue: deque[tuple[Q, asyncio.Future[A]]] = deque()
+        self._queue: deque[tuple[Q, asyncio.Future[A], float]] = deque()
         self._workers: set[asyncio.Task[None]] = set()
         self._gathering = False
         self._busy = False
 
     def __call__(self, item: Q) -> asyncio.Future[A]:
         answer: asyncio.Future[A] = asyncio.get_running_loop().create_future()
-        self._queue.append((item, answer))
+        self._queue.append((item, answer, deadline.get()))
         self._start_worker()
         return answer
 
@@ -53,7 +56,6 @@ class Batcher(Generic[Q, A]):
     def _start_worker(self) -> None:
         if self._queue and not self._gathering and len(self._workers) < self._concurrency:
             self._gathering = True
-            # A fresh context: a batch serves many requests, so it takes no one's deadline.
             worker = asyncio.create_task(self._work(), context=Context())
             self._workers.add(worker)
             worker.add_done_callback(self._finished)
@@ -87,13 +89,15 @@ class Batcher(Generic[Q, A]):
 
     def _take(self) -> list[tuple[Q, asyncio.Future[A]]]:
         batch: list[tuple[Q, asyncio.Future[A]]] = []
-        weight = 0
+        weight, latest = 0, 0.0
         while self._queue:
-            item, answer = self._queue[0]
+            item, answer, own_deadline = self._queue[0]
             if not answer.cancelled():
                 weight += self._weigh(item)
                 if batch and weight > self._capacity:
                     break
                 batch.append((item, answer))
+                latest = max(latest, own_deadline)
             self._queue.popleft()
+        deadline.set(latest)
         return batch

@@ -4,23 +4,35 @@ Either way, a call that fails raises `ApiError`.
 """
 
 import asyncio
+import json
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
+from circulo_core.deadlines import within_deadline
 from circulo_core.errors import Unavailable
 from circulo_core.rpc import Method
-from circulo_core.targets import grpc_target
+from circulo_core.targets import CHANNEL_OPTIONS, grpc_target
 
-_TIMEOUT = 2.0
+_RETRY_POLICY = {
+    "maxAttempts": 3,
+    "initialBackoff": "0.02s",
+    "maxBackoff": "0.2s",
+    "backoffMultiplier": 3,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+# Retries stop after ten failures in a row, and each ten successes earn one back.
+_RETRY_BUDGET = {"maxTokens": 20, "tokenRatio": 0.1}
 
 
 class LocalChannel:
     """Hands messages straight to servicers, so neither side may change one that it was given."""
 
-    def __init__(self, methods: Mapping[str, Method]) -> None:
+    def __init__(self, service: str, methods: Mapping[str, Method]) -> None:
+        self._service = service
         self._methods = methods
 
     def unary_unary(self, path: str, **_codecs: Any) -> Method:
@@ -29,33 +41,51 @@ class LocalChannel:
                 async with asyncio.timeout(timeout):
                     return await self._methods[path](request)
             except TimeoutError as error:
-                raise Unavailable(_service_name(path)) from error
+                raise Unavailable(f"the {self._service} service") from error
 
         return call
 
 
 class RemoteChannel:
-    def __init__(self, target: str) -> None:
-        # By default gRPC waits up to 120 s between attempts to reconnect.
+    """Balances over the replicas that answer pings and say that they are ready."""
+
+    def __init__(self, service: str, target: str, timeout: float) -> None:
+        self._service = service
+        self._timeout = timeout
+        config: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
+        # A ranker may be the user's own server, which by default hangs up on frequent pings.
+        is_ours = service != "ranking"
+        if is_ours:
+            config["healthCheckConfig"] = {"serviceName": service}
+            config["methodConfig"] = [{"name": _idempotent(service), "retryPolicy": _RETRY_POLICY}]
+            config["retryThrottling"] = _RETRY_BUDGET
         options = [
-            ("grpc.initial_reconnect_backoff_ms", 100),
-            ("grpc.max_reconnect_backoff_ms", 1_000),
+            *CHANNEL_OPTIONS,
+            ("grpc.service_config", json.dumps(config)),
+            ("grpc.keepalive_time_ms", 1_000 if is_ours else 300_000),
+            ("grpc.keepalive_timeout_ms", 1_500),
+            ("grpc.http2.ping_timeout_ms", 1_500),
+            ("grpc.http2.max_pings_without_data", 0),
+            # Each batch bounds its own answer.
+            ("grpc.max_receive_message_length", -1 if is_ours else 2**22),
         ]
         self._channel = grpc.aio.insecure_channel(grpc_target(target), options)
-        self._channel.get_state(try_to_connect=True)
+
+    def is_ready(self) -> bool:
+        return self._channel.get_state(try_to_connect=True) is grpc.ChannelConnectivity.READY
 
     def unary_unary(self, path: str, **codecs: Any) -> Method:
         rpc: grpc.aio.UnaryUnaryMultiCallable[Message, Message]
         rpc = self._channel.unary_unary(path, **codecs)
 
-        async def call(request: Message, timeout: float = _TIMEOUT) -> Message:
+        async def call(request: Message, timeout: float = self._timeout) -> Message:
             try:
-                response: Message | None = await rpc(request, timeout=timeout)
+                response: Message | None = await rpc(request, timeout=within_deadline(timeout))
             except grpc.aio.AioRpcError as error:
-                raise Unavailable(_service_name(path)) from error
+                raise Unavailable(f"the {self._service} service") from error
             # grpc.aio returns None for an answer that doesn't parse.
             if response is None:
-                raise Unavailable(_service_name(path))
+                raise Unavailable(f"the {self._service} service")
             return response
 
         return call
@@ -64,5 +94,12 @@ class RemoteChannel:
         await self._channel.close(None)
 
 
-def _service_name(path: str) -> str:
-    return f"the {path.split('.')[-3]} service"
+def _idempotent(service: str) -> list[dict[str, str]]:
+    """The RPCs of its internal contract that declare an `idempotency_level`."""
+    contract = import_module(f"circulo.internal.{service}.v1.{service}_pb2")
+    return [
+        {"service": api.full_name, "method": rpc.name}
+        for api in contract.DESCRIPTOR.services_by_name.values()
+        for rpc in api.methods
+        if rpc.GetOptions().idempotency_level
+    ]

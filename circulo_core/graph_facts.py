@@ -14,6 +14,9 @@ from circulo_core.visibility import ANONYMOUS, Profile, Profiles, Viewer
 # With the largest profiles, a batch's answer stays under 64 MB.
 BATCH_SOURCES = 256
 _WHOLE_VIEWER_WEIGHT = 4
+# Viewers with this many relations are loaded one at a time, so that nobody else waits for them.
+HEAVY_RELATIONS = 10_000
+_HEAVY = Viewer()
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,14 @@ class GraphFacts:
         self._ask = Batcher(
             self._get_facts, capacity=BATCH_SOURCES, concurrency=4, weigh=_Question.weight
         )
+        self._ask_alone = Batcher(self._get_facts, capacity=1, concurrency=1)
 
     async def whole_viewer(self, viewer_id: str) -> Viewer | None:
-        viewer, _ = await self._ask(_Question(ViewerQuery(viewer_id=viewer_id, whole=True), ()))
+        query = ViewerQuery(viewer_id=viewer_id, whole=True, limit=HEAVY_RELATIONS)
+        viewer, _ = await self._ask(_Question(query, ()))
+        if viewer is _HEAVY:
+            query = ViewerQuery(viewer_id=viewer_id, whole=True)
+            viewer, _ = await self._ask_alone(_Question(query, ()))
         return viewer
 
     async def profiles(self, sources: Collection[str]) -> Profiles:
@@ -67,5 +75,6 @@ class GraphFacts:
             if question.viewer:
                 facts = next(viewers)
                 viewer = Viewer.of(question.viewer.viewer_id, facts) if facts.exists else None
+                viewer = _HEAVY if facts.is_over_limit else viewer
             answers.append((viewer, {source: profiles.get(source) for source in question.sources}))
         return answers

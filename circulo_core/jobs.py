@@ -7,22 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from circulo_core.errors import ApiError
+from circulo_core.wakeups import Wakeup
 
 logger = logging.getLogger(__name__)
-
-
-class Wakeup:
-    """A hint that there is work. Losing one costs time, never an answer."""
-
-    def __init__(self) -> None:
-        self._listeners: list[asyncio.Event] = []
-
-    def listen(self, event: asyncio.Event) -> None:
-        self._listeners.append(event)
-
-    def notify(self) -> None:
-        for listener in self._listeners:
-            listener.set()
 
 
 @dataclass(frozen=True)

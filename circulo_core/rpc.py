@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from time import monotonic
 from types import ModuleType
 from typing import Any
 
@@ -13,12 +15,31 @@ from google.protobuf.message import DecodeError, Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
+from circulo_core.deadlines import deadline
 from circulo_core.errors import ApiError, InvalidField, Reason
 from circulo_core.validation import check_request
 
 logger = logging.getLogger(__name__)
 
 Method = Callable[[Any], Awaitable[Message]]
+
+
+class Admission:
+    """Counts a process's public calls in progress, and refuses those past the limit.
+
+    Calls between services are bounded by their callers' batches, and health checks are free.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._room = limit
+
+    def __enter__(self) -> None:
+        if not self._room:
+            raise ApiError(Reason.OVERLOADED, "the server has too many calls; back off and retry")
+        self._room -= 1
+
+    def __exit__(self, *_: object) -> None:
+        self._room += 1
 
 
 @dataclass(frozen=True)
@@ -34,11 +55,11 @@ class Api:
             for rpc in self.descriptor.methods
         }
 
-    def handler(self) -> grpc.GenericRpcHandler:
+    def handler(self, admission: Admission) -> grpc.GenericRpcHandler:
         return grpc.method_handlers_generic_handler(
             self.descriptor.full_name,
             {
-                rpc.name: _unary_handler(rpc, getattr(self.servicer, rpc.name))
+                rpc.name: _unary_handler(rpc, getattr(self.servicer, rpc.name), admission)
                 for rpc in self.descriptor.methods
             },
         )
@@ -49,17 +70,22 @@ def apis(servicer: object, *contracts: ModuleType) -> list[Api]:
     return [Api(s, servicer) for c in contracts for s in c.DESCRIPTOR.services_by_name.values()]
 
 
-def _unary_handler(rpc: MethodDescriptor, method: Method) -> "grpc.RpcMethodHandler[bytes, bytes]":
+def _unary_handler(
+    rpc: MethodDescriptor, method: Method, admission: Admission
+) -> "grpc.RpcMethodHandler[bytes, bytes]":
     request_type = message_factory.GetMessageClass(rpc.input_type)
     is_public = not rpc.full_name.startswith("circulo.internal.")
 
     # Takes bytes, because gRPC would answer a request that doesn't parse with its exception's text.
     async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+        if (seconds := context.time_remaining()) is not None:
+            deadline.set(monotonic() + seconds)
         try:
-            request = _parse(request_type, data)
-            if is_public:
-                check_request(request)
-            return (await method(request)).SerializeToString()
+            with admission if is_public else nullcontext():
+                request = _parse(request_type, data)
+                if is_public:
+                    check_request(request)
+                return (await method(request)).SerializeToString()
         except ApiError as error:
             status = _status(error)
         except Exception:

@@ -1,69 +1,116 @@
-"""What a process offers the `app.py` of each service in it, and what it gets back."""
+"""What a process offers the `app.py` of each service in it, and what it gets back.
 
-from collections.abc import Sequence
+Nothing here waits for the network, so processes and engines may start in any order.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import cast
 
 import grpc
 from filelock import FileLock, Timeout
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Engine
 
 from circulo_core.channels import LocalChannel, RemoteChannel
 from circulo_core.clock import Clock
-from circulo_core.database import Database
+from circulo_core.database import Database, postgres
+from circulo_core.database.sqlite import SqliteDatabase
 from circulo_core.errors import UsageError
+from circulo_core.feedstore import FeedStore
+from circulo_core.feedstore.cql_store import CqlFeedStore
 from circulo_core.feedstore.sql_store import SqlFeedStore
 from circulo_core.feedstore.tables import SCHEMA as FEED_STORE
-from circulo_core.jobs import Job, Wakeup
+from circulo_core.jobs import Job
 from circulo_core.rpc import Api, Method
 from circulo_core.schema import Schema
 from circulo_core.settings import Settings
+from circulo_core.stores import Store
+from circulo_core.wakeups import Wakeup
 
 
 @dataclass(frozen=True)
 class Service:
     apis: Sequence[Api]
     jobs: Sequence[Job] = ()
+    # It is ready while this store is up, and these services are ready.
+    store: Store | None = None
+    needs: Sequence[str] = ()
 
 
 class Runtime:
-    def __init__(self, settings: Settings, clock: Clock, resources: AsyncExitStack) -> None:
+    def __init__(
+        self, settings: Settings, local: Collection[str], clock: Clock, resources: AsyncExitStack
+    ) -> None:
         self.settings = settings
         self.clock = clock
-        self.new_posts = Wakeup()
+        self.resources = resources
+        self.wakeups = defaultdict[str, Wakeup](Wakeup)
         self.local_methods: dict[str, Method] = {}
-        self.databases: dict[str, Database] = {}
-        self._resources = resources
+        self.remotes: dict[str, RemoteChannel] = {}
+        self.stores: dict[str, Store] = {}
+        self._local = local
+        self._pools: dict[str, Engine] = {}
+        self._feed_store: FeedStore | None = None
 
     def channel(self, service: str) -> grpc.aio.Channel:
         """For a generated stub, which uses no more of a channel than ours have."""
-        if target := getattr(self.settings, f"{service}_target", ""):
-            remote = RemoteChannel(target)
-            self._resources.push_async_callback(remote.close)
-            return cast(grpc.aio.Channel, remote)
-        return cast(grpc.aio.Channel, LocalChannel(self.local_methods))
+        if target := self.settings.target_of(service):
+            if service not in self.remotes:
+                self.remotes[service] = RemoteChannel(service, target, self.settings.call_timeout)
+                self.resources.push_async_callback(self.remotes[service].close)
+            return cast(grpc.aio.Channel, self.remotes[service])
+        if service not in self._local:
+            raise UsageError(
+                f"the {service} service is needed; name it, or pass --{service}-target"
+            )
+        return cast(grpc.aio.Channel, LocalChannel(service, self.local_methods))
 
-    async def database(self, schema: Schema) -> Database:
-        if schema.name not in self.databases:
-            if not self.databases:
-                self._hold_data_dir()
-            path = self.settings.data_dir / f"{schema.name}.sqlite"
-            try:
-                self.databases[schema.name] = Database(path, schema)
-            except DBAPIError as error:
-                raise UsageError(f"can't open {path}: {error.orig}") from error
-            self._resources.push_async_callback(self.databases[schema.name].close)
-        return self.databases[schema.name]
+    def database(self, schema: Schema, url: str = "") -> Database:
+        settings = self.settings
+        database: Database
+        if url := url or settings.database_url:
+            if url not in self._pools:
+                self._pools[url] = postgres.pool(url, settings.database_connections, self.resources)
+            database = postgres.PostgresDatabase(self._pools[url], schema, settings.call_timeout)
+        else:
+            self._hold_data_file(schema.name)
+            database = SqliteDatabase(settings.data_dir / f"{schema.name}.sqlite", schema)
+        self._keep(schema.name, database)
+        return database
 
-    async def feed_store(self) -> SqlFeedStore:
-        return SqlFeedStore(await self.database(FEED_STORE), self.clock)
+    def feed_store(self) -> FeedStore:
+        self._feed_store = self._feed_store or self._open_feed_store()
+        return self._feed_store
 
-    def _hold_data_dir(self) -> None:
+    def _open_feed_store(self) -> FeedStore:
+        settings = self.settings
+        if settings.scylla_hosts:
+            # The driver takes a third of a second to import.
+            from circulo_core.feedstore.cql_session import CqlSession
+
+            session = CqlSession(settings)
+            self._keep(FEED_STORE.name, session)
+            return CqlFeedStore(session.execute, self.clock)
+        is_shared = settings.database_url or settings.feed_database_url
+        if not (is_shared or {"feed", "fanout"} <= {*self._local}):
+            raise UsageError(
+                "feed and fanout can't share SQLite from separate processes; "
+                "run them in one, or pass --database-url or --scylla-hosts"
+            )
+        return SqlFeedStore(self.database(FEED_STORE, settings.feed_database_url), self.clock)
+
+    def _keep(self, name: str, store: Store) -> None:
+        self.stores[name] = store
+        self.resources.push_async_callback(store.close)
+
+    def _hold_data_file(self, name: str) -> None:
         folder = self.settings.data_dir
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._resources.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
+            lock = FileLock(folder / f"{name}.lock", timeout=0, thread_local=False)
+            self.resources.enter_context(lock)
         except Timeout:
             raise UsageError(
                 f"another server holds the data folder {folder}; stop it, or change --data-dir"

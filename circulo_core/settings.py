@@ -1,4 +1,4 @@
-"""A server's settings. Each is a flag of `circulo serve`, and a `CIRCULO_*` variable."""
+"""Settings. Each is a flag of the commands that need it, and a `CIRCULO_*` variable."""
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -9,26 +9,80 @@ from circulo_core.errors import UsageError
 T = TypeVar("T")
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+# Each comes after those that it can't do without.
+SERVICES = ("graph", "post", "fanout", "ranking", "feed")
 
 
-def _setting(default: T, help: str) -> T:
-    return field(default=default, metadata={"help": help})
+def _setting(default: T, help: str, metavar: str | None = None, secret: bool = False) -> T:
+    return field(default=default, repr=not secret, metadata={"help": help, "metavar": metavar})
+
+
+def _target(what: str) -> str:
+    return _setting("", f"Where {what} runs, if elsewhere.", "HOST:PORT")
 
 
 @dataclass(frozen=True)
-class Settings:
-    listen: str = _setting(DEFAULT_ADDRESS, "HOST:PORT to listen on. Loopback only.")
+class ServiceTargets:
+    graph_target: str = _target("the graph service")
+    post_target: str = _target("the post service")
+    fanout_target: str = _target("fan-out")
+    ranking_target: str = _target("the ranking service, or your own model,")
+    feed_target: str = _target("the feed service")
+
+    def target_of(self, service: str) -> str:
+        return str(getattr(self, f"{service}_target"))
+
+
+@dataclass(frozen=True)
+class ClientSettings(ServiceTargets):
+    target: str = _setting(DEFAULT_ADDRESS, "Where all other services run.", "HOST:PORT")
+
+    def target_of(self, service: str) -> str:
+        return super().target_of(service) or self.target
+
+
+@dataclass(frozen=True)
+class StoreSettings:
     data_dir: Path = _setting(Path("circulo-data"), "Folder for the SQLite files.")  # noqa: RUF009
-    ranking_target: str = _setting("", "HOST:PORT of your own RankingService.")
+    database_url: str = _setting("", "postgresql://… in place of SQLite.", "URL", secret=True)
+    feed_database_url: str = _setting("", "Another PostgreSQL for feeds.", "URL", secret=True)
+    database_connections: int = _setting(8, "The most that a process opens to a database.")
+    scylla_hosts: str = _setting("", "ScyllaDB or Cassandra for feeds.", "HOST[:PORT],…")
+    scylla_keyspace: str = _setting("circulo", "Its keyspace.")
+    scylla_replication: int = _setting(3, "Copies of each row, when the keyspace is created.")
+    scylla_datacenter: str = _setting("", "Its datacenter, if it has several.")
+    scylla_username: str = _setting("", "Its role.")
+    scylla_password: str = _setting("", "That role's password.", secret=True)
+    scylla_tls: bool = _setting(False, "Connect to it over TLS.")
+    scylla_ca_file: str = _setting("", "PEM of the authority to trust. Turns TLS on.", "PATH")
+    scylla_client_file: str = _setting("", "PEM of a certificate and key for it.", "PATH")
+    call_timeout: float = _setting(3.0, "Seconds to wait for a store or another service.")
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, flag = getattr(self, setting.name), "--" + setting.name.replace("_", "-")
+            if isinstance(value, int | float) and not 0 <= value <= 1e6:
+                raise UsageError(f"{flag} must be from 0 to 1,000,000, not {value}")
+            if value == 0 and setting.name.endswith(("_timeout", "_connections", "_in_flight")):
+                raise UsageError(f"{flag} must be above 0")
+            is_database = value and setting.name.endswith("database_url")
+            if is_database and not value.startswith(("postgresql://", "postgres://")):
+                raise UsageError(f"{flag} must begin with postgresql://; SQLite needs no URL")
+        if self.feed_database_url and self.scylla_hosts:
+            raise UsageError("feeds go in --feed-database-url or in --scylla-hosts, not in both")
+        if bool(self.scylla_username) != bool(self.scylla_password):
+            raise UsageError("--scylla-username and --scylla-password go together")
+
+
+@dataclass(frozen=True)
+class Settings(ServiceTargets, StoreSettings):
+    listen: str = _setting(DEFAULT_ADDRESS, "Where to listen. Loopback only.", "HOST:PORT")
+    redis_url: str = _setting("", "redis://… to wake other processes.", "URL", secret=True)
+    feed_store_timeout: float = _setting(0.5, "Seconds that a page waits for stored feeds.")
+    max_in_flight: int = _setting(1_000, "Calls in progress past which new ones are refused.")
+    drain_seconds: float = _setting(1.0, "How long to go on serving after SIGTERM.")
+    cache_megabytes: int = _setting(192, "Memory for the feed service's caches.")
     recency_weight: float = _setting(0.4, "Weight of a post's recency in its score.")
     engagement_weight: float = _setting(0.3, "Weight of its reactions and comments.")
     affinity_weight: float = _setting(0.2, "Weight of the viewer's affinity with its author.")
     preference_weight: float = _setting(0.1, "Weight of the viewer's taste for its content.")
-    cache_megabytes: int = _setting(192, "Memory for the feed service's caches.")
-
-    def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            if isinstance(value, int | float) and not 0 <= value <= 1e6:
-                flag = "--" + setting.name.replace("_", "-")
-                raise UsageError(f"{flag} must be from 0 to 1,000,000, not {value}")

@@ -11,7 +11,6 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     ColumnElement,
-    Connection,
     Select,
     Subquery,
     Table,
@@ -60,9 +59,9 @@ def rows(parameter: str, **columns: TypeEngine[Any]) -> Subquery:
     ).subquery()
 
 
-def int_list(query: Select[Any]) -> ColumnElement[list[int]]:
-    """The query's integer column `value` as one list, in no order."""
-    return type_coerce(_ListOf(query.scalar_subquery()), _list_of(INT64))
+def list_of(query: Select[Any]) -> ColumnElement[list[Any]]:
+    """The query's column `value`, of strings or integers, as one list in no order."""
+    return type_coerce(_ListOf(query.scalar_subquery()), _list_of(query.selected_columns[0].type))
 
 
 def lateral(query: Select[Any]) -> TableValuedAlias:
@@ -70,9 +69,9 @@ def lateral(query: Select[Any]) -> TableValuedAlias:
     return _Lateral(query.scalar_subquery()).table_valued("value")
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has ON CONFLICT."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def _list_of(item_type: TypeEngine[Any]) -> TypeEngine[Any]:

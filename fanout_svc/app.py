@@ -5,23 +5,25 @@ from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from circulo_core.sources import COMMUNITY_SHARDS, USER_SHARDS
 from fanout_svc import tables
+from fanout_svc.crew import BEAT_SECONDS, Crew
 from fanout_svc.delivery import Delivery
 from fanout_svc.lanes import Lane
 from fanout_svc.servicer import FanoutServicer
 
 
-async def create(runtime: Runtime) -> Service:
-    database = await runtime.database(tables.SCHEMA)
-    feeds = await runtime.feed_store()
-    post, wakeup = runtime.channel("post"), runtime.new_posts
-    delivery = Delivery(feeds, runtime.channel("graph"))
-    communities = Lane(COMMUNITY_SHARDS, database, feeds, post, delivery)
-    people = Lane(USER_SHARDS, database, feeds, post, delivery)
-    return Service(
-        apis(FanoutServicer(database, feeds, post, runtime.clock, wakeup), fanout_pb2),
-        jobs=[
-            Job("community fan-out", communities.step, interval=0.5, wakeup=wakeup),
-            Job("personal fan-out", people.step, interval=0.5, wakeup=wakeup),
-            Job("feed store sweep", feeds.sweep, interval=MINUTE),
-        ],
-    )
+def create(runtime: Runtime) -> Service:
+    database, feeds = runtime.database(tables.SCHEMA), runtime.feed_store()
+    post, wakeup = runtime.channel("post"), runtime.wakeups["posts"]
+    delivery, crew = Delivery(feeds, runtime.channel("graph")), Crew(database)
+    runtime.resources.push_async_callback(crew.leave)
+    communities = Lane(COMMUNITY_SHARDS, crew, database, feeds, post, delivery)
+    people = Lane(USER_SHARDS, crew, database, feeds, post, delivery)
+    jobs = [
+        Job("community fan-out", communities.step, interval=0.5, wakeup=wakeup),
+        Job("personal fan-out", people.step, interval=0.5, wakeup=wakeup),
+        Job("feed store sweep", feeds.sweep, interval=MINUTE),
+    ]
+    if runtime.settings.database_url:
+        jobs.append(Job("fan-out heartbeat", crew.beat, BEAT_SECONDS))
+    servicer = FanoutServicer(database, feeds, post, runtime.clock, wakeup)
+    return Service(apis(servicer, fanout_pb2), jobs, database, needs=["graph", "post"])

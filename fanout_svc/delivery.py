@@ -9,7 +9,7 @@ import grpc
 
 from circulo.internal.graph.v1.graph_pb2 import ReadAudiencesRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
-from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.feedstore import FeedStore
 from circulo_core.sources import is_community, source_id
 
 _WRITE_ENTRIES = 5_000
@@ -18,7 +18,7 @@ _GIVE_WAY_SECONDS = 1
 
 
 class Delivery:
-    def __init__(self, feeds: SqlFeedStore, graph: grpc.aio.Channel) -> None:
+    def __init__(self, feeds: FeedStore, graph: grpc.aio.Channel) -> None:
         self._feeds = feeds
         self._graph = GraphInternalServiceStub(graph)
         self._no_community_waits = asyncio.Event()

@@ -8,10 +8,11 @@ import grpc
 from circulo.internal.post.v1.post_pb2 import AppendResetRequest, ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.database import Database
-from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.feedstore import FeedStore
 from circulo_core.post_events import adds_post
 from circulo_core.sources import shard_of
 from fanout_svc import store
+from fanout_svc.crew import Crew
 from fanout_svc.delivery import Delivery
 
 STEP_EVENTS = 500
@@ -23,49 +24,52 @@ class Lane:
     def __init__(
         self,
         shards: Sequence[int],
+        crew: Crew,
         database: Database,
-        feeds: SqlFeedStore,
+        feeds: FeedStore,
         post: grpc.aio.Channel,
         delivery: Delivery,
     ) -> None:
         self._shards = shards
+        self._crew = crew
         self._database = database
         self._feeds = feeds
         self._post = PostInternalServiceStub(post)
         self._delivery = delivery
 
     async def step(self) -> bool:
+        shards = self._crew.own(self._shards)
         policy = await self._database.read(store.read_policy)
-        if policy.paused:
+        if policy.paused or not shards:
             return False
-        # Read anew each time: the store may have been emptied or restored.
-        delivered = await self._feeds.delivered()
-        if missing := [shard for shard in self._shards if shard not in delivered]:
-            return await self._start_over(missing)
-        after = min(delivered[shard] for shard in self._shards)
+        # Read anew each time: another replica may have moved it, or the store been emptied.
+        delivered, version = await self._feeds.delivered()
+        if missing := [shard for shard in shards if shard not in delivered]:
+            return await self._start_over(missing, version)
+        after = min(delivered[shard] for shard in shards)
         log = await self._post.ReadLog(ReadLogRequest(after=after, limit=STEP_EVENTS))
         if lost := [
             shard
-            for shard in self._shards
+            for shard in shards
             if delivered[shard] > log.head or (log.is_gap and delivered[shard] == after)
         ]:
-            return await self._start_over(lost)
+            return await self._start_over(lost, version)
 
         keys = defaultdict[str, list[int]](list)
         for position, event in enumerate(log.events, after + 1):
             shard = shard_of(event.source)
-            if adds_post(event) and shard in self._shards and position > delivered[shard]:
+            if adds_post(event) and shard in shards and position > delivered[shard]:
                 keys[event.source].append(event.key)
         if keys:
             await self._delivery.deliver(keys, policy.push_threshold)
         # Entries and marks before `delivered`: a reader that sees the position must see them.
         reached = after + len(log.events)
-        if behind := [shard for shard in self._shards if delivered[shard] < reached]:
-            await self._feeds.set_delivered(dict.fromkeys(behind, reached))
+        if behind := [shard for shard in shards if delivered[shard] < reached]:
+            await self._feeds.set_delivered(behind, reached, version)
         return reached < log.head
 
-    async def _start_over(self, shards: list[int]) -> bool:
+    async def _start_over(self, shards: list[int], version: int) -> bool:
         """Skips to the present. The reset voids every cover that relied on what is skipped."""
         reset = await self._post.AppendReset(AppendResetRequest())
-        await self._feeds.set_delivered(dict.fromkeys(shards, reset.position))
+        await self._feeds.set_delivered(shards, reset.position, version)
         return True

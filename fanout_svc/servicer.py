@@ -6,9 +6,9 @@ from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.errors import ApiError, Reason
-from circulo_core.feedstore.sql_store import SqlFeedStore
-from circulo_core.jobs import Wakeup
+from circulo_core.feedstore import FeedStore
 from circulo_core.validation import masked_paths
+from circulo_core.wakeups import Wakeup
 from fanout_svc import status, store
 
 
@@ -16,7 +16,7 @@ class FanoutServicer:
     def __init__(
         self,
         database: Database,
-        feeds: SqlFeedStore,
+        feeds: FeedStore,
         post: grpc.aio.Channel,
         clock: Clock,
         wakeup: Wakeup,

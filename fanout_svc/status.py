@@ -5,15 +5,15 @@ import grpc
 from circulo.fanout.v1.fanout_pb2 import GetStatusResponse
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.feedstore import FeedStore
 from circulo_core.post_events import adds_post
 from circulo_core.sources import SHARDS, shard_of
 
 _COUNTED_EVENTS = 10_000
 
 
-async def measure(feeds: SqlFeedStore, post: grpc.aio.Channel, now: float) -> GetStatusResponse:
-    delivered = await feeds.delivered()
+async def measure(feeds: FeedStore, post: grpc.aio.Channel, now: float) -> GetStatusResponse:
+    delivered, _ = await feeds.delivered()
     status = GetStatusResponse()
     first = after = min(delivered.get(shard, 0) for shard in SHARDS)
     oldest = now

@@ -3,7 +3,7 @@ from pathlib import Path
 from sqlalchemy import Boolean, Column, MetaData, Table
 
 from circulo_core.schema import Schema
-from circulo_core.sql import INT64
+from circulo_core.sql import ID, INT64
 
 metadata = MetaData()
 SCHEMA = Schema("fanout", metadata, Path(__file__).with_name("migrations"))
@@ -14,4 +14,11 @@ policy = Table(
     metadata,
     Column("push_threshold", INT64, nullable=False),
     Column("paused", Boolean, nullable=False),
+)
+
+workers = Table(
+    "fanout_workers",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("beat_time", INT64, nullable=False),
 )

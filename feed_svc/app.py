@@ -14,16 +14,19 @@ from feed_svc.stored import StoredFeeds
 from feed_svc.timelines import Timelines
 
 
-async def create(runtime: Runtime) -> Service:
+def create(runtime: Runtime) -> Service:
     graph, post = runtime.channel("graph"), runtime.channel("post")
     cache_bytes = runtime.settings.cache_megabytes * 2**20
     content = Content(GraphFacts(graph), post, cache_bytes * 7 // 8)
     timelines = Timelines(post, cache_bytes // 8)
     changes = Changes(post, graph, content, timelines)
-    stored = StoredFeeds(await runtime.feed_store(), changes, runtime.clock)
+    stored = StoredFeeds(
+        runtime.feed_store(), changes, runtime.clock, runtime.settings.feed_store_timeout
+    )
     heads = Heads(timelines, Ranker(runtime.channel("ranking"), runtime.clock))
     feeds = Feeds(timelines, HomeKeys(stored, timelines), heads)
     return Service(
         apis(FeedServicer(changes, content, feeds), feed_pb2),
         jobs=[Job("feed store poll", stored.poll, interval=0.25)],
+        needs=["graph", "post"],
     )

@@ -8,14 +8,12 @@ from typing import TypeVar
 from circulo_core.batching import Batcher
 from circulo_core.clock import HOUR, Clock
 from circulo_core.errors import Unavailable
-from circulo_core.feedstore import StoredFeed
-from circulo_core.feedstore.sql_store import SqlFeedStore
+from circulo_core.feedstore import FeedStore, StoredFeed
 from feed_svc.changes import Changes
 from feed_svc.timelines import Span
 
 T = TypeVar("T")
 
-_TIMEOUT = 0.5
 _POLL_TIMEOUT = 5
 
 
@@ -24,7 +22,8 @@ class FeedStoreDown(Exception):
 
 
 class StoredFeeds:
-    def __init__(self, store: SqlFeedStore, changes: Changes, clock: Clock) -> None:
+    def __init__(self, store: FeedStore, changes: Changes, clock: Clock, timeout: float) -> None:
+        self._timeout = timeout
         self._store = store
         self._changes = changes
         self._clock = clock
@@ -47,13 +46,13 @@ class StoredFeeds:
             await self._follow_delivery()
         except FeedStoreDown as error:
             raise Unavailable("the feed store") from error.__cause__
+        self.is_down = False
         return False
 
     async def _follow_delivery(self) -> None:
         """Drops from the backlog what fan-out has delivered, and learns what it has marked."""
         # `delivered` first: the marks and resets up to it are then certain to be seen.
-        delivered = await self._guard(self._store.delivered(), _POLL_TIMEOUT)
-        self.is_down = False
+        delivered, _ = await self._guard(self._store.delivered())
         snapshot = await self._changes.catch_up()
         backlog = snapshot.backlog
         if not backlog.reaches(delivered, snapshot.position):
@@ -76,9 +75,9 @@ class StoredFeeds:
         limit = max(span.limit for _, span in batch)
         return await self._guard(self._store.read_feeds(wanted, limit))
 
-    async def _guard(self, call: Awaitable[T], timeout: float = _TIMEOUT) -> T:
+    async def _guard(self, call: Awaitable[T], timeout: float = 0) -> T:
         try:
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(max(timeout, self._timeout)):
                 return await call
         except Exception as error:
             self.is_down = True

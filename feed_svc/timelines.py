@@ -14,6 +14,7 @@ RECENT_KEYS = 200
 _BATCH_TIMELINES = 256
 _PULL_WEIGHT = 2_000
 _PULLS_AT_ONCE = 4
+_HEAVY_PULLS_AT_ONCE = 1
 
 
 class Window(NamedTuple):
@@ -45,6 +46,8 @@ class Timelines:
             concurrency=_PULLS_AT_ONCE,
             weigh=lambda pull: len(pull.timelines) + pull.limit // 4,
         )
+        # Heavy pulls have their own queue, so that they can't take every place.
+        self._pull_alone = Batcher(self._pull_all, capacity=1, concurrency=_HEAVY_PULLS_AT_ONCE)
         self.recent = Cache[str, Window](
             Batcher(self._load_recent, capacity=_BATCH_TIMELINES, concurrency=4, weigh=len),
             chunk=_BATCH_TIMELINES,
@@ -74,7 +77,8 @@ class Timelines:
 
     async def pull(self, names: Collection[str], span: Span, quota: int = 0) -> list[int]:
         """From the database, by a read that begins after this call."""
-        return await self._pull(Pull(timelines=names, quota=quota, **span._asdict()))
+        pull = self._pull if len(names) < _PULL_WEIGHT else self._pull_alone
+        return await pull(Pull(timelines=names, quota=quota, **span._asdict()))
 
     async def _pull_all(self, pulls: list[Pull]) -> list[list[int]]:
         response = await self._post.PullKeys(PullKeysRequest(pulls=pulls))

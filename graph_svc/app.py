@@ -8,8 +8,8 @@ from graph_svc import deletion, store, tables
 from graph_svc.servicer import GraphServicer
 
 
-async def create(runtime: Runtime) -> Service:
-    database = await runtime.database(tables.SCHEMA)
+def create(runtime: Runtime) -> Service:
+    database = runtime.database(tables.SCHEMA)
     servicer = GraphServicer(database, runtime.clock)
 
     async def unlink_deleted() -> bool:
@@ -23,4 +23,5 @@ async def create(runtime: Runtime) -> Service:
             Job("unlinking", unlink_deleted, interval=2),
             Job("graph log trim", lambda: database.write(tables.log.trim, runtime.clock()), HOUR),
         ],
+        store=database,
     )

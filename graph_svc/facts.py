@@ -17,7 +17,7 @@ AUDIENCE_ROWS = 5_000
 
 
 def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFactsResponse:
-    whole = _whole_viewers(connection, {q.viewer_id for q in request.viewers if q.whole})
+    whole = _whole_viewers(connection, [q for q in request.viewers if q.whole])
     partial = _partial_viewers(connection, [q for q in request.viewers if not q.whole])
     response = pb.GetFactsResponse(
         viewers=[(whole if q.whole else partial)[q.viewer_id] for q in request.viewers]
@@ -80,13 +80,14 @@ def _existing(connection: Connection, sources: Sequence[str]) -> dict[str, Node]
     return found
 
 
-def _whole_viewers(connection: Connection, viewer_ids: set[str]) -> dict[str, pb.Viewer]:
+def _whole_viewers(
+    connection: Connection, queries: Sequence[pb.ViewerQuery]
+) -> dict[str, pb.Viewer]:
     viewers = defaultdict[str, pb.Viewer](pb.Viewer)
-    for viewer_id, subscriptions, *edge in store.relations(connection, viewer_ids):
-        viewer = viewers[viewer_id]
-        if subscriptions is not None:
-            viewer.exists, viewer.subscriptions = True, subscriptions
-        _note(viewer, viewer_id, *edge)
+    if queries:
+        limits = [query.limit for query in queries]
+        ids = {query.viewer_id for query in queries}
+        viewers.update(store.viewers(connection, ids, max(limits) if all(limits) else 0))
     return viewers
 
 

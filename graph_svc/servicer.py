@@ -63,8 +63,13 @@ class GraphServicer:
         self.ImportCommunities = write(imports.import_communities)
         self.ImportMembers = write(imports.import_members)
 
-        self.GetFacts = read(facts.get_facts)
-        self.ReadAudiences = read(facts.read_audiences)
+    async def GetFacts(self, request: internal.GetFactsRequest) -> internal.GetFactsResponse:
+        return await self._database.read(facts.get_facts, request)
+
+    async def ReadAudiences(
+        self, request: internal.ReadAudiencesRequest
+    ) -> internal.ReadAudiencesResponse:
+        return await self._database.read(facts.read_audiences, request)
 
     async def ReadLog(self, request: internal.ReadLogRequest) -> internal.ReadLogResponse:
         stretch = await self._database.read(tables.log.read, request.after, request.limit)
@@ -90,4 +95,4 @@ class GraphServicer:
         return lambda request: self._database.write(transact, request)
 
     def _reader(self, query: Callable[[Connection, Q], A]) -> Callable[[Q], Awaitable[A]]:
-        return lambda request: self._database.read(query, request)
+        return lambda request: self._database.snapshot(query, request)

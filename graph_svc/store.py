@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    ColumnElement,
     Connection,
     Row,
     Select,
@@ -11,7 +12,9 @@ from sqlalchemy import (
     Table,
     Update,
     and_,
+    bindparam,
     exists,
+    literal,
     literal_column,
     or_,
     select,
@@ -20,8 +23,9 @@ from sqlalchemy import (
     union_all,
 )
 
-from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
+from circulo.internal.graph.v1.graph_pb2 import EdgeCursor, Viewer
 from circulo_core import sql
+from circulo_core.sources import community_source, user_source
 from graph_svc.tables import communities, edges, tombstones, users
 
 # Kinds of edge. A membership leads to a community, the others to a user.
@@ -91,15 +95,29 @@ _EDGES = select(edges).outerjoin_from(
 _new_edges = sql.rows("edges", **{column.name: column.type for column in edges.c})
 _NEW_EDGES = select(_new_edges).where(true())
 
+
+def _related(kind: int, state: int = ACTIVE, incoming: bool = False) -> ColumnElement[list[str]]:
+    own, other = edges.c["to_id", "from_id"] if incoming else edges.c["from_id", "to_id"]
+    prefix = community_source("") if kind == MEMBER else user_source("")
+    return sql.list_of(
+        select((literal(prefix) + other).label("value"))
+        .where(own == users.c.id, edges.c.kind == kind, edges.c.state == state)
+        .limit(bindparam("limit"))
+        .correlate(users)
+    )
+
+
 # One statement, so that a viewer's counter and sources are of the same instant.
-_RELATIONS = union_all(
-    select(users.c.id, users.c.subscriptions, *edges.c["from_id", "kind", "to_id", "state"])
-    .outerjoin(edges, and_(edges.c.from_id == users.c.id, edges.c.state != ENDED))
-    .where(sql.one_of(users.c.id, "ids"), ~users.c.is_deleted),
-    select(
-        edges.c.to_id, literal_column("NULL"), *edges.c["from_id", "kind", "to_id", "state"]
-    ).where(sql.one_of(edges.c.to_id, "ids"), edges.c.kind == BLOCK, edges.c.state == ACTIVE),
-)
+_RELATIONS = select(
+    users.c.id,
+    users.c.subscriptions,
+    _related(FOLLOW),
+    _related(MEMBER),
+    _related(BLOCK),
+    _related(BLOCK, incoming=True),
+    _related(MUTE),
+    _related(MEMBER, BANNED),
+).where(sql.one_of(users.c.id, "ids"), ~users.c.is_deleted)
 
 
 def nodes(connection: Connection, table: Table, ids: Collection[str]) -> dict[str, Node]:
@@ -143,7 +161,7 @@ def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey
 
 
 def put_edges(connection: Connection, changed: Collection[Edge]) -> None:
-    insert = sql.insert(connection, edges).from_select(edges.c.keys(), _NEW_EDGES)
+    insert = sql.insert(connection.dialect.name, edges).from_select(edges.c.keys(), _NEW_EDGES)
     upsert = insert.on_conflict_do_update(
         index_elements=edges.primary_key,
         set_={name: insert.excluded[name] for name in ("state", "role", "since")},
@@ -151,12 +169,24 @@ def put_edges(connection: Connection, changed: Collection[Edge]) -> None:
     connection.execute(upsert, {"edges": sorted(changed)})
 
 
-def relations(connection: Connection, user_ids: Collection[str]) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Rows of a viewer, their counter, and `from_id, kind, to_id, state` of one of their edges.
-
-    A viewer without edges has one row without. Blocks that arrive at a viewer have no counter.
-    """
-    return connection.execute(_RELATIONS, {"ids": list(user_ids)}).all() if user_ids else []
+def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> dict[str, Viewer]:
+    """Those that exist, with all their relations."""
+    found = {}
+    parameters = {"ids": list(user_ids), "limit": limit or 2**31 - 1}
+    for id_, subscriptions, *lists in connection.execute(_RELATIONS, parameters):
+        follows, memberships, blocking, blocked_by, mutes, bans = lists
+        if limit and any(len(names) == limit for names in lists):
+            found[id_] = Viewer(exists=True, is_over_limit=True)
+        else:
+            found[id_] = Viewer(
+                exists=True,
+                subscriptions=subscriptions,
+                sources=follows + memberships,
+                blocks=blocking + blocked_by,
+                mutes=mutes,
+                bans=bans,
+            )
+    return found
 
 
 def edges_of(

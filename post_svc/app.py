@@ -11,15 +11,18 @@ from post_svc.posts import Posts
 from post_svc.servicer import PostInternalServicer, PostServicer
 
 
-async def create(runtime: Runtime) -> Service:
-    database, clock = await runtime.database(tables.SCHEMA), runtime.clock
+def create(runtime: Runtime) -> Service:
+    database, clock = runtime.database(tables.SCHEMA), runtime.clock
     graph = runtime.channel("graph")
     facts = GraphFacts(graph)
     servicer = PostServicer(
-        Posts(database, facts, clock, runtime.new_posts), PostImport(database, graph, facts, clock)
+        Posts(database, facts, clock, runtime.wakeups["posts"]),
+        PostImport(database, graph, facts, clock),
     )
     return Service(
         apis(servicer, post_pb2, imports_pb2)
         + apis(PostInternalServicer(database, clock), internal_pb2),
         jobs=[Job("post log trim", lambda: database.write(tables.log.trim, clock()), HOUR)],
+        store=database,
+        needs=["graph"],
     )

@@ -10,10 +10,10 @@ from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.errors import ApiError, InvalidField, NotFound, Reason
 from circulo_core.graph_facts import GraphFacts
-from circulo_core.jobs import Wakeup
 from circulo_core.post_rules import check_post
 from circulo_core.sources import post_source
 from circulo_core.visibility import Origin, Profile, Profiles, Viewer, may_see
+from circulo_core.wakeups import Wakeup
 from post_svc import drafts, store, writes
 from post_svc.store import Record
 

@@ -19,6 +19,7 @@ from circulo.post.v1.post_pb2 import Post
 from circulo_core import sql
 from circulo_core.keys import first_key, last_key
 from circulo_core.sources import community_posts_of, post_source
+from post_svc import partitions
 from post_svc.tables import bodies, post_ids, timelines
 
 
@@ -81,8 +82,11 @@ def _pull_statement() -> Select[Any]:
 
 _PULL = _pull_statement()
 _named = sql.each("timelines", sql.ID)
-_RECENT = select(_named.c.value, sql.int_list(_newest(_named.c.value, "limit")))
-_BY_KEY = select(bodies).where(sql.one_of(bodies.c.key, "keys"))
+_RECENT = select(_named.c.value, sql.list_of(_newest(_named.c.value, "limit")))
+# PostgreSQL skips partitions by the range, which it can't do by a list.
+_BY_KEY = select(bodies).where(
+    sql.one_of(bodies.c.key, "keys"), bodies.c.key.between(bindparam("first"), bindparam("last"))
+)
 _BY_ID = (
     select(*post_ids.c["post_id", "key", "author_id", "fingerprint"], *bodies.c["position", "body"])
     .outerjoin(bodies, bodies.c.key == post_ids.c.key)
@@ -105,7 +109,8 @@ def records(connection: Connection, ids: Collection[str]) -> dict[str, Record]:
 def load(connection: Connection, keys: Collection[int], ids: Collection[str]) -> list[StoredPost]:
     found: list[Row[Any] | Record] = []
     if keys:
-        found += connection.execute(_BY_KEY, {"keys": list(keys)}).all()
+        parameters = {"keys": list(keys), "first": min(keys), "last": max(keys)}
+        found += connection.execute(_BY_KEY, parameters).all()
     if ids:
         found += records(connection, ids).values()
     return [StoredPost(key=r.key, position=r.position, body=r.body) for r in found if r.body]
@@ -142,6 +147,7 @@ def highest_keys(connection: Connection, millis: Collection[int]) -> dict[int, i
 
 
 def insert(connection: Connection, posts: Sequence[tuple[Post, Record]]) -> None:
+    partitions.ensure(connection, (record.key for _, record in posts))
     connection.execute(
         post_ids.insert(),
         [

@@ -5,7 +5,7 @@ from ranking_svc.scoring import Weights
 from ranking_svc.servicer import RankingServicer
 
 
-async def create(runtime: Runtime) -> Service:
+def create(runtime: Runtime) -> Service:
     settings = runtime.settings
     weights = Weights(
         settings.recency_weight,

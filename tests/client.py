@@ -8,6 +8,7 @@ import grpc
 import pytest
 from google.protobuf import message_factory
 from google.rpc.error_details_pb2 import ErrorInfo
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_status import rpc_status
 
 from circulo.fanout.v1 import fanout_pb2
@@ -68,12 +69,25 @@ def refused(code, reason=None, naming=""):
     assert reason in (None, reason_of(error))
 
 
-def wait_for(condition, seconds=30):
+def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return result
+
+
+def once_available(call):
+    """Repeats the call while it fails with UNAVAILABLE."""
+
+    def attempt():
+        try:
+            return [call()]
+        except grpc.RpcError as error:
+            if error.code() is not grpc.StatusCode.UNAVAILABLE:
+                raise
+
+    return wait_for(attempt)[0]
 
 
 class Client:
@@ -95,6 +109,13 @@ class Client:
     def send(self, name, data):
         answer = self.channel.unary_unary(path_of(name))(data, timeout=self.timeout)
         return message_factory.GetMessageClass(RPCS[name].output_type).FromString(answer)
+
+    def health(self, service=""):
+        request = health_pb2.HealthCheckRequest(service=service)
+        status = (
+            health_pb2_grpc.HealthStub(self.channel).Check(request, timeout=self.timeout).status
+        )
+        return status == health_pb2.HealthCheckResponse.SERVING
 
     def users(self, *user_ids, **fields):
         for user_id in user_ids:

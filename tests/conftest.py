@@ -1,27 +1,43 @@
-import os
+from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
 
+from tests import engines
+from tests.engines import missing
 from tests.server import Server
 
 
-def missing(what):
-    """A laptop may lack it; CI may not."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+@pytest.fixture(scope="session", autouse=True)
+def _leave_no_keyspace():
+    yield
+    engines.drop_keyspace()
+
+
+@pytest.fixture(params=engines.SQL_ENGINES)
+def engine(request):
+    return request.param
 
 
 @pytest.fixture
-def serve(tmp_path):
-    servers = []
+def stores(engine):
+    with engines.empty_stores(engine) as settings:
+        yield settings
 
-    def start(**options):
-        servers.append(Server(tmp_path / f"data{len(servers)}", **options))
-        return servers[-1]
 
-    yield start
-    for server in servers:
-        server.close()
+@pytest.fixture
+def serve(tmp_path, stores):
+    """Starts servers. On an engine that allows it, they share their stores."""
+    numbers = count()
+    with ExitStack() as stack:
+
+        def start(*services, **options):
+            server = Server(tmp_path / f"data{next(numbers)}", services, **stores | options)
+            stack.callback(server.close)
+            return server
+
+        yield start
 
 
 @pytest.fixture

@@ -2,47 +2,47 @@
 
 import asyncio
 import time
-from contextlib import contextmanager
-from functools import cache
-from threading import Event, Thread
+from contextlib import ExitStack, contextmanager
+from threading import Event
 
-from sqlalchemy import event, func, select
+from sqlalchemy import event, func, select, text
+from sqlalchemy.util import await_, greenlet_spawn
+from sqlalchemy.util.concurrency import in_greenlet
 
 from circulo_cli import node
+from circulo_core.database import Database
 from circulo_core.feedstore import tables as feed_tables
 from circulo_core.settings import Settings
+from tests import engines
 from tests.client import Client
+from tests.loop import run
 
-
-@cache
-def _loop():
-    loop = asyncio.new_event_loop()
-    Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-def run(awaitable):
-    async def wait():
-        return await awaitable
-
-    return asyncio.run_coroutine_threadsafe(wait(), _loop()).result(120)
+# No test may fail because the machine was busy.
+PATIENT = {"call_timeout": 60, "feed_store_timeout": 60, "drain_seconds": 0}
 
 
 class Server(Client):
     """Without `run_jobs`, fan-out and polling happen only when the test steps them."""
 
-    def __init__(self, data_dir, run_jobs=False, **settings):
+    def __init__(self, data_dir, services=(), run_jobs=False, **settings):
         self.clock_offset = 0
-        self._settings = Settings(listen="127.0.0.1:0", data_dir=data_dir, **settings)
+        self.settings = Settings(
+            data_dir=data_dir, **{"listen": "127.0.0.1:0"} | PATIENT | settings
+        )
+        self._services = services
         self._run_jobs = run_jobs
-        self._start()
+        self._watchers = []
+        self.start()
 
     def now(self):
         return time.time() + self.clock_offset
 
-    def _start(self):
-        self._running = node.running(self._settings, self.now, self._run_jobs)
+    def start(self):
+        self._running = node.running(self.settings, self._services, self.now, self._run_jobs)
         self.node = run(self._running.__aenter__())
+        self.stores = self.node.runtime.stores
+        for engine in {s.engine for s in self.stores.values() if isinstance(s, Database)}:
+            event.listen(engine, "before_cursor_execute", self._before_sql)
         self.connect(self.node.address)
 
     def close(self):
@@ -51,7 +51,7 @@ class Server(Client):
 
     def restart(self):
         self.close()
-        self._start()
+        self.start()
 
     def step(self, job_name):
         return run(next(job for job in self.node.jobs if job.name == job_name).step())
@@ -70,19 +70,30 @@ class Server(Client):
         self.step("feed store poll")
 
     def sql(self, store, work):
-        return run(self.node.runtime.databases[store].write(work))
+        return run(self.stores[store].write(work))
 
     def stored(self, table_name):
+        if self.settings.scylla_hosts:
+            return len(engines.cql(f"SELECT * FROM {{}}.feed_{table_name}"))
         table = getattr(feed_tables, table_name)
         return self.sql("feedstore", lambda c: c.scalar(select(func.count()).select_from(table)))
 
     def copy_feed_store(self):
+        if self.settings.scylla_hosts:
+            return {t: engines.cql(f"SELECT JSON * FROM {{}}.feed_{t}") for t in engines.CQL_TABLES}
         tables = feed_tables.metadata.sorted_tables
         return self.sql(
             "feedstore", lambda c: {t: c.execute(select(t)).mappings().all() for t in tables}
         )
 
     def restore_feed_store(self, copy):
+        if self.settings.scylla_hosts:
+            engines.empty_keyspace()
+            for table, rows in copy.items():
+                for row in rows:
+                    engines.cql(f"INSERT INTO {{}}.feed_{table} JSON ?", *row)
+            return
+
         def restore(connection):
             for table in feed_tables.metadata.sorted_tables:
                 connection.execute(table.delete())
@@ -94,35 +105,40 @@ class Server(Client):
     def empty_feed_store(self):
         self.restore_feed_store({})
 
+    def _before_sql(self, _connection, _cursor, statement, *_):
+        for watcher in list(self._watchers):
+            watcher(statement)
+
+    @contextmanager
+    def _watching_sql(self, watcher):
+        self._watchers.append(watcher)
+        try:
+            yield
+        finally:
+            self._watchers.remove(watcher)
+
     @contextmanager
     def statements(self):
         """The SQL that runs meanwhile, less transaction control."""
         seen = []
 
-        def note(_connection, _cursor, statement, *_):
-            if not statement.startswith(("BEGIN", "COMMIT", "SAVEPOINT", "RELEASE")):
+        def note(statement):
+            if not statement.startswith(("BEGIN", "COMMIT", "SAVEPOINT", "ROLLBACK")):
                 seen.append(statement)
 
-        connections = [
-            connection
-            for database in self.node.runtime.databases.values()
-            for connection in (database._reader, database._writer)
-        ]
-        for connection in connections:
-            event.listen(connection, "before_cursor_execute", note)
-        try:
+        with self._watching_sql(note):
             yield seen
-        finally:
-            for connection in connections:
-                event.remove(connection, "before_cursor_execute", note)
 
     @contextmanager
     def rows_examined(self):
-        """Gives a function that tells the work that reads did, in steps of SQLite's machine."""
+        """Gives a function that tells the work that reads did, in the engine's own unit."""
+        if self.settings.database_url:
+            before = run(greenlet_spawn(self._postgres_rows_read))
+            yield lambda: run(greenlet_spawn(self._postgres_rows_read)) - before
+            return
         steps = []
-        readers = [
-            d._reader.connection.driver_connection for d in self.node.runtime.databases.values()
-        ]
+        databases = [store for store in self.stores.values() if isinstance(store, Database)]
+        readers = [d._reader.connection.driver_connection for d in databases]
         for reader in readers:
             reader.set_progress_handler(lambda: steps.append(1), 1)
         try:
@@ -131,18 +147,34 @@ class Server(Client):
             for reader in readers:
                 reader.set_progress_handler(None, 1)
 
+    def _postgres_rows_read(self):
+        engine = self.stores["post"].engine
+        with ExitStack() as stack:
+            for _ in range(engine.pool.checkedin()):
+                connection = stack.enter_context(engine.connect())
+                connection.execute(text("SELECT pg_stat_force_next_flush()"))
+            return connection.scalar(
+                text(
+                    "SELECT sum(pg_stat_get_tuples_returned(oid))::int FROM pg_class "
+                    "WHERE relnamespace = current_schema()::regnamespace "
+                    "AND relname ~ '^(post_(time|bod|id)|edges|users)'"
+                )
+            )
+
     @contextmanager
-    def holding_commit(self, store):
-        """Keeps the store's next transaction open. Gives an event that is set once it is."""
+    def holding_commit(self):
+        """Keeps the next transaction open. Gives an event that is set once it is."""
         held, released = Event(), Event()
 
-        def hold(_connection, _cursor, statement, *_):
-            if statement == "COMMIT":
+        def hold(statement):
+            if statement == "COMMIT" and not held.is_set():
                 held.set()
-                assert released.wait(60)
+                # SQLite commits on a thread, and PostgreSQL on the event loop.
+                wait = lambda: released.wait(60)  # noqa: E731
+                assert await_(asyncio.to_thread(wait)) if in_greenlet() else wait()
 
-        event.listen(self.node.runtime.databases[store]._writer, "before_cursor_execute", hold)
-        try:
-            yield held
-        finally:
-            released.set()
+        with self._watching_sql(hold):
+            try:
+                yield held
+            finally:
+                released.set()

@@ -54,6 +54,10 @@ class Kind:
     states: Any = FollowState
 
     @property
+    def service(self) -> str:
+        return str(self.request.DESCRIPTOR.full_name).split(".")[1]
+
+    @property
     def rpc(self) -> str:
         return str(self.request.DESCRIPTOR.name).removesuffix("Request")
 

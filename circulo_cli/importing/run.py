@@ -15,13 +15,14 @@ from circulo_cli.importing.records import Records
 from circulo_cli.importing.spool import Spool
 from circulo_cli.importing.summary import Summary
 from circulo_core.errors import InvalidField, UsageError
+from circulo_core.settings import ClientSettings
 
 _MOST_MALFORMED_SHOWN = 20
 _TIMEOUT = 120
 
 
 def run_import(
-    name: KindName, path: Path, options: ImportOptions, target: str, as_json: bool
+    name: KindName, path: Path, options: ImportOptions, settings: ClientSettings, as_json: bool
 ) -> bool:
     """Returns whether the server took or knew every row."""
     kind, summary = KINDS[name], Summary(name)
@@ -35,7 +36,7 @@ def run_import(
             cause = error.strerror if isinstance(error, OSError) else error
             raise UsageError(f"{path}: {cause}. Nothing was imported.") from None
         if not options.dry_run:
-            _send(kind, spool, target, summary, progress)
+            _send(kind, spool, settings, summary, progress)
     summary.print(as_json, options.dry_run)
     return not summary.refused
 
@@ -80,10 +81,12 @@ def _check(
         )
 
 
-def _send(kind: Kind, spool: Spool, target: str, summary: Summary, progress: Progress) -> None:
+def _send(
+    kind: Kind, spool: Spool, settings: ClientSettings, summary: Summary, progress: Progress
+) -> None:
     task, sent = progress.add_task("Importing", total=spool.row_count), 0
     try:
-        with connect(target) as channel:
+        with connect(settings, kind.service) as channel:
             rpc = getattr(kind.stub(channel), kind.rpc)
             for lines, request in spool.requests():
                 summary.count(lines, rpc(request, timeout=_TIMEOUT).report)

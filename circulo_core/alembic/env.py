@@ -4,6 +4,6 @@ from alembic import context
 
 attributes = context.config.attributes
 context.configure(
-    connection=attributes["connection"], version_table=f"{attributes['schema'].name}_version"
+    connection=attributes["connection"], version_table=f"{attributes['schema'].name}_alembic"
 )
 context.run_migrations()

@@ -5,7 +5,9 @@ trimmed, renewed or filtered by anything reversible: rows only expire. `docs/arc
 says why that keeps feeds exact.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from circulo_core.clock import DAY, HOUR
 
@@ -23,3 +25,46 @@ class StoredFeed:
     # None without a lease that its reader may trust.
     lease_id: int | None
     cover: bytes | None
+
+
+class Delivered(NamedTuple):
+    # By shard.
+    positions: dict[int, int]
+    # Above the version of each of these, and at least the microsecond at which they were read.
+    next_version: int
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]], now: float) -> "Delivered":
+        """From rows of shard, position and version."""
+        versions = (version + 1 for *_, version in rows)
+        return cls(
+            {shard: position for shard, position, _ in rows}, max([int(now * 1e6), *versions])
+        )
+
+
+class FeedStore(Protocol):
+    """A write is seen by every read that begins after it returns. Failures raise `Unavailable`."""
+
+    async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
+        """For each user and key: their lease, their cover and up to `limit` entries below it."""
+
+    async def write_lease(self, user_id: str, lease_id: int) -> None: ...
+
+    async def write_cover(self, user_id: str, cover: bytes) -> None: ...
+
+    async def lease_holders(self, user_ids: Sequence[str]) -> set[str]: ...
+
+    async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None: ...
+
+    async def mark(self, sources: Sequence[str]) -> None: ...
+
+    async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
+        """Which of these sources, or of all, are marked as pulled."""
+
+    async def delivered(self) -> Delivered: ...
+
+    async def set_delivered(self, shards: Sequence[int], position: int, version: int) -> None:
+        """The highest version wins, so a worker that has stalled can't undo its successor's."""
+
+    async def sweep(self) -> bool:
+        """Drops some expired rows, and tells whether there may be more."""

@@ -44,4 +44,5 @@ delivered = Table(
     metadata,
     Column("shard", Integer, primary_key=True, autoincrement=False),
     Column("position", INT64, nullable=False),
+    Column("version", INT64, nullable=False),
 )

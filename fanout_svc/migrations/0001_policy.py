@@ -1,9 +1,9 @@
-"""The policy, with its defaults."""
+"""The policy, with its defaults, and the replicas that are alive."""
 
 from alembic import op
 from sqlalchemy import Boolean, Column
 
-from circulo_core.sql import INT64
+from circulo_core.sql import ID, INT64
 
 revision = "0001"
 down_revision = None
@@ -16,3 +16,8 @@ def upgrade() -> None:
         Column("paused", Boolean, nullable=False),
     )
     op.bulk_insert(policy, [{"push_threshold": 15_000, "paused": False}])
+    op.create_table(
+        "fanout_workers",
+        Column("id", ID, primary_key=True),
+        Column("beat_time", INT64, nullable=False),
+    )

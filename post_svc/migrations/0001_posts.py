@@ -22,6 +22,7 @@ def upgrade() -> None:
         Column("key", ROW_KEY, primary_key=True, autoincrement=False),
         Column("position", INT64, nullable=False),
         Column("body", LargeBinary, nullable=False),
+        postgresql_partition_by="RANGE (key)",
     )
     op.create_table(
         "post_timelines",

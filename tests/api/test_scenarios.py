@@ -8,7 +8,13 @@ from google.protobuf.json_format import MessageToJson
 
 from circulo_core.clock import DAY
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused
+from tests.engines import ENGINES, SQL_ENGINES
 from tests.rankers import ranker, scoring
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return request.param
 
 
 def test_someone_back_after_a_long_absence_gets_the_whole_feed(net):
@@ -89,7 +95,7 @@ def test_equal_timestamps_page_in_one_order(net):
 def test_a_slow_commit_is_not_missed_by_polling(net):
     net.follow("v", "a")
     token = net.GetHomeFeed(viewer_id="v").since_token
-    with ThreadPoolExecutor(2) as pool, net.holding_commit("post") as held:
+    with ThreadPoolExecutor(2) as pool, net.holding_commit() as held:
         slow = pool.submit(net.post, "a", "p1")
         assert held.wait(30)
         quick = pool.submit(net.post, "a", "p2")
@@ -165,6 +171,7 @@ def test_one_community_does_not_drown_the_rest(net):
     assert sorted(net.home("v", RANKED)) == sorted([*loud, "quiet"])
 
 
+@pytest.mark.parametrize("engine", SQL_ENGINES)
 def test_queries_do_not_grow_with_follows(net):
     counts = {}
     for size in (10, 5000):
@@ -185,6 +192,7 @@ def test_queries_do_not_grow_with_follows(net):
     assert counts[10, "warm"] == counts[5000, "warm"] == 3
 
 
+@pytest.mark.parametrize("engine", SQL_ENGINES)
 @pytest.mark.parametrize("strangers_posts", [10_000, pytest.param(100_000, marks=pytest.mark.long)])
 def test_a_quiet_feed_costs_the_same_however_much_strangers_write(net, strangers_posts):
     net.follow("v", "a")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.conftest import missing
+from tests.engines import missing
 from tests.processes import Process, circulo, one_line_failure
 
 
@@ -57,7 +57,7 @@ def test_a_server_that_is_not_there_is_one_line():
 def test_a_port_in_use_or_a_held_data_folder_is_one_line(net, tmp_path):
     taken = circulo("serve", "--listen", net.address, "--data-dir", tmp_path / "other")
     assert "is in use" in one_line_failure(taken)
-    folder = net.node.runtime.settings.data_dir
+    folder = net.settings.data_dir
     held = circulo("serve", CIRCULO_LISTEN="127.0.0.1:0", CIRCULO_DATA_DIR=str(folder))
     assert "another server holds" in one_line_failure(held)
 
@@ -69,6 +69,11 @@ def test_a_port_in_use_or_a_held_data_folder_is_one_line(net, tmp_path):
         (["--listen", "[::]:0"], "without authentication"),
         (["--listen", "50051"], "HOST:PORT"),
         (["--listen", "127.0.0.1:0", "--ranking-target", "http://127.0.0.1:1"], "HOST:PORT"),
+        (["graf", "--listen", "127.0.0.1:0"], "there is no service 'graf'"),
+        (["post", "--listen", "127.0.0.1:0"], "pass --graph-target"),
+        (["graph", "post", "feed", "--listen", "127.0.0.1:0"], "can't share SQLite"),
+        (["--listen", "127.0.0.1:0", "--redis-url", "127.0.0.1:1"], "redis://"),
+        (["--call-timeout", "0"], "--call-timeout"),
         (["--recency-weight", "nan"], "--recency-weight"),
     ],
 )

@@ -8,6 +8,7 @@ from bench.import_graph import numbered_users, reaches_a_follower
 from circulo_cli.importing.options import ImportOptions, KindName
 from circulo_cli.importing.run import run_import
 from circulo_core.errors import Unavailable, UsageError
+from circulo_core.settings import ClientSettings
 from graph_svc import users
 from tests.client import RANKED, refused
 from tests.processes import circulo
@@ -20,7 +21,13 @@ def load(net, tmp_path, capsys):
     def load(kind, content, **options):
         path = tmp_path / "file"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        run_import(KindName(kind), path, ImportOptions(**options), net.address, as_json=True)
+        run_import(
+            KindName(kind),
+            path,
+            ImportOptions(**options),
+            ClientSettings(target=net.address),
+            as_json=True,
+        )
         return json.loads(capsys.readouterr().out)
 
     return load

@@ -1,6 +1,7 @@
 """Random histories through the public API, checked against the plain definition."""
 
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count, permutations
 from pathlib import Path
@@ -12,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from circulo_core.clock import DAY, HOUR
 from tests.client import CHRONOLOGICAL, RANKED, at, ids
+from tests.engines import empty_stores
 from tests.model.definition import ACTIVE, COMMUNITY, FOLLOWERS, Definition, Post, Refusal
 from tests.server import Server
 
@@ -28,6 +30,7 @@ SMALL_LIMITS = {
     "feed_svc.walk.SPARE_KEYS": 0,
     "feed_svc.walk.SCAN_BUDGET": 12,
     "fanout_svc.lanes.STEP_EVENTS": 3,
+    "circulo_core.graph_facts.HEAVY_RELATIONS": 3,
     "graph_svc.facts.AUDIENCE_ROWS": 2,
     "post_svc.imports.RESET_ROWS": 2,
 }
@@ -50,10 +53,11 @@ class OpenWalk:
 
 
 class FeedMachine(RuleBasedStateMachine):
-    def __init__(self, make_settings=dict):
+    def __init__(self, engine):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
-        self.net = Server(Path(self.folder.name), **make_settings())
+        self.resources = ExitStack()
+        folder = Path(self.resources.enter_context(tempfile.TemporaryDirectory()))
+        self.net = Server(folder, **self.resources.enter_context(empty_stores(engine)))
         self.model = Definition()
         self.users, self.communities, self.post_ids = [], [], []
         self.numbers = count()
@@ -64,7 +68,7 @@ class FeedMachine(RuleBasedStateMachine):
 
     def teardown(self):
         self.net.close()
-        self.folder.cleanup()
+        self.resources.close()
 
     def user(self, pick):
         return self.users[pick % len(self.users)]
@@ -281,11 +285,19 @@ class FeedMachine(RuleBasedStateMachine):
         for job in jobs:
             self.net.step(job)
 
-    @rule(seconds=st.sampled_from([-60, 2 * DAY, 3 * DAY + 1, 3 * DAY + 2 * HOUR, 8 * DAY]))
-    def pass_time(self, seconds):
+    @rule(
+        seconds=st.sampled_from(
+            [-60, 2 * DAY, *(3 * DAY + more for more in (1, HOUR, 2 * HOUR)), 8 * DAY]
+        ),
+        author=st.none() | picks,
+    )
+    def pass_time(self, seconds, author):
         self.net.clock_offset += seconds
         for job in ("feed store sweep", "post log trim", "graph log trim"):
             self.net.finish(job)
+        if author is not None:
+            self.publish([author], None, False, (), None, settle=True)
+            self.check_everyone()
 
     @rule(
         fault=st.sampled_from(["empty_feed_store", "restart", "ResetFeeds"]),
@@ -397,11 +409,15 @@ class FeedMachine(RuleBasedStateMachine):
                 return
 
 
-def run_histories(monkeypatch, histories, steps, from_seed, make_settings=dict):
+def run_histories(monkeypatch, histories, steps, from_seed, engine="sqlite"):
+    # A missing engine is told here, where Hypothesis won't take it for a failure.
+    with empty_stores(engine):
+        pass
+    monkeypatch.setattr("feed_svc.ranker.DEADLINE", 60)
     for name, value in SMALL_LIMITS.items():
         monkeypatch.setattr(name, value)
     run_state_machine_as_test(
-        seed(from_seed)(lambda: FeedMachine(make_settings)),
+        seed(from_seed)(lambda: FeedMachine(engine)),
         settings=settings(
             max_examples=histories,
             stateful_step_count=steps,

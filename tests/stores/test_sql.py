@@ -12,7 +12,7 @@ from fanout_svc import tables as fanout
 from graph_svc import tables as graph
 from post_svc import store as post_store
 from post_svc import tables as post
-from tests.server import run
+from tests.loop import run
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,9 @@ from tests.server import run
 )
 def test_migrations_build_the_tables_that_the_code_uses(net, schema):
     def differences(connection):
-        options = {"version_table": f"{schema.name}_version"}
+        options = {
+            "include_name": lambda name, kind, _: kind != "table" or name in schema.metadata.tables
+        }
         return compare_metadata(
             MigrationContext.configure(connection, opts=options), schema.metadata
         )
@@ -48,13 +50,13 @@ def test_a_pull_equals_sorting_everything(net):
             for name in wanted
         )
         expected = sorted((k for keys in by_name for k in keys[: quota or limit]), reverse=True)
-        database = net.node.runtime.databases["post"]
+        database = net.stores["post"]
         pull = Pull(timelines=wanted, after=after, before=before, limit=limit, quota=quota)
         assert run(database.read(post_store.pull, pull)) == expected[:limit]
 
 
 def test_a_failed_write_is_undone_alone_in_a_shared_commit(net):
-    database = net.node.runtime.databases["post"]
+    database = net.stores["post"]
 
     def add(connection, key):
         connection.execute(post.timelines.insert(), {"timeline": "t", "key": key})
@@ -70,7 +72,7 @@ def test_a_failed_write_is_undone_alone_in_a_shared_commit(net):
 
 def test_a_reader_behind_the_trimmed_log_or_ahead_of_it_is_told(net):
     def read(after):
-        stretch = run(net.node.runtime.databases["post"].read(post.log.read, after, 100))
+        stretch = run(net.stores["post"].read(post.log.read, after, 100))
         return stretch.is_gap, len(stretch.events)
 
     net.posts("a", "old", 2)

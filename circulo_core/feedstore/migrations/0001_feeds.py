@@ -40,4 +40,5 @@ def upgrade() -> None:
         "feed_delivered",
         Column("shard", Integer, primary_key=True, autoincrement=False),
         Column("position", INT64, nullable=False),
+        Column("version", INT64, nullable=False),
     )

@@ -24,41 +24,49 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/internal/graph/v1/graph.proto\x12\x19\x63irculo.internal.graph.v1\">\n\x0bViewerQuery\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05whole\x18\x02 \x01(\x08\x12\r\n\x05\x61\x62out\x18\x03 \x03(\t\"m\n\x06Viewer\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12\x15\n\rsubscriptions\x18\x02 \x01(\x03\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0e\n\x06\x62locks\x18\x04 \x03(\t\x12\r\n\x05mutes\x18\x05 \x03(\t\x12\x0c\n\x04\x62\x61ns\x18\x06 \x03(\t\"P\n\x07Profile\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x15\n\ris_restricted\x18\x02 \x01(\x08\x12\r\n\x05whole\x18\x03 \x01(\x0c\x12\x0f\n\x07outline\x18\x04 \x01(\x0c\"1\n\nGraphEvent\x12\x12\n\nviewer_ids\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\"-\n\nEdgeCursor\x12\r\n\x05since\x18\x01 \x01(\x03\x12\x10\n\x08other_id\x18\x02 \x01(\t\".\n\x08\x41udience\x12\x10\n\x08is_large\x18\x01 \x01(\x08\x12\x10\n\x08user_ids\x18\x02 \x03(\t\"[\n\x0fGetFactsRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32&.circulo.internal.graph.v1.ViewerQuery\x12\x0f\n\x07sources\x18\x02 \x03(\t\"|\n\x10GetFactsResponse\x12\x32\n\x07viewers\x18\x01 \x03(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12\x34\n\x08profiles\x18\x02 \x03(\x0b\x32\".circulo.internal.graph.v1.Profile\".\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"f\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x35\n\x06\x65vents\x18\x03 \x03(\x0b\x32%.circulo.internal.graph.v1.GraphEvent\"q\n\x14ReadAudiencesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x03\x12\x35\n\x06resume\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"\x86\x01\n\x15ReadAudiencesResponse\x12\x36\n\taudiences\x18\x01 \x03(\x0b\x32#.circulo.internal.graph.v1.Audience\x12\x35\n\x06resume\x18\x02 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"&\n\x12\x45nsureUsersRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"\x15\n\x13\x45nsureUsersResponse2\xbf\x03\n\x14GraphInternalService\x12\x63\n\x08GetFacts\x12*.circulo.internal.graph.v1.GetFactsRequest\x1a+.circulo.internal.graph.v1.GetFactsResponse\x12`\n\x07ReadLog\x12).circulo.internal.graph.v1.ReadLogRequest\x1a*.circulo.internal.graph.v1.ReadLogResponse\x12r\n\rReadAudiences\x12/.circulo.internal.graph.v1.ReadAudiencesRequest\x1a\x30.circulo.internal.graph.v1.ReadAudiencesResponse\x12l\n\x0b\x45nsureUsers\x12-.circulo.internal.graph.v1.EnsureUsersRequest\x1a..circulo.internal.graph.v1.EnsureUsersResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/internal/graph/v1/graph.proto\x12\x19\x63irculo.internal.graph.v1\"M\n\x0bViewerQuery\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05whole\x18\x02 \x01(\x08\x12\r\n\x05\x61\x62out\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\x84\x01\n\x06Viewer\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12\x15\n\rsubscriptions\x18\x02 \x01(\x03\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0e\n\x06\x62locks\x18\x04 \x03(\t\x12\r\n\x05mutes\x18\x05 \x03(\t\x12\x0c\n\x04\x62\x61ns\x18\x06 \x03(\t\x12\x15\n\ris_over_limit\x18\x07 \x01(\x08\"P\n\x07Profile\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x15\n\ris_restricted\x18\x02 \x01(\x08\x12\r\n\x05whole\x18\x03 \x01(\x0c\x12\x0f\n\x07outline\x18\x04 \x01(\x0c\"1\n\nGraphEvent\x12\x12\n\nviewer_ids\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\"-\n\nEdgeCursor\x12\r\n\x05since\x18\x01 \x01(\x03\x12\x10\n\x08other_id\x18\x02 \x01(\t\".\n\x08\x41udience\x12\x10\n\x08is_large\x18\x01 \x01(\x08\x12\x10\n\x08user_ids\x18\x02 \x03(\t\"[\n\x0fGetFactsRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32&.circulo.internal.graph.v1.ViewerQuery\x12\x0f\n\x07sources\x18\x02 \x03(\t\"|\n\x10GetFactsResponse\x12\x32\n\x07viewers\x18\x01 \x03(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12\x34\n\x08profiles\x18\x02 \x03(\x0b\x32\".circulo.internal.graph.v1.Profile\".\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"f\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x35\n\x06\x65vents\x18\x03 \x03(\x0b\x32%.circulo.internal.graph.v1.GraphEvent\"q\n\x14ReadAudiencesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x03\x12\x35\n\x06resume\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"\x86\x01\n\x15ReadAudiencesResponse\x12\x36\n\taudiences\x18\x01 \x03(\x0b\x32#.circulo.internal.graph.v1.Audience\x12\x35\n\x06resume\x18\x02 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"&\n\x12\x45nsureUsersRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"\x15\n\x13\x45nsureUsersResponse2\xd3\x03\n\x14GraphInternalService\x12h\n\x08GetFacts\x12*.circulo.internal.graph.v1.GetFactsRequest\x1a+.circulo.internal.graph.v1.GetFactsResponse\"\x03\x90\x02\x01\x12\x65\n\x07ReadLog\x12).circulo.internal.graph.v1.ReadLogRequest\x1a*.circulo.internal.graph.v1.ReadLogResponse\"\x03\x90\x02\x01\x12w\n\rReadAudiences\x12/.circulo.internal.graph.v1.ReadAudiencesRequest\x1a\x30.circulo.internal.graph.v1.ReadAudiencesResponse\"\x03\x90\x02\x01\x12q\n\x0b\x45nsureUsers\x12-.circulo.internal.graph.v1.EnsureUsersRequest\x1a..circulo.internal.graph.v1.EnsureUsersResponse\"\x03\x90\x02\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.internal.graph.v1.graph_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['GetFacts']._loaded_options = None
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['GetFacts']._serialized_options = b'\220\002\001'
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['ReadLog']._loaded_options = None
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['ReadLog']._serialized_options = b'\220\002\001'
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['ReadAudiences']._loaded_options = None
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['ReadAudiences']._serialized_options = b'\220\002\001'
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['EnsureUsers']._loaded_options = None
+  _globals['_GRAPHINTERNALSERVICE'].methods_by_name['EnsureUsers']._serialized_options = b'\220\002\002'
   _globals['_VIEWERQUERY']._serialized_start=68
-  _globals['_VIEWERQUERY']._serialized_end=130
-  _globals['_VIEWER']._serialized_start=132
-  _globals['_VIEWER']._serialized_end=241
-  _globals['_PROFILE']._serialized_start=243
-  _globals['_PROFILE']._serialized_end=323
-  _globals['_GRAPHEVENT']._serialized_start=325
-  _globals['_GRAPHEVENT']._serialized_end=374
-  _globals['_EDGECURSOR']._serialized_start=376
-  _globals['_EDGECURSOR']._serialized_end=421
-  _globals['_AUDIENCE']._serialized_start=423
-  _globals['_AUDIENCE']._serialized_end=469
-  _globals['_GETFACTSREQUEST']._serialized_start=471
-  _globals['_GETFACTSREQUEST']._serialized_end=562
-  _globals['_GETFACTSRESPONSE']._serialized_start=564
-  _globals['_GETFACTSRESPONSE']._serialized_end=688
-  _globals['_READLOGREQUEST']._serialized_start=690
-  _globals['_READLOGREQUEST']._serialized_end=736
-  _globals['_READLOGRESPONSE']._serialized_start=738
-  _globals['_READLOGRESPONSE']._serialized_end=840
-  _globals['_READAUDIENCESREQUEST']._serialized_start=842
-  _globals['_READAUDIENCESREQUEST']._serialized_end=955
-  _globals['_READAUDIENCESRESPONSE']._serialized_start=958
-  _globals['_READAUDIENCESRESPONSE']._serialized_end=1092
-  _globals['_ENSUREUSERSREQUEST']._serialized_start=1094
-  _globals['_ENSUREUSERSREQUEST']._serialized_end=1132
-  _globals['_ENSUREUSERSRESPONSE']._serialized_start=1134
-  _globals['_ENSUREUSERSRESPONSE']._serialized_end=1155
-  _globals['_GRAPHINTERNALSERVICE']._serialized_start=1158
-  _globals['_GRAPHINTERNALSERVICE']._serialized_end=1605
+  _globals['_VIEWERQUERY']._serialized_end=145
+  _globals['_VIEWER']._serialized_start=148
+  _globals['_VIEWER']._serialized_end=280
+  _globals['_PROFILE']._serialized_start=282
+  _globals['_PROFILE']._serialized_end=362
+  _globals['_GRAPHEVENT']._serialized_start=364
+  _globals['_GRAPHEVENT']._serialized_end=413
+  _globals['_EDGECURSOR']._serialized_start=415
+  _globals['_EDGECURSOR']._serialized_end=460
+  _globals['_AUDIENCE']._serialized_start=462
+  _globals['_AUDIENCE']._serialized_end=508
+  _globals['_GETFACTSREQUEST']._serialized_start=510
+  _globals['_GETFACTSREQUEST']._serialized_end=601
+  _globals['_GETFACTSRESPONSE']._serialized_start=603
+  _globals['_GETFACTSRESPONSE']._serialized_end=727
+  _globals['_READLOGREQUEST']._serialized_start=729
+  _globals['_READLOGREQUEST']._serialized_end=775
+  _globals['_READLOGRESPONSE']._serialized_start=777
+  _globals['_READLOGRESPONSE']._serialized_end=879
+  _globals['_READAUDIENCESREQUEST']._serialized_start=881
+  _globals['_READAUDIENCESREQUEST']._serialized_end=994
+  _globals['_READAUDIENCESRESPONSE']._serialized_start=997
+  _globals['_READAUDIENCESRESPONSE']._serialized_end=1131
+  _globals['_ENSUREUSERSREQUEST']._serialized_start=1133
+  _globals['_ENSUREUSERSREQUEST']._serialized_end=1171
+  _globals['_ENSUREUSERSRESPONSE']._serialized_start=1173
+  _globals['_ENSUREUSERSRESPONSE']._serialized_end=1194
+  _globals['_GRAPHINTERNALSERVICE']._serialized_start=1197
+  _globals['_GRAPHINTERNALSERVICE']._serialized_end=1664
 # @@protoc_insertion_point(module_scope)

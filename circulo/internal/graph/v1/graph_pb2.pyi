@@ -27,10 +27,13 @@ class ViewerQuery(_message.Message):
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     WHOLE_FIELD_NUMBER: _builtins.int
     ABOUT_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """The viewer."""
     whole: _builtins.bool
     """Return all of them."""
+    limit: _builtins.int
+    """With `whole`: give up on a viewer who has this many of one kind. 0 means never."""
     @_builtins.property
     def about(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Otherwise, only those with these sources."""
@@ -41,10 +44,11 @@ class ViewerQuery(_message.Message):
         viewer_id: _builtins.str = ...,
         whole: _builtins.bool = ...,
         about: _abc.Iterable[_builtins.str] | None = ...,
+        limit: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["about", b"about", "viewer_id", b"viewer_id", "whole", b"whole"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["about", b"about", "limit", b"limit", "viewer_id", b"viewer_id", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -62,10 +66,13 @@ class Viewer(_message.Message):
     BLOCKS_FIELD_NUMBER: _builtins.int
     MUTES_FIELD_NUMBER: _builtins.int
     BANS_FIELD_NUMBER: _builtins.int
+    IS_OVER_LIMIT_FIELD_NUMBER: _builtins.int
     exists: _builtins.bool
     """False for an unknown or deleted user."""
     subscriptions: _builtins.int
     """Rises with every follow or membership that takes effect."""
+    is_over_limit: _builtins.bool
+    """The query's `limit` was reached, and no relation is listed."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Followed users and joined communities."""
@@ -91,10 +98,11 @@ class Viewer(_message.Message):
         blocks: _abc.Iterable[_builtins.str] | None = ...,
         mutes: _abc.Iterable[_builtins.str] | None = ...,
         bans: _abc.Iterable[_builtins.str] | None = ...,
+        is_over_limit: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bans", b"bans", "blocks", b"blocks", "exists", b"exists", "mutes", b"mutes", "sources", b"sources", "subscriptions", b"subscriptions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bans", b"bans", "blocks", b"blocks", "exists", b"exists", "is_over_limit", b"is_over_limit", "mutes", b"mutes", "sources", b"sources", "subscriptions", b"subscriptions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

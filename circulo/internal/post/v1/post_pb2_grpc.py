@@ -74,7 +74,7 @@ class PostInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def AppendReset(self, request, context):
-        """Begins a new epoch. For the mesh. Safe to retry.
+        """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

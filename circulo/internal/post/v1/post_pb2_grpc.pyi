@@ -36,7 +36,7 @@ class PostInternalServiceStub:
     ReadLog: _grpc.UnaryUnaryMultiCallable[_post_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]
     """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
     AppendReset: _grpc.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]
-    """Begins a new epoch. For the mesh. Safe to retry."""
+    """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
     LoadPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.LoadPostsRequest, _post_pb2.LoadPostsResponse]
     """Returns posts by key or id. For the mesh. Safe to retry."""
     PullKeys: _grpc.UnaryUnaryMultiCallable[_post_pb2.PullKeysRequest, _post_pb2.PullKeysResponse]
@@ -52,7 +52,7 @@ class PostInternalServiceAsyncStub(PostInternalServiceStub):
     ReadLog: _aio.UnaryUnaryMultiCallable[_post_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
     AppendReset: _aio.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]  # type: ignore[assignment]
-    """Begins a new epoch. For the mesh. Safe to retry."""
+    """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
     LoadPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.LoadPostsRequest, _post_pb2.LoadPostsResponse]  # type: ignore[assignment]
     """Returns posts by key or id. For the mesh. Safe to retry."""
     PullKeys: _aio.UnaryUnaryMultiCallable[_post_pb2.PullKeysRequest, _post_pb2.PullKeysResponse]  # type: ignore[assignment]
@@ -77,7 +77,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.AppendResetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.AppendResetResponse, _abc.Awaitable[_post_pb2.AppendResetResponse]]:
-        """Begins a new epoch. For the mesh. Safe to retry."""
+        """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
 
     @_abc_1.abstractmethod
     def LoadPosts(

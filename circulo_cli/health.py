@@ -1,0 +1,37 @@
+"""Says, through gRPC's health service, what this process can do at the moment."""
+
+from collections.abc import Mapping
+
+from grpc_health.v1 import health
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+
+from circulo_core.channels import RemoteChannel
+from circulo_core.runtime import Service
+
+
+class Health:
+    """Answers for each service by its short name and its gRPC names, and for all by ""."""
+
+    def __init__(
+        self, services: Mapping[str, Service], remotes: Mapping[str, RemoteChannel]
+    ) -> None:
+        self.servicer = health.aio.HealthServicer()
+        self._services = services
+        self._remotes = remotes
+        self._said: dict[str, bool] = {}
+
+    async def update(self) -> bool:
+        # Asking also keeps every channel connected, so that no call waits for that.
+        elsewhere = {name: remote.is_ready() for name, remote in self._remotes.items()}
+        ready: dict[str, bool] = {}
+        for name, service in self._services.items():
+            ready[name] = (service.store is None or service.store.is_up) and all(
+                elsewhere[need] if need in elsewhere else ready[need] for need in service.needs
+            )
+            ready.update({api.descriptor.full_name: ready[name] for api in service.apis})
+        ready[""] = all(ready.values())
+        for name, is_ready in ready.items() - self._said.items():
+            status = HealthCheckResponse.SERVING if is_ready else HealthCheckResponse.NOT_SERVING
+            await self.servicer.set(name, status)
+        self._said = ready
+        return False

@@ -1,0 +1,100 @@
+"""Runs a store's SQL. Stores are plain functions of a SQLAlchemy connection."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
+
+from circulo_core.batching import Batcher
+from circulo_core.schema import Schema, Version
+from circulo_core.stores import Store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Work = Callable[[Connection], Any]
+
+ENGINE_OPTIONS: dict[str, Any] = {
+    "isolation_level": "AUTOCOMMIT",
+    "json_serializer": partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
+    "hide_parameters": True,
+}
+# PostgreSQL slows every session down once a transaction has more savepoints than this.
+_WRITES_A_COMMIT = 64
+
+
+class Database(Store):
+    """One service's tables. A failure of the engine raises `Unavailable`."""
+
+    _BEGIN_SNAPSHOT: str
+
+    def __init__(self, engine: Engine, schema: Schema) -> None:
+        super().__init__(f"the {schema.name} database", schema.version.number)
+        self.engine = engine
+        self._schema = schema
+        self._writes = Batcher[Work, Any](self._transact, capacity=_WRITES_A_COMMIT, concurrency=1)
+
+    async def read(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Each statement of `work` sees all that was committed before it."""
+        await self._require_check()
+        return await self._run(lambda connection: work(connection, *args, **kwargs))
+
+    async def snapshot(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """All statements of `work` see the same instant."""
+
+        def in_transaction(connection: Connection) -> T:
+            connection.exec_driver_sql(self._BEGIN_SNAPSHOT)
+            try:
+                return work(connection, *args, **kwargs)
+            finally:
+                if not connection.invalidated:
+                    connection.exec_driver_sql("ROLLBACK")
+
+        return await self.read(in_transaction)
+
+    async def write(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs `work` atomically, alone among all replicas, and returns once it is on disk.
+
+        Concurrent writes share one commit.
+        """
+        await self._require_check()
+        return cast(T, await self._writes(lambda connection: work(connection, *args, **kwargs)))
+
+    @abstractmethod
+    async def write_unordered(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For statements that each stand alone, and need no order among other writes."""
+
+    async def close(self) -> None:
+        await self._writes.drain()
+
+    async def _stored_version(self) -> Version:
+        return await self._run(self._schema.stored_version)
+
+    @abstractmethod
+    async def _run(self, work: Callable[[Connection], T]) -> T: ...
+
+    @abstractmethod
+    async def _transact(self, works: list[Work]) -> list[Any]: ...
+
+
+def attempt(connection: Connection, work: Work) -> Any:
+    """The result of the work, or the exception that undid it."""
+    connection.exec_driver_sql("SAVEPOINT work")
+    try:
+        return work(connection)
+    except Exception as error:
+        if isinstance(error, DBAPIError) and not isinstance(error, DataError | IntegrityError):
+            raise
+        connection.exec_driver_sql("ROLLBACK TO work")
+        return error

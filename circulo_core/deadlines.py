@@ -1,0 +1,12 @@
+"""The deadline of the request that is being served, which gRPC doesn't pass on by itself."""
+
+from contextvars import ContextVar
+from math import inf
+from time import monotonic
+
+# By `time.monotonic`.
+deadline = ContextVar("deadline", default=inf)
+
+
+def within_deadline(seconds: float) -> float:
+    return max(min(seconds, deadline.get() - monotonic()), 0)

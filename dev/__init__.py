@@ -1,0 +1,1 @@
+"""Runs engines and the mesh as local processes, for trying, testing and measuring."""

@@ -1,0 +1,39 @@
+"""Shares the shards among the replicas that are alive.
+
+Nothing depends on their agreeing. Two that serve one shard write the same entries twice, and
+readers merge the backlog of a shard that nobody serves.
+"""
+
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+from circulo_core.database import Database
+from circulo_core.errors import Unavailable
+from fanout_svc import store
+
+BEAT_SECONDS = 1
+_DEAD_SECONDS = 4
+
+
+class Crew:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._id = uuid.uuid4().hex
+        self._members = [self._id]
+        self._has_joined = False
+
+    def own(self, shards: Sequence[int]) -> Sequence[int]:
+        return shards[self._members.index(self._id) :: len(self._members)]
+
+    async def beat(self) -> bool:
+        self._has_joined = True
+        others = await self._database.write(store.beat, self._id, _DEAD_SECONDS)
+        self._members = sorted({self._id, *others})
+        return False
+
+    async def leave(self) -> None:
+        """Hands the shards over at the others' next beat."""
+        if self._has_joined:
+            with suppress(Unavailable):
+                await self._database.write(store.leave, self._id)
