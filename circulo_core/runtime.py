@@ -19,7 +19,6 @@ from circulo_core.database import Database, postgres
 from circulo_core.database.sqlite import SqliteDatabase
 from circulo_core.errors import UsageError
 from circulo_core.feedstore import FeedStore
-from circulo_core.feedstore.cql_store import CqlFeedStore
 from circulo_core.feedstore.sql_store import SqlFeedStore
 from circulo_core.feedstore.tables import SCHEMA as FEED_STORE
 from circulo_core.jobs import Job
@@ -89,10 +88,11 @@ class Runtime:
         if settings.scylla_hosts:
             # The driver takes a third of a second to import.
             from circulo_core.feedstore.cql_session import CqlSession
+            from circulo_core.feedstore.cql_store import CqlFeedStore
 
             session = CqlSession(settings)
             self._keep(FEED_STORE.name, session)
-            return CqlFeedStore(session.execute, self.clock)
+            return CqlFeedStore(session, self.clock)
         is_shared = settings.database_url or settings.feed_database_url
         if not (is_shared or {"feed", "fanout"} <= {*self._local}):
             raise UsageError(

@@ -9,15 +9,19 @@ from sqlalchemy import (
     ARRAY,
     JSON,
     BigInteger,
+    BindParameter,
     Boolean,
     ColumnElement,
+    Dialect,
     Select,
     Subquery,
     Table,
     TableValuedAlias,
     Text,
+    TypeDecorator,
     bindparam,
     cast,
+    func,
     literal_column,
     select,
     type_coerce,
@@ -39,12 +43,12 @@ ROW_KEY = BigInteger().with_variant(sqlite.INTEGER(), "sqlite")
 
 def one_of(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """True where the column is in the list that is passed as `parameter`."""
-    return _OneOf(column, bindparam(parameter, type_=_list_of(column.type))).as_comparison(1, 2)
+    return _OneOf(column, bindparam(parameter, type_=_given_list(column.type))).as_comparison(1, 2)
 
 
 def each(parameter: str, item_type: TypeEngine[Any]) -> TableValuedAlias:
     """A table with the `value`s of the list that is passed as `parameter`."""
-    return _Each(bindparam(parameter, type_=_list_of(item_type))).table_valued("value")
+    return _Each(bindparam(parameter, type_=_given_list(item_type))).table_valued("value")
 
 
 def rows(parameter: str, **columns: TypeEngine[Any]) -> Subquery:
@@ -72,6 +76,26 @@ def lateral(query: Select[Any]) -> TableValuedAlias:
 def insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has ON CONFLICT."""
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+class _Lines(TypeDecorator[list[str]]):
+    """Ids hold no newline, and asyncpg sends one string many times faster than an array."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: list[str] | None, dialect: Dialect) -> str:
+        return "\n".join(value or ())
+
+    def bind_expression(self, bindparam: BindParameter[list[str]]) -> ColumnElement[Any]:
+        lines = func.string_to_array(bindparam, literal_column("chr(10)"))
+        return cast(select(lines).scalar_subquery(), ARRAY(Text))
+
+
+def _given_list(item_type: TypeEngine[Any]) -> TypeEngine[Any]:
+    if item_type.python_type is str:
+        return JSON().with_variant(_Lines(), "postgresql")
+    return _list_of(item_type)
 
 
 def _list_of(item_type: TypeEngine[Any]) -> TypeEngine[Any]:

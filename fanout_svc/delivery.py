@@ -12,7 +12,7 @@ from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo_core.feedstore import FeedStore
 from circulo_core.sources import is_community, source_id
 
-_WRITE_ENTRIES = 5_000
+_WRITE_ENTRIES = 2_000
 # People's posts give way to communities', but only so long at a time that they never starve.
 _GIVE_WAY_SECONDS = 1
 

@@ -8,7 +8,7 @@ from circulo_core.database import Database
 from circulo_core.errors import NotFound
 from circulo_core.import_rows import report
 from circulo_core.validation import masked_paths, require
-from post_svc import store, tables, writes
+from post_svc import store, tables, timelines, writes
 from post_svc.imports import PostImport
 from post_svc.posts import MUTABLE, Posts
 
@@ -75,12 +75,12 @@ class PostInternalServicer:
 
     async def PullKeys(self, request: internal.PullKeysRequest) -> internal.PullKeysResponse:
         def pull_all(connection: Connection) -> list[internal.Keys]:
-            return [internal.Keys(keys=store.pull(connection, pull)) for pull in request.pulls]
+            return [internal.Keys(keys=timelines.pull(connection, pull)) for pull in request.pulls]
 
         return internal.PullKeysResponse(results=await self._database.read(pull_all))
 
     async def ListRecentKeys(
         self, request: internal.ListRecentKeysRequest
     ) -> internal.ListRecentKeysResponse:
-        found = await self._database.read(store.recent, request.timelines, request.limit)
+        found = await self._database.read(timelines.recent, request.timelines, request.limit)
         return internal.ListRecentKeysResponse(results=[internal.Keys(keys=k) for k in found])

@@ -1,26 +1,23 @@
-"""All of the post service's SQL."""
+"""The SQL of post ids and bodies."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ColumnElement,
     Connection,
     Row,
-    Select,
     bindparam,
     func,
     select,
-    true,
 )
 
-from circulo.internal.post.v1.post_pb2 import Pull, StoredPost
+from circulo.internal.post.v1.post_pb2 import StoredPost
 from circulo.post.v1.post_pb2 import Post
 from circulo_core import sql
 from circulo_core.keys import first_key, last_key
 from circulo_core.sources import community_posts_of, post_source
-from post_svc import partitions
-from post_svc.tables import bodies, post_ids, timelines
+from post_svc import partitions, timelines
+from post_svc.tables import bodies, post_ids
 
 
 class Record(NamedTuple):
@@ -33,56 +30,6 @@ class Record(NamedTuple):
     body: bytes | None
 
 
-def _newest(timeline: ColumnElement[Any], limit: str) -> Select[Any]:
-    return (
-        select(timelines.c.key.label("value"))
-        .where(timelines.c.timeline == timeline)
-        .order_by(timelines.c.key.desc())
-        .limit(bindparam(limit))
-        .correlate(timeline.table)
-    )
-
-
-def _pull_statement() -> Select[Any]:
-    """The newest keys of many timelines, without reading `limit` rows from each.
-
-    A few keys of every timeline give a bound that no wanted key is below. Only the timelines
-    that reach the bound are then read in earnest, and only down to it.
-    """
-    in_span = (timelines.c.key > bindparam("after")) & (timelines.c.key < bindparam("before"))
-    wanted = sql.each("timelines", sql.ID)
-    few = sql.lateral(_newest(wanted.c.value, "sample").where(in_span))
-    sample = (
-        select(wanted.c.value.label("timeline"), few.c.value.label("key"))
-        .join_from(wanted, few, true())
-        .cte("sample")
-        .prefix_with("MATERIALIZED")
-    )
-    nth = select(sample.c.key).order_by(sample.c.key.desc()).offset(bindparam("last")).limit(1)
-    bound = func.coalesce(nth.correlate(None).scalar_subquery(), bindparam("after") + 1)
-    reaching = (
-        select(sample.c.timeline, bound.label("bound"))
-        .where(sample.c.key >= bound)
-        .distinct()
-        .cte("reaching")
-        .prefix_with("MATERIALIZED")
-    )
-    keys = sql.lateral(
-        _newest(reaching.c.timeline, "quota").where(
-            timelines.c.key >= reaching.c.bound, timelines.c.key < bindparam("before")
-        )
-    )
-    return (
-        select(keys.c.value)
-        .join_from(reaching, keys, true())
-        .order_by(keys.c.value.desc())
-        .limit(bindparam("limit"))
-    )
-
-
-_PULL = _pull_statement()
-_named = sql.each("timelines", sql.ID)
-_RECENT = select(_named.c.value, sql.list_of(_newest(_named.c.value, "limit")))
 # PostgreSQL skips partitions by the range, which it can't do by a list.
 _BY_KEY = select(bodies).where(
     sql.one_of(bodies.c.key, "keys"), bodies.c.key.between(bindparam("first"), bindparam("last"))
@@ -116,28 +63,6 @@ def load(connection: Connection, keys: Collection[int], ids: Collection[str]) ->
     return [StoredPost(key=r.key, position=r.position, body=r.body) for r in found if r.body]
 
 
-def pull(connection: Connection, wanted: Pull) -> Sequence[int]:
-    if not (wanted.timelines and wanted.limit):
-        return []
-    quota = min(wanted.quota or wanted.limit, wanted.limit)
-    parameters = {
-        "timelines": list(wanted.timelines),
-        "after": wanted.after,
-        "before": wanted.before,
-        "sample": min(2 * wanted.limit // len(wanted.timelines) + 1, quota),
-        "last": wanted.limit - 1,
-        "quota": quota,
-        "limit": wanted.limit,
-    }
-    return connection.execute(_PULL, parameters).scalars().all()
-
-
-def recent(connection: Connection, names: Sequence[str], limit: int) -> list[list[int]]:
-    found = connection.execute(_RECENT, {"timelines": list(names), "limit": limit})
-    keys = {name: sorted(keys, reverse=True) for name, keys in found}
-    return [keys[name] for name in names]
-
-
 def highest_keys(connection: Connection, millis: Collection[int]) -> dict[int, int]:
     """The highest key given out in each of these milliseconds, if any was."""
     if not millis:
@@ -163,10 +88,7 @@ def insert(connection: Connection, posts: Sequence[tuple[Post, Record]]) -> None
     connection.execute(
         bodies.insert(), [{"key": r.key, "position": r.position, "body": r.body} for _, r in posts]
     )
-    connection.execute(
-        timelines.insert(),
-        [{"timeline": name, "key": r.key} for p, r in posts for name in _timelines_of(p)],
-    )
+    timelines.add(connection, [(name, r.key) for p, r in posts for name in _timelines_of(p)])
 
 
 def replace_body(connection: Connection, key: int, position: int, post: Post) -> None:
@@ -177,11 +99,7 @@ def replace_body(connection: Connection, key: int, position: int, post: Post) ->
 def delete(connection: Connection, key: int, post: Post) -> None:
     connection.execute(post_ids.update().where(post_ids.c.key == key), {"fingerprint": None})
     connection.execute(bodies.delete().where(bodies.c.key == key))
-    connection.execute(
-        timelines.delete().where(
-            timelines.c.timeline.in_(_timelines_of(post)), timelines.c.key == key
-        )
-    )
+    timelines.remove(connection, _timelines_of(post), key)
 
 
 def _timelines_of(post: Post) -> list[str]:

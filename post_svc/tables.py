@@ -35,3 +35,11 @@ timelines = Table(
     Column("timeline", ID, primary_key=True),
     Column("key", INT64, primary_key=True),
 )
+
+# The newest key of each timeline that has one.
+heads = Table(
+    "post_heads",
+    metadata,
+    Column("timeline", ID, primary_key=True),
+    Column("key", INT64, nullable=False),
+)

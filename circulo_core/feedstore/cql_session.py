@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import ssl
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
@@ -12,9 +13,9 @@ from typing import Any, TypeVar
 from cassandra import AuthenticationFailed, ConsistencyLevel, InvalidRequest, Unauthorized
 from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable
-from cassandra.concurrent import execute_concurrent_with_args
+from cassandra.concurrent import execute_concurrent
 from cassandra.policies import ConstantReconnectionPolicy, DCAwareRoundRobinPolicy, TokenAwarePolicy
-from cassandra.query import tuple_factory
+from cassandra.query import BatchStatement, BatchType, tuple_factory
 
 from circulo_core.errors import UsageError
 from circulo_core.feedstore.cql_tables import MIGRATIONS, VERSION, VERSIONS
@@ -26,7 +27,9 @@ T = TypeVar("T")
 
 # The driver blocks, so it runs on threads. Their product stays below a connection's stream ids.
 _THREADS = 8
-_REQUESTS_A_THREAD = 64
+_REQUESTS_A_THREAD = 32
+# Cassandra warns of more partitions in a batch. These stay far below its limit of 50 KiB.
+_BATCH_ROWS = 10
 _MIGRATION_TIMEOUT = 120
 _DEFAULT_PORT = 9042
 
@@ -53,6 +56,11 @@ class CqlSession(Store):
         await self._require_check()
         return await self._in_thread(lambda: self._execute(cql, parameters)) if parameters else []
 
+    async def insert(self, cql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Sends rows that have the same replicas together: the driver's cost is by request."""
+        await self._require_check()
+        await self._in_thread(lambda: self._insert(cql, rows))
+
     async def migrate(self) -> Version:
         return await self._in_thread(self._migrate)
 
@@ -74,16 +82,37 @@ class CqlSession(Store):
             raise self._unavailable(error) from error
 
     def _execute(self, cql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:
-        session = self._connected()
+        prepared = self._prepare(cql)
+        return self._send([(prepared, values) for values in parameters])
+
+    def _insert(self, cql: str, rows: Sequence[Sequence[Any]]) -> None:
+        prepared, keyspace = self._prepare(cql), self._settings.scylla_keyspace
+        by_replicas = defaultdict[frozenset[Any], list[Any]](list)
+        for row in rows:
+            bound = prepared.bind(row)
+            replicas = self._session.cluster.metadata.get_replicas(keyspace, bound.routing_key)
+            by_replicas[frozenset(replicas)].append(bound)
+        batches = []
+        for statements in by_replicas.values():
+            for start in range(0, len(statements), _BATCH_ROWS):
+                batch = BatchStatement(BatchType.UNLOGGED)
+                batch.is_idempotent = True
+                for bound in statements[start : start + _BATCH_ROWS]:
+                    batch.add(bound)
+                batches.append((batch, ()))
+        self._send(batches)
+
+    def _send(self, requests: Sequence[tuple[Any, Sequence[Any]]]) -> list[list[Any]]:
+        results = execute_concurrent(self._session, requests, concurrency=_REQUESTS_A_THREAD)
+        return [list(rows) for _, rows in results]
+
+    def _prepare(self, cql: str) -> Any:
         if cql not in self._prepared:
-            prepared = session.prepare(self._qualified(cql))
-            # A lease that was sent again after its expiry would revive a cover with holes.
+            prepared = self._connected().prepare(self._qualified(cql))
+            # Only these are sent again after a failure. A lease must never be.
             prepared.is_idempotent = cql.startswith("SELECT")
             self._prepared[cql] = prepared
-        results = execute_concurrent_with_args(
-            session, self._prepared[cql], parameters, concurrency=_REQUESTS_A_THREAD
-        )
-        return [list(rows) for _, rows in results]
+        return self._prepared[cql]
 
     def _read_version(self) -> Version:
         try:

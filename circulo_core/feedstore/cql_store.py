@@ -1,8 +1,7 @@
 """The feed store in ScyllaDB or Cassandra, in the CQL that both accept."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from circulo_core.clock import Clock
 from circulo_core.feedstore import (
@@ -12,9 +11,8 @@ from circulo_core.feedstore import (
     Delivered,
     StoredFeed,
 )
+from circulo_core.feedstore.cql_session import CqlSession
 from circulo_core.sources import SHARDS, shard_of
-
-Execute = Callable[[str, Sequence[Sequence[Any]]], Awaitable[list[list[Any]]]]
 
 # ScyllaDB refuses more keys in one IN.
 _IN_KEYS = 100
@@ -23,8 +21,9 @@ _IN_KEYS = 100
 class CqlFeedStore:
     """Rows go by their TTL. Leases and marks also hold their end, by the services' clock."""
 
-    def __init__(self, execute: Execute, clock: Clock) -> None:
-        self._execute = execute
+    def __init__(self, session: CqlSession, clock: Clock) -> None:
+        self._execute = session.execute
+        self._insert = session.insert
         self._clock = clock
 
     async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
@@ -66,7 +65,7 @@ class CqlFeedStore:
         return {user_id for rows in found for user_id, end in rows if (end or 0) > oldest}
 
     async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None:
-        await self._execute(
+        await self._insert(
             "INSERT INTO {}.feed_entries (user_id, key) VALUES (?, ?)",
             users_and_keys,
         )

@@ -31,6 +31,12 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "post_heads",
+        Column("timeline", ID, primary_key=True),
+        Column("key", INT64, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "post_log",
         Column("position", ROW_KEY, primary_key=True, autoincrement=False),
         Column("append_time", INT64, nullable=False),

@@ -1,5 +1,6 @@
 import asyncio
 import random
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,8 +11,8 @@ from circulo_core.clock import DAY
 from circulo_core.feedstore import tables as feedstore
 from fanout_svc import tables as fanout
 from graph_svc import tables as graph
-from post_svc import store as post_store
 from post_svc import tables as post
+from post_svc import timelines
 from tests.loop import run
 
 
@@ -35,7 +36,12 @@ def test_a_pull_equals_sorting_everything(net):
     names = [f"u:{n}" for n in range(30)]
     weights = [1 / (n + 1) ** 2 for n in range(30)]
     rows = [{"timeline": chance.choices(names, weights)[0], "key": 2**60 + k} for k in range(2000)]
-    net.sql("post", lambda c: c.execute(post.timelines.insert(), rows))
+    for some in (rows[1::2], rows[::2]):
+        net.sql("post", partial(timelines.add, names_and_keys=[(*r.values(),) for r in some]))
+    for row in [r for r in rows if r["timeline"] == names[9]] + rows[-30:]:
+        if row in rows:
+            rows.remove(row)
+            net.sql("post", partial(timelines.remove, names=[row["timeline"]], key=row["key"]))
     for _ in range(200):
         wanted = chance.sample([*names, "u:none"], chance.randint(1, 31))
         before, limit = 2**60 + chance.randint(0, 2100), chance.choice([1, 5, 20, 200])
@@ -52,7 +58,7 @@ def test_a_pull_equals_sorting_everything(net):
         expected = sorted((k for keys in by_name for k in keys[: quota or limit]), reverse=True)
         database = net.stores["post"]
         pull = Pull(timelines=wanted, after=after, before=before, limit=limit, quota=quota)
-        assert run(database.read(post_store.pull, pull)) == expected[:limit]
+        assert run(database.read(timelines.pull, pull)) == expected[:limit]
 
 
 def test_a_failed_write_is_undone_alone_in_a_shared_commit(net):
@@ -67,7 +73,7 @@ def test_a_failed_write_is_undone_alone_in_a_shared_commit(net):
         return await asyncio.gather(*writes, return_exceptions=True)
 
     assert [type(result) for result in run(add_three())] == [float, ZeroDivisionError, float]
-    assert run(database.read(post_store.recent, ["t"], 10)) == [[3, 1]]
+    assert run(database.read(timelines.recent, ["t"], 10)) == [[3, 1]]
 
 
 def test_a_reader_behind_the_trimmed_log_or_ahead_of_it_is_told(net):

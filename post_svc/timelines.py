@@ -1,0 +1,144 @@
+"""The SQL of timelines: the keys of each source's posts, and of each author's in communities."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Select,
+    bindparam,
+    func,
+    select,
+    true,
+    union_all,
+)
+
+from circulo.internal.post.v1.post_pb2 import Pull
+from circulo_core import sql
+from post_svc.tables import heads, timelines
+
+
+def _newest(timeline: ColumnElement[Any], limit: str) -> Select[Any]:
+    return (
+        select(timelines.c.key.label("value"))
+        .where(timelines.c.timeline == timeline)
+        .order_by(timelines.c.key.desc())
+        .limit(bindparam(limit))
+        .correlate(timeline.table)
+    )
+
+
+def _probed(timeline: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    """A few of the newest keys in the span, for each of these timelines."""
+    in_span = (timelines.c.key > bindparam("after")) & (timelines.c.key < bindparam("before"))
+    few = sql.lateral(_newest(timeline, "sample").where(in_span))
+    columns = timeline.label("timeline"), few.c.value.label("key")
+    return select(*columns).join_from(timeline.table, few, true())
+
+
+def _sampled_by_heads() -> Any:
+    """A head in the span is its timeline's newest key there, at half the cost of a probe."""
+    live = (
+        select(heads)
+        .where(sql.one_of(heads.c.timeline, "timelines"), heads.c.key > bindparam("after"))
+        .cte("live")
+        .prefix_with("MATERIALIZED")
+    )
+    is_in_span = live.c.key < bindparam("before")
+    return union_all(select(live).where(is_in_span), _probed(live.c.timeline).where(~is_in_span))
+
+
+def _pull_statement(sampled: Any) -> Select[Any]:
+    """The newest keys of many timelines, without reading `limit` rows from each.
+
+    A few keys of every timeline give a bound that no wanted key is below. Only the timelines
+    that reach the bound are then read in earnest, and only down to it.
+    """
+    sample = sampled.cte("sample").prefix_with("MATERIALIZED")
+    nth = select(sample.c.key).order_by(sample.c.key.desc()).offset(bindparam("last")).limit(1)
+    lowest = func.coalesce(nth.correlate(None).scalar_subquery(), bindparam("after") + 1)
+    bound = select(lowest.label("key")).cte("bound").prefix_with("MATERIALIZED")
+    reaching = (
+        select(sample.c.timeline, bound.c.key.label("bound"))
+        .join_from(bound, sample, sample.c.key >= bound.c.key)
+        .distinct()
+        .cte("reaching")
+        .prefix_with("MATERIALIZED")
+    )
+    keys = sql.lateral(
+        _newest(reaching.c.timeline, "quota").where(
+            timelines.c.key >= reaching.c.bound, timelines.c.key < bindparam("before")
+        )
+    )
+    return (
+        select(keys.c.value)
+        .join_from(reaching, keys, true())
+        .order_by(keys.c.value.desc())
+        .limit(bindparam("limit"))
+    )
+
+
+_named = sql.each("timelines", sql.ID)
+_PULL_FEW = _pull_statement(_probed(_named.c.value))
+_PULL_MANY = _pull_statement(_sampled_by_heads())
+_RECENT = select(_named.c.value, sql.list_of(_newest(_named.c.value, "limit")))
+_added = sql.rows("keys", timeline=sql.ID, key=sql.INT64)
+_ADD = timelines.insert().from_select(timelines.c.keys(), select(_added))
+_REMOVE = timelines.delete().where(
+    sql.one_of(timelines.c.timeline, "timelines"), timelines.c.key == bindparam("removed")
+)
+_DROP_HEADS = heads.delete().where(sql.one_of(heads.c.timeline, "timelines"))
+_top = sql.lateral(_newest(_named.c.value, "limit"))
+_FIND_HEADS = heads.insert().from_select(
+    heads.c.keys(), select(_named.c.value, _top.c.value).join_from(_named, _top, true())
+)
+_NEW_HEADS = (
+    select(_added.c.timeline, func.max(_added.c.key)).where(true()).group_by(_added.c.timeline)
+)
+
+
+def pull(connection: Connection, wanted: Pull) -> Sequence[int]:
+    if not (wanted.timelines and wanted.limit):
+        return []
+    quota = min(wanted.quota or wanted.limit, wanted.limit)
+    sample = min(2 * wanted.limit // len(wanted.timelines) + 1, quota)
+    parameters = {
+        "timelines": list(wanted.timelines),
+        "after": wanted.after,
+        "before": wanted.before,
+        "sample": sample,
+        "last": wanted.limit - 1,
+        "quota": quota,
+        "limit": wanted.limit,
+    }
+    return connection.scalars(_PULL_MANY if sample == 1 else _PULL_FEW, parameters).all()
+
+
+def recent(connection: Connection, names: Sequence[str], limit: int) -> list[list[int]]:
+    found = connection.execute(_RECENT, {"timelines": list(names), "limit": limit})
+    keys = {name: sorted(keys, reverse=True) for name, keys in found}
+    return [keys[name] for name in names]
+
+
+def add(connection: Connection, names_and_keys: list[tuple[str, int]]) -> None:
+    connection.execute(_ADD, {"keys": names_and_keys})
+    connection.execute(_raise_heads(connection.dialect.name), {"keys": names_and_keys})
+
+
+def remove(connection: Connection, names: list[str], key: int) -> None:
+    connection.execute(_REMOVE, {"timelines": names, "removed": key})
+    connection.execute(_DROP_HEADS, {"timelines": names})
+    connection.execute(_FIND_HEADS, {"timelines": names, "limit": 1})
+
+
+@cache
+def _raise_heads(dialect: str) -> Executable:
+    insert = sql.insert(dialect, heads).from_select(heads.c.keys(), _NEW_HEADS)
+    return insert.on_conflict_do_update(
+        index_elements=heads.primary_key,
+        set_={"key": insert.excluded.key},
+        where=heads.c.key < insert.excluded.key,
+    )
