@@ -7,8 +7,8 @@ from ipaddress import ip_address
 from circulo_core.errors import UsageError
 
 
-def check_listen(address: str) -> str:
-    """Returns the host. gRPC itself would log a page of text, or take just one of its addresses."""
+def check_listen(address: str) -> None:
+    """gRPC itself would log a page of text, or take just one of its addresses."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 65_536):
         raise UsageError(f"--listen takes HOST:PORT, such as 127.0.0.1:50051, not {address!r}")
@@ -29,4 +29,3 @@ def check_listen(address: str) -> str:
                 raise UsageError(
                     f"{address} is in use; stop what listens there, or pass another --listen"
                 ) from None
-    return host

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from circulo_core import limits
+from circulo_core.admission import Admission
 from circulo_core.errors import UsageError
-from circulo_core.rpc import Admission, Api
+from circulo_core.rpc import Api
 from circulo_core.settings import Settings
+from circulo_core.targets import CHANNEL_OPTIONS
 
 _GRACE_SECONDS = 10
 
@@ -19,14 +21,15 @@ _GRACE_SECONDS = 10
 @asynccontextmanager
 async def serving(
     settings: Settings, apis: Sequence[Api], status: "health.aio.HealthServicer"
-) -> AsyncIterator[int]:
-    admission = Admission(settings.max_in_flight)
+) -> AsyncIterator[str]:
     server = grpc.aio.server(
-        handlers=[api.handler(admission) for api in apis],
         options=[
             # Otherwise a second server would share the port, and get some of the calls.
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", limits.REQUEST_BYTES),
+            # Past these gRPC itself sheds calls, as CANCELLED. `Admission` comes first.
+            ("grpc.server.max_pending_requests", 20_000),
+            ("grpc.server.max_pending_requests_hard_limit", 20_000),
             # Clients look for new replicas only when a connection ends.
             ("grpc.max_connection_age_ms", 120_000),
             ("grpc.keepalive_permit_without_calls", 1),
@@ -42,11 +45,23 @@ async def serving(
         port = server.add_insecure_port(settings.listen)
     except RuntimeError:
         raise UsageError(f"can't listen on {settings.listen}; pass another --listen") from None
+    address = f"{settings.listen.rpartition(':')[0]}:{port}"
+    itself = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+
+    async def probe() -> None:
+        # No such method exists, so it is refused as soon as it leaves the general queue.
+        with suppress(grpc.RpcError):
+            await itself.unary_unary("/circulo.Queue/Probe", bytes)(b"")
+
+    admission = Admission(settings.max_in_flight, settings.max_queue_seconds, probe)
+    for api in apis:
+        api.add_to(server, admission)
     await server.start()
     try:
-        yield port
+        yield address
     finally:
         # Callers are told first, and get time to hear it.
         await status.enter_graceful_shutdown()
         await asyncio.sleep(settings.drain_seconds)
         await server.stop(_GRACE_SECONDS)
+        await itself.close(None)

@@ -35,7 +35,7 @@ def create_services(runtime: Runtime, names: Collection[str]) -> dict[str, Servi
 async def running(
     settings: Settings, named: Sequence[str] = (), clock: Clock = time.time, run_jobs: bool = True
 ) -> AsyncIterator[Node]:
-    host = check_listen(settings.listen)
+    check_listen(settings.listen)
     names = {*named} or {name for name in SERVICES if not settings.target_of(name)}
     if "feed" in names and not settings.ranking_target:
         names.add("ranking")
@@ -61,8 +61,8 @@ async def running(
         ]
         if run_jobs:
             resources.push_async_callback(_cancel, [asyncio.create_task(j.run()) for j in jobs])
-        port = await resources.enter_async_context(serving(settings, apis, health.servicer))
-        yield Node(f"{host}:{port}", list(services), runtime, jobs)
+        address = await resources.enter_async_context(serving(settings, apis, health.servicer))
+        yield Node(address, list(services), runtime, jobs)
 
 
 def _relay_jobs(runtime: Runtime) -> Iterable[Job]:

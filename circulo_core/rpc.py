@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError, Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
+from circulo_core.admission import Admission
 from circulo_core.deadlines import deadline
 from circulo_core.errors import ApiError, InvalidField, Reason
 from circulo_core.validation import check_request
@@ -22,24 +23,6 @@ from circulo_core.validation import check_request
 logger = logging.getLogger(__name__)
 
 Method = Callable[[Any], Awaitable[Message]]
-
-
-class Admission:
-    """Counts a process's public calls in progress, and refuses those past the limit.
-
-    Calls between services are bounded by their callers' batches, and health checks are free.
-    """
-
-    def __init__(self, limit: int) -> None:
-        self._room = limit
-
-    def __enter__(self) -> None:
-        if not self._room:
-            raise ApiError(Reason.OVERLOADED, "the server has too many calls; back off and retry")
-        self._room -= 1
-
-    def __exit__(self, *_: object) -> None:
-        self._room += 1
 
 
 @dataclass(frozen=True)
@@ -55,14 +38,20 @@ class Api:
             for rpc in self.descriptor.methods
         }
 
-    def handler(self, admission: Admission) -> grpc.GenericRpcHandler:
-        return grpc.method_handlers_generic_handler(
-            self.descriptor.full_name,
-            {
-                rpc.name: _unary_handler(rpc, getattr(self.servicer, rpc.name), admission)
-                for rpc in self.descriptor.methods
-            },
-        )
+    def add_to(self, server: grpc.aio.Server, admission: Admission) -> None:
+        name = self.descriptor.full_name
+        is_public = not name.startswith("circulo.internal.")
+        handlers = {
+            rpc.name: _unary_handler(
+                rpc, getattr(self.servicer, rpc.name), admission if is_public else None
+            )
+            for rpc in self.descriptor.methods
+        }
+        # Public calls wait in gRPC's one general queue. A registered method has its own.
+        if is_public:
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+        else:
+            server.add_registered_method_handlers(name, handlers)
 
 
 def apis(servicer: object, *contracts: ModuleType) -> list[Api]:
@@ -71,19 +60,18 @@ def apis(servicer: object, *contracts: ModuleType) -> list[Api]:
 
 
 def _unary_handler(
-    rpc: MethodDescriptor, method: Method, admission: Admission
+    rpc: MethodDescriptor, method: Method, admission: Admission | None
 ) -> "grpc.RpcMethodHandler[bytes, bytes]":
     request_type = message_factory.GetMessageClass(rpc.input_type)
-    is_public = not rpc.full_name.startswith("circulo.internal.")
 
     # Takes bytes, because gRPC would answer a request that doesn't parse with its exception's text.
     async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
         if (seconds := context.time_remaining()) is not None:
             deadline.set(monotonic() + seconds)
         try:
-            with admission if is_public else nullcontext():
+            with admission or nullcontext():
                 request = _parse(request_type, data)
-                if is_public:
+                if admission:
                     check_request(request)
                 return (await method(request)).SerializeToString()
         except ApiError as error:

@@ -80,6 +80,7 @@ class Settings(ServiceTargets, StoreSettings):
     redis_url: str = _setting("", "redis://… to wake other processes.", "URL", secret=True)
     feed_store_timeout: float = _setting(0.5, "Seconds that a page waits for stored feeds.")
     max_in_flight: int = _setting(1_000, "Calls in progress past which new ones are refused.")
+    max_queue_seconds: float = _setting(1.0, "How long calls may queue before some are refused.")
     drain_seconds: float = _setting(1.0, "How long to go on serving after SIGTERM.")
     cache_megabytes: int = _setting(192, "Memory for the feed service's caches.")
     recency_weight: float = _setting(0.4, "Weight of a post's recency in its score.")

@@ -19,6 +19,7 @@ from circulo_core.errors import InvalidField
 Check = Callable[[Any], None]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_PLAIN_ID = re.compile(f"[!-~]{{1,{limits.ID_BYTES}}}")
 _YEAR_2200 = 7_258_118_400
 
 
@@ -101,6 +102,8 @@ def _check_nested(message: Message) -> None:
 
 
 def _check_id(value: str) -> None:
+    if _PLAIN_ID.fullmatch(value):
+        return
     _check_text(limits.ID_BYTES, value)
     if _CONTROL.search(value):
         raise InvalidField("", "must not contain control characters")

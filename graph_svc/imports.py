@@ -12,6 +12,8 @@ from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType
 from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge
 
+_ABSENT = Edge("", 0, "")
+
 
 def import_users(change: Change, request: pb.ImportUsersRequest) -> pb.ImportUsersResponse:
     check_rows(request.rows)
@@ -146,14 +148,14 @@ def _add_edges(
             return left_out.ROW_OUTCOME_DELETED
         if (edge.from_id, edge.to_id) in blocked:
             return left_out.ROW_OUTCOME_BLOCKED
-        if old := stored.get(edge.key):
+        if old := stored.get(key := edge.key):
             if old.state == ENDED:
                 return left_out.ROW_OUTCOME_ENDED
             # An owner is a member too, so a plain row for them says nothing new.
             is_same = old.state == edge.state and edge.role in (old.role, ROLE_MEMBER)
             return Kept.PRESENT if is_same else differs(edge.state == BANNED)
-        stored[edge.key] = edge
-        added.append((Edge(*edge.key), edge))
+        stored[key] = edge
+        added.append((_ABSENT, edge))
         return Kept.ADDED
 
     outcomes = [add(edge) for edge in edges]

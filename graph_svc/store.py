@@ -14,6 +14,7 @@ from sqlalchemy import (
     and_,
     bindparam,
     exists,
+    func,
     literal,
     literal_column,
     or_,
@@ -88,9 +89,11 @@ _BLOCKS = union_all(
 )
 
 _keys = sql.rows("keys", from_id=sql.ID, kind=SmallInteger(), to_id=sql.ID)
-# An outer join, so that SQLite's planner starts from the keys.
-_EDGES = select(edges).outerjoin_from(
-    _keys, edges, and_(*(edges.c[column.name] == column for column in _keys.c))
+# An outer join that SQLite can't turn into an inner one, so that it starts from the keys.
+_EDGES = (
+    select(edges)
+    .outerjoin_from(_keys, edges, and_(*(edges.c[column.name] == column for column in _keys.c)))
+    .where(func.coalesce(edges.c.state, -1) >= 0)
 )
 _new_edges = sql.rows("edges", **{column.name: column.type for column in edges.c})
 _NEW_EDGES = select(_new_edges).where(true())
@@ -157,7 +160,7 @@ def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey
     if not keys:
         return {}
     found = connection.execute(_EDGES, {"keys": list(keys)}).all()
-    return {edge.key: edge for edge in (Edge(*row) for row in found if row[0] is not None)}
+    return {edge.key: edge for edge in (Edge(*row) for row in found)}
 
 
 def put_edges(connection: Connection, changed: Collection[Edge]) -> None:

@@ -12,6 +12,10 @@ def _loop():
     return loop
 
 
+def call_soon(function, *arguments):
+    _loop().call_soon_threadsafe(function, *arguments)
+
+
 def run(awaitable):
     async def wait():
         return await awaitable

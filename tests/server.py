@@ -18,7 +18,12 @@ from tests.client import Client
 from tests.loop import run
 
 # No test may fail because the machine was busy.
-PATIENT = {"call_timeout": 60, "feed_store_timeout": 60, "drain_seconds": 0}
+PATIENT = {
+    "call_timeout": 60,
+    "feed_store_timeout": 60,
+    "max_queue_seconds": 60,
+    "drain_seconds": 0,
+}
 
 
 class Server(Client):

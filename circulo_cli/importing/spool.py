@@ -8,7 +8,8 @@ from google.protobuf.message import Message
 
 from circulo_core import limits
 
-_REQUEST_BYTES = 3_000_000
+# Other writes wait while a request is stored, so it stays small.
+_REQUEST_BYTES = 250_000
 
 
 class Spool:

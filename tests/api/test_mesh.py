@@ -15,7 +15,8 @@ from dev.daemon import free_port
 from graph_svc.servicer import GraphServicer
 from post_svc.servicer import PostInternalServicer
 from tests import engines
-from tests.client import ids, refused, wait_for
+from tests.client import ids, path_of, refused, request_type, wait_for
+from tests.loop import call_soon
 
 on_postgresql = pytest.mark.parametrize("engine", ["postgresql"])
 on_sqlite = pytest.mark.parametrize("engine", ["sqlite"])
@@ -141,6 +142,19 @@ def test_calls_past_the_limit_are_shed_and_health_still_answers(serve):
         assert net.health()
     slow.result()
     assert net.home("a") == ["p"]
+
+
+@on_sqlite
+def test_calls_that_queue_behind_a_busy_event_loop_are_shed(serve):
+    net = serve(max_queue_seconds=0, max_in_flight=10_000)
+    net.users("a")
+    request = request_type("GetUser")(anonymous=True, user_id="a").SerializeToString()
+    sent = Event()
+    call_soon(sent.wait, 60)
+    calls = [net.channel.unary_unary(path_of("GetUser")).future(request) for _ in range(1500)]
+    sent.set()
+    assert {call.code().name for call in calls} == {"OK", "RESOURCE_EXHAUSTED"}
+    assert all(net.GetUser(anonymous=True, user_id="a") for _ in range(300))
 
 
 @on_postgresql

@@ -171,6 +171,7 @@ def test_a_date_from_next_year_is_refused_by_line_and_breaks_no_score(net):
 
 
 def test_running_again_finishes_an_interrupted_import(net, load, monkeypatch):
+    monkeypatch.setattr("circulo_core.limits.IMPORT_ROWS", 2000)
     content = "".join(f"{n},star\n" for n in range(5000)) + "star,star\n"
     ensure = users.ensure
 

@@ -92,7 +92,12 @@ def recover(cluster, without=()):
         for client in clients:
             wait_for(lambda client=client: once_available(client.health))
     wait_for(works)
-    wait_for(lambda: once_available(up["fanout"][0].GetStatus).pending_posts == 0)
+    probed = monotonic()
+
+    def is_delivered():
+        return monotonic() - probed > up["fanout"][0].GetStatus().lag.ToMilliseconds() / 1000
+
+    wait_for(lambda: once_available(is_delivered))
 
 
 @contextmanager

@@ -168,7 +168,7 @@ class ImportUsersRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """Up to 2,000."""
+        """Up to 5,000."""
 
     def __init__(
         self,
@@ -216,7 +216,7 @@ class ImportFollowsRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___FollowRow]:
-        """Up to 2,000."""
+        """Up to 5,000."""
 
     def __init__(
         self,
@@ -264,7 +264,7 @@ class ImportBlocksRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PairRow]:
-        """Up to 2,000."""
+        """Up to 5,000."""
 
     def __init__(
         self,
@@ -312,7 +312,7 @@ class ImportMutesRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PairRow]:
-        """Up to 2,000."""
+        """Up to 5,000."""
 
     def __init__(
         self,
@@ -360,7 +360,7 @@ class ImportCommunitiesRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommunityRow]:
-        """Up to 2,000."""
+        """Up to 5,000."""
 
     def __init__(
         self,
@@ -408,7 +408,7 @@ class ImportMembersRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemberRow]:
-        """Up to 2,000."""
+        """Up to 5,000."""
 
     def __init__(
         self,

@@ -29,7 +29,7 @@ class ImportPostsRequest(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_post_pb2.Post]:
-        """Up to 2,000, each with `post_id`, `author_id` and `create_time`."""
+        """Up to 5,000, each with `post_id`, `author_id` and `create_time`."""
 
     def __init__(
         self,

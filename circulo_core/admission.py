@@ -1,0 +1,48 @@
+"""Refuses public calls when too many are in progress, or too many have been kept waiting.
+
+Calls between services are bounded by their callers' batches, and health checks are never refused.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from time import monotonic
+
+from circulo_core.errors import ApiError, Reason
+
+CALLS_A_PROBE = 100
+
+
+class Admission:
+    """When the event loop is the bottleneck, calls queue inside gRPC, out of our sight.
+
+    So the server sends itself a `probe` now and then. What comes out ahead of it has waited longer.
+    """
+
+    def __init__(
+        self, max_in_flight: int, max_wait: float, probe: Callable[[], Awaitable[object]]
+    ) -> None:
+        self._room = max_in_flight
+        self._max_wait = max_wait
+        self._send_probe = probe
+        self._probe: asyncio.Future[object] | None = None
+        self._probe_time = 0.0
+        self._calls = 0
+
+    def __enter__(self) -> None:
+        if self._is_backed_up() or not self._room:
+            raise ApiError(Reason.OVERLOADED, "the server has too many calls; back off and retry")
+        self._room -= 1
+
+    def __exit__(self, *_: object) -> None:
+        self._room += 1
+
+    def _is_backed_up(self) -> bool:
+        self._calls += 1
+        # Behind fewer calls than this, a late probe shows a pause and not a queue.
+        if self._calls < CALLS_A_PROBE:
+            return False
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.ensure_future(self._send_probe())
+            self._probe_time, self._calls = monotonic(), 0
+            return False
+        return monotonic() - self._probe_time > self._max_wait
