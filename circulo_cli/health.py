@@ -25,10 +25,13 @@ class Health:
         elsewhere = {name: remote.is_ready() for name, remote in self._remotes.items()}
         ready: dict[str, bool] = {}
         for name, service in self._services.items():
-            ready[name] = (service.store is None or service.store.is_up) and all(
+            has_store = service.store is None or service.store.is_up
+            ready[name] = has_store and all(
                 elsewhere[need] if need in elsewhere else ready[need] for need in service.needs
             )
-            ready.update({api.descriptor.full_name: ready[name] for api in service.apis})
+            # Internal RPCs call no other service, so an outage is blamed on the one that has it.
+            for api in service.apis:
+                ready[api.descriptor.full_name] = ready[name] if api.is_public else has_store
         ready[""] = all(ready.values())
         for name, is_ready in ready.items() - self._said.items():
             status = HealthCheckResponse.SERVING if is_ready else HealthCheckResponse.NOT_SERVING

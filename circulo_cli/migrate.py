@@ -7,6 +7,7 @@ from dataclasses import fields
 
 from circulo_cli.node import create_services
 from circulo_core.database.postgres import migration_lock
+from circulo_core.database.sqlite import SqliteDatabase
 from circulo_core.errors import Unavailable, UsageError
 from circulo_core.runtime import Runtime
 from circulo_core.settings import SERVICES, Settings, StoreSettings
@@ -34,4 +35,6 @@ async def migrate(given: StoreSettings, named: Sequence[str] = ()) -> list[str]:
                 )
             else:
                 lines.append(f"Found {store.title} up to date, at version {found.number}")
+            if isinstance(store, SqliteDatabase):
+                lines[-1] += f" (SQLite, in {settings.data_dir})"
     return lines

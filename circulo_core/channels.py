@@ -56,8 +56,15 @@ class RemoteChannel:
         # A ranker may be the user's own server, which by default hangs up on frequent pings.
         is_ours = service != "ranking"
         if is_ours:
-            config["healthCheckConfig"] = {"serviceName": service}
-            config["methodConfig"] = [{"name": _idempotent(service), "retryPolicy": _RETRY_POLICY}]
+            contract = import_module(f"circulo.internal.{service}.v1.{service}_pb2")
+            (api,) = contract.DESCRIPTOR.services_by_name.values()
+            idempotent = [
+                {"service": api.full_name, "method": rpc.name}
+                for rpc in api.methods
+                if rpc.GetOptions().idempotency_level
+            ]
+            config["healthCheckConfig"] = {"serviceName": api.full_name}
+            config["methodConfig"] = [{"name": idempotent, "retryPolicy": _RETRY_POLICY}]
             config["retryThrottling"] = _RETRY_BUDGET
         options = [
             *CHANNEL_OPTIONS,
@@ -92,14 +99,3 @@ class RemoteChannel:
 
     async def close(self) -> None:
         await self._channel.close(None)
-
-
-def _idempotent(service: str) -> list[dict[str, str]]:
-    """The RPCs of its internal contract that declare an `idempotency_level`."""
-    contract = import_module(f"circulo.internal.{service}.v1.{service}_pb2")
-    return [
-        {"service": api.full_name, "method": rpc.name}
-        for api in contract.DESCRIPTOR.services_by_name.values()
-        for rpc in api.methods
-        if rpc.GetOptions().idempotency_level
-    ]

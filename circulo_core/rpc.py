@@ -32,6 +32,10 @@ class Api:
     descriptor: ServiceDescriptor
     servicer: object
 
+    @property
+    def is_public(self) -> bool:
+        return not self.descriptor.full_name.startswith("circulo.internal.")
+
     def methods(self) -> dict[str, Method]:
         return {
             f"/{self.descriptor.full_name}/{rpc.name}": getattr(self.servicer, rpc.name)
@@ -39,8 +43,7 @@ class Api:
         }
 
     def add_to(self, server: grpc.aio.Server, admission: Admission) -> None:
-        name = self.descriptor.full_name
-        is_public = not name.startswith("circulo.internal.")
+        name, is_public = self.descriptor.full_name, self.is_public
         handlers = {
             rpc.name: _unary_handler(
                 rpc, getattr(self.servicer, rpc.name), admission if is_public else None

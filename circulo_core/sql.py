@@ -15,7 +15,6 @@ from sqlalchemy import (
     Dialect,
     Select,
     Subquery,
-    Table,
     TableValuedAlias,
     Text,
     TypeDecorator,
@@ -26,7 +25,7 @@ from sqlalchemy import (
     select,
     type_coerce,
 )
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -71,11 +70,6 @@ def list_of(query: Select[Any]) -> ColumnElement[list[Any]]:
 def lateral(query: Select[Any]) -> TableValuedAlias:
     """The query's column `value`, run once for each row of the tables to its left."""
     return _Lateral(query.scalar_subquery()).table_valued("value")
-
-
-def insert(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that has ON CONFLICT."""
-    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 class _Lines(TypeDecorator[list[str]]):

@@ -7,6 +7,7 @@ from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.errors import ApiError, Reason
 from circulo_core.feedstore import FeedStore
+from circulo_core.sources import SHARDS
 from circulo_core.validation import masked_paths
 from circulo_core.wakeups import Wakeup
 from fanout_svc import status, store
@@ -43,5 +44,8 @@ class FanoutServicer:
         return await status.measure(self._feeds, self._post, self._clock())
 
     async def ResetFeeds(self, _: pb.ResetFeedsRequest) -> pb.ResetFeedsResponse:
-        await PostInternalServiceStub(self._post).AppendReset(AppendResetRequest())
+        reset = await PostInternalServiceStub(self._post).AppendReset(AppendResetRequest())
+        # After a restore of the posts, `delivered` may be ahead of the log, even while paused.
+        version = (await self._feeds.delivered()).next_version
+        await self._feeds.set_delivered(list(SHARDS), reset.position, version)
         return pb.ResetFeedsResponse()

@@ -7,11 +7,15 @@ from typing import Generic, TypeVar
 
 from cachetools import LRUCache
 
+from circulo_core.errors import Unavailable
+
 K = TypeVar("K")
 V = TypeVar("V")
 
 # The key, and the dictionaries that hold it.
 _ENTRY_BYTES = 300
+# A fill outlives those who asked for it, so without this a slow source's queue would only grow.
+FILL_SECONDS = 15
 
 
 class Cache(Generic[K, V]):
@@ -67,7 +71,10 @@ class Cache(Generic[K, V]):
     async def _fill(self, keys: list[K]) -> Mapping[K, V | None]:
         this = asyncio.current_task()
         try:
-            loaded = await self._load(keys)
+            async with asyncio.timeout(FILL_SECONDS):
+                loaded = await self._load(keys)
+        except TimeoutError:
+            raise Unavailable("the graph or post service") from None
         finally:
             current = [key for key in dict.fromkeys(keys) if self._fills.get(key) is this]
             for key in current:

@@ -14,7 +14,7 @@ from graph_svc import store, tables
 from graph_svc.nodes import USERS, NodeType
 from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, Edge
 
-# Places in `store.COUNTERS`.
+# Places in the amounts of `store.add_to_counters`.
 _FOLLOWERS, _FOLLOWING, _SUBSCRIPTIONS = range(3)
 _MEMBERS = 0
 
@@ -74,8 +74,7 @@ class Change:
             if gain > 0 and new.kind in (FOLLOW, MEMBER):
                 # By a random step, so that after a restore it doesn't retrace values in covers.
                 of_users[new.from_id][_SUBSCRIPTIONS] += random.getrandbits(24) + 1
-        if changed:
-            store.put_edges(self.connection, changed)
+        store.put_edges(self.connection, changed)
         store.add_to_counters(self.connection, tables.users, of_users)
         store.add_to_counters(self.connection, tables.communities, of_communities)
         self._stale_sources.update(map(user_source, of_users))

@@ -10,7 +10,6 @@ from sqlalchemy import (
     Select,
     SmallInteger,
     Table,
-    Update,
     and_,
     bindparam,
     exists,
@@ -19,13 +18,12 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
-    true,
     tuple_,
     union_all,
 )
 
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor, Viewer
-from circulo_core import sql
+from circulo_core import bulk, sql
 from circulo_core.sources import community_source, user_source
 from graph_svc.tables import communities, edges, tombstones, users
 
@@ -62,22 +60,10 @@ class Side(NamedTuple):
 
 
 _NODES = {t: select(t).where(sql.one_of(t.c.id, "ids")) for t in (users, communities)}
-COUNTERS = {
-    users: ("follower_count", "following_count", "subscriptions"),
-    communities: ("member_count",),
+_ADD_TO_COUNTERS = {
+    users: bulk.add_to(users, "follower_count", "following_count", "subscriptions"),
+    communities: bulk.add_to(communities, "member_count"),
 }
-
-
-def _adding_to_counters(table: Table) -> Update:
-    amounts = sql.rows("amounts", id=sql.ID, **dict.fromkeys(COUNTERS[table], sql.INT64))
-    return (
-        table.update()
-        .where(table.c.id == amounts.c.id)
-        .values({name: table.c[name] + amounts.c[name] for name in COUNTERS[table]})
-    )
-
-
-_ADD_TO_COUNTERS = {table: _adding_to_counters(table) for table in COUNTERS}
 _IS_DELETED = select(users.c.id, users.c.is_deleted).where(sql.one_of(users.c.id, "ids"))
 _BLOCKS = union_all(
     *(
@@ -95,8 +81,7 @@ _EDGES = (
     .outerjoin_from(_keys, edges, and_(*(edges.c[column.name] == column for column in _keys.c)))
     .where(func.coalesce(edges.c.state, -1) >= 0)
 )
-_new_edges = sql.rows("edges", **{column.name: column.type for column in edges.c})
-_NEW_EDGES = select(_new_edges).where(true())
+put_edges = bulk.upsert(edges, replacing=("state", "role", "since"))
 
 
 def _related(kind: int, state: int = ACTIVE, incoming: bool = False) -> ColumnElement[list[str]]:
@@ -140,10 +125,7 @@ def update_node(connection: Connection, table: Table, id_: str, values: Mapping[
 
 
 def add_to_counters(connection: Connection, table: Table, amounts: Mapping[str, list[int]]) -> None:
-    """Takes, for each id, an amount for each of the table's `COUNTERS`."""
-    if amounts:
-        rows = [(id_, *amount) for id_, amount in sorted(amounts.items())]
-        connection.execute(_ADD_TO_COUNTERS[table], {"amounts": rows})
+    _ADD_TO_COUNTERS[table](connection, [(id_, *amount) for id_, amount in amounts.items()])
 
 
 def which_users_are_deleted(connection: Connection, ids: Collection[str]) -> dict[str, bool]:
@@ -161,15 +143,6 @@ def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey
         return {}
     found = connection.execute(_EDGES, {"keys": list(keys)}).all()
     return {edge.key: edge for edge in (Edge(*row) for row in found)}
-
-
-def put_edges(connection: Connection, changed: Collection[Edge]) -> None:
-    insert = sql.insert(connection.dialect.name, edges).from_select(edges.c.keys(), _NEW_EDGES)
-    upsert = insert.on_conflict_do_update(
-        index_elements=edges.primary_key,
-        set_={name: insert.excluded[name] for name in ("state", "role", "since")},
-    )
-    connection.execute(upsert, {"edges": sorted(changed)})
 
 
 def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> dict[str, Viewer]:

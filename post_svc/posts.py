@@ -43,7 +43,8 @@ class Posts:
         if source in actor.sources:
             return _created(post, await self._add(draft))
         # A retry must succeed even if the author has left the community since.
-        if record := await self._record(draft.post.post_id):
+        # As a write, because it acknowledges one, which must have reached the standby.
+        for record in (await self._database.write(store.records, [draft.post.post_id])).values():
             return _created(post, writes.as_retry(record, draft.fingerprint))
         raise ApiError(Reason.NOT_A_MEMBER, f"only members may post in {post.community_id!r}")
 

@@ -13,7 +13,7 @@ from sqlalchemy import (
 
 from circulo.internal.post.v1.post_pb2 import StoredPost
 from circulo.post.v1.post_pb2 import Post
-from circulo_core import sql
+from circulo_core import bulk, sql
 from circulo_core.keys import first_key, last_key
 from circulo_core.sources import community_posts_of, post_source
 from post_svc import partitions, timelines
@@ -46,6 +46,7 @@ _HIGHEST_KEYS = select(
     .where(post_ids.c.key.between(_spans.c.first, _spans.c.last))
     .scalar_subquery(),
 )
+_add_ids, _add_bodies = bulk.insert(post_ids), bulk.insert(bodies)
 
 
 def records(connection: Connection, ids: Collection[str]) -> dict[str, Record]:
@@ -73,21 +74,8 @@ def highest_keys(connection: Connection, millis: Collection[int]) -> dict[int, i
 
 def insert(connection: Connection, posts: Sequence[tuple[Post, Record]]) -> None:
     partitions.ensure(connection, (record.key for _, record in posts))
-    connection.execute(
-        post_ids.insert(),
-        [
-            {
-                "key": r.key,
-                "post_id": p.post_id,
-                "author_id": r.author_id,
-                "fingerprint": r.fingerprint,
-            }
-            for p, r in posts
-        ],
-    )
-    connection.execute(
-        bodies.insert(), [{"key": r.key, "position": r.position, "body": r.body} for _, r in posts]
-    )
+    _add_ids(connection, [(r.key, p.post_id, r.author_id, r.fingerprint) for p, r in posts])
+    _add_bodies(connection, [(r.key, r.position, r.body) for _, r in posts])
     timelines.add(connection, [(name, r.key) for p, r in posts for name in _timelines_of(p)])
 
 

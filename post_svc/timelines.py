@@ -1,13 +1,11 @@
 """The SQL of timelines: the keys of each source's posts, and of each author's in communities."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Executable,
     Select,
     bindparam,
     func,
@@ -17,7 +15,7 @@ from sqlalchemy import (
 )
 
 from circulo.internal.post.v1.post_pb2 import Pull
-from circulo_core import sql
+from circulo_core import bulk, sql
 from post_svc.tables import heads, timelines
 
 
@@ -85,8 +83,8 @@ _named = sql.each("timelines", sql.ID)
 _PULL_FEW = _pull_statement(_probed(_named.c.value))
 _PULL_MANY = _pull_statement(_sampled_by_heads())
 _RECENT = select(_named.c.value, sql.list_of(_newest(_named.c.value, "limit")))
-_added = sql.rows("keys", timeline=sql.ID, key=sql.INT64)
-_ADD = timelines.insert().from_select(timelines.c.keys(), select(_added))
+_add_keys = bulk.insert(timelines)
+_raise_heads = bulk.upsert(heads, replacing=["key"], if_higher="key")
 _REMOVE = timelines.delete().where(
     sql.one_of(timelines.c.timeline, "timelines"), timelines.c.key == bindparam("removed")
 )
@@ -94,9 +92,6 @@ _DROP_HEADS = heads.delete().where(sql.one_of(heads.c.timeline, "timelines"))
 _top = sql.lateral(_newest(_named.c.value, "limit"))
 _FIND_HEADS = heads.insert().from_select(
     heads.c.keys(), select(_named.c.value, _top.c.value).join_from(_named, _top, true())
-)
-_NEW_HEADS = (
-    select(_added.c.timeline, func.max(_added.c.key)).where(true()).group_by(_added.c.timeline)
 )
 
 
@@ -124,21 +119,11 @@ def recent(connection: Connection, names: Sequence[str], limit: int) -> list[lis
 
 
 def add(connection: Connection, names_and_keys: list[tuple[str, int]]) -> None:
-    connection.execute(_ADD, {"keys": names_and_keys})
-    connection.execute(_raise_heads(connection.dialect.name), {"keys": names_and_keys})
+    _add_keys(connection, names_and_keys)
+    _raise_heads(connection, dict(sorted(names_and_keys)).items())
 
 
 def remove(connection: Connection, names: list[str], key: int) -> None:
     connection.execute(_REMOVE, {"timelines": names, "removed": key})
     connection.execute(_DROP_HEADS, {"timelines": names})
     connection.execute(_FIND_HEADS, {"timelines": names, "limit": 1})
-
-
-@cache
-def _raise_heads(dialect: str) -> Executable:
-    insert = sql.insert(dialect, heads).from_select(heads.c.keys(), _NEW_HEADS)
-    return insert.on_conflict_do_update(
-        index_elements=heads.primary_key,
-        set_={"key": insert.excluded.key},
-        where=heads.c.key < insert.excluded.key,
-    )

@@ -88,8 +88,14 @@ class Database(Store):
     async def _transact(self, works: list[Work]) -> list[Any]: ...
 
 
-def attempt(connection: Connection, work: Work) -> Any:
-    """The result of the work, or the exception that undid it."""
+def attempt_each(connection: Connection, works: list[Work]) -> list[Any]:
+    """The result of each, or the exception that undid it. One alone just raises."""
+    if len(works) == 1:
+        return [works[0](connection)]
+    return [_attempt(connection, work) for work in works]
+
+
+def _attempt(connection: Connection, work: Work) -> Any:
     connection.exec_driver_sql("SAVEPOINT work")
     try:
         return work(connection)

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.util import greenlet_spawn
 
-from circulo_core.database import ENGINE_OPTIONS, Database, P, T, Work, attempt
+from circulo_core.database import ENGINE_OPTIONS, Database, P, T, Work, attempt_each
 from circulo_core.errors import Unavailable, UsageError
 from circulo_core.schema import Schema, Version
 
@@ -21,8 +21,16 @@ _SESSION = {
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
     "jit": "off",
+    # A frozen replica's snapshot would hold up vacuum and migrations.
+    "idle_in_transaction_session_timeout": "60s",
 }
-_FAILURES = (DBAPIError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
+_FAILURES = (
+    DBAPIError,
+    OSError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.TargetServerAttributeNotMatched,
+)
 _MISTAKES = (
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.InvalidCatalogNameError,
@@ -32,7 +40,11 @@ _MISTAKES = (
 
 # An advisory lock has two keys: the schema's and the store's.
 _LOCK_KEYS = "hashtext(coalesce(current_schema(), '')), hashtext(:name)"
-_LOCK_WRITES = text(f"SELECT pg_advisory_xact_lock({_LOCK_KEYS})")
+# The message makes every commit wait for a synchronous standby. Otherwise the retry of a write
+# whose wait timed out would find its rows, change nothing, and be acknowledged at once.
+_LOCK_WRITES = text(
+    f"SELECT pg_advisory_xact_lock({_LOCK_KEYS}), pg_logical_emit_message(true, 'circulo', '')"
+)
 _EVICT_STALLED_WRITER = text(f"""
     SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND datname = current_database()
@@ -44,7 +56,9 @@ _EVICT_STALLED_WRITER = text(f"""
 async def _connect(url: str) -> Any:
     """asyncpg reads the URL, so that it means what it does to psql."""
     try:
-        connection = await asyncpg.connect(url, server_settings=_SESSION)
+        connection = await asyncpg.connect(
+            url, server_settings=_SESSION, target_session_attrs="primary"
+        )
     except _MISTAKES as error:
         raise UsageError(f"PostgreSQL refused the database URL: {error}") from None
     except (ValueError, OverflowError):
@@ -102,6 +116,16 @@ class PostgresDatabase(Database):
         self._timeout = timeout
         self._running: set[asyncio.Task[Any]] = set()
 
+    async def write(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        try:
+            # Time for the commit ahead of it and for its own, however long the queue is.
+            async with asyncio.timeout(2 * self._timeout):
+                return await super().write(work, *args, **kwargs)
+        except TimeoutError as error:
+            raise self._unavailable(error) from error
+
     async def write_unordered(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -157,8 +181,7 @@ class PostgresDatabase(Database):
     async def _transact(self, works: list[Work]) -> list[Any]:
         def transact(connection: Connection) -> list[Any]:
             self._begin_write(connection)
-            alone = len(works) == 1
-            results = [work(connection) if alone else attempt(connection, work) for work in works]
+            results = attempt_each(connection, works)
             connection.exec_driver_sql("COMMIT")
             return results
 

@@ -8,7 +8,7 @@ from typing import Any, Concatenate
 from sqlalchemy import URL, Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from circulo_core.database import ENGINE_OPTIONS, Database, P, T, Work, attempt
+from circulo_core.database import ENGINE_OPTIONS, Database, P, T, Work, attempt_each
 from circulo_core.errors import UsageError
 from circulo_core.schema import Schema, Version
 
@@ -71,9 +71,11 @@ class SqliteDatabase(Database):
     async def _transact(self, works: list[Work]) -> list[Any]:
         try:
             self._writer.exec_driver_sql("BEGIN IMMEDIATE")
-            results = [attempt(self._writer, work) for work in works]
+            results = attempt_each(self._writer, works)
             await asyncio.to_thread(self._writer.exec_driver_sql, "COMMIT")
-        except DBAPIError as error:
+        except Exception as error:
             self._writer.connection.rollback()
-            raise self._unavailable(error.orig) from error
+            if isinstance(error, DBAPIError):
+                raise self._unavailable(error.orig) from error
+            raise
         return results

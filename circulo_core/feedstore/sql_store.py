@@ -1,12 +1,11 @@
 """The feed store in a SQL database."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, Table, bindparam, select, true, tuple_
+from sqlalchemy import Connection, Executable, Row, bindparam, select, tuple_
 
-from circulo_core import sql
+from circulo_core import bulk, sql
 from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.feedstore import (
@@ -43,9 +42,11 @@ _LEASE_HOLDERS = select(leases.c.user_id).where(
 _ALL_MARKS = select(marks.c.source).where(marks.c.expire_time > bindparam("now"))
 _SOME_MARKS = _ALL_MARKS.where(sql.one_of(marks.c.source, "sources"))
 _DELIVERED = select(delivered)
-_new_entries = sql.rows("entries", user_id=sql.ID, key=sql.INT64)
-# SQLite needs the WHERE to tell ON CONFLICT from the ON of a join.
-_NEW_ENTRIES = select(_new_entries, bindparam("expire_time", type_=sql.INT64)).where(true())
+_put_leases = bulk.upsert(leases, replacing=("lease_id", "expire_time"))
+_put_covers = bulk.upsert(covers, replacing=("cover", "expire_time"))
+_add_entries = bulk.upsert(entries)
+_put_marks = bulk.upsert(marks, replacing=["expire_time"], if_higher="expire_time")
+_put_delivered = bulk.upsert(delivered, replacing=("position", "version"), if_higher="version")
 
 
 class SqlFeedStore:
@@ -60,10 +61,10 @@ class SqlFeedStore:
         return [feeds[request] for request in wanted]
 
     async def write_lease(self, user_id: str, lease_id: int) -> None:
-        await self._write(_replace, leases, [(user_id, lease_id, self._in(LEASE_SECONDS))])
+        await self._write(_put_leases, [(user_id, lease_id, self._in(LEASE_SECONDS))])
 
     async def write_cover(self, user_id: str, cover: bytes) -> None:
-        await self._write(_replace, covers, [(user_id, cover, self._in(ROW_SECONDS))])
+        await self._write(_put_covers, [(user_id, cover, self._in(ROW_SECONDS))])
 
     async def lease_holders(self, user_ids: Sequence[str]) -> set[str]:
         now = self._in(-LEASE_GRACE_SECONDS)
@@ -71,11 +72,12 @@ class SqlFeedStore:
         return {user_id for (user_id,) in found}
 
     async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None:
-        await self._write(_add_entries, sorted(users_and_keys), self._in(ROW_SECONDS))
+        expire_time = self._in(ROW_SECONDS)
+        await self._write(_add_entries, [(*entry, expire_time) for entry in users_and_keys])
 
     async def mark(self, sources: Sequence[str]) -> None:
         marked = [(source, self._in(ROW_SECONDS)) for source in sources]
-        await self._write(_replace, marks, marked, if_higher="expire_time")
+        await self._write(_put_marks, marked)
 
     async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
         if sources is None:
@@ -89,7 +91,7 @@ class SqlFeedStore:
 
     async def set_delivered(self, shards: Sequence[int], position: int, version: int) -> None:
         rows = [(shard, position, version) for shard in shards]
-        await self._write(_replace, delivered, rows, if_higher="version")
+        await self._write(_put_delivered, rows)
 
     async def sweep(self) -> bool:
         return await self._write(_sweep, self._in(-LEASE_GRACE_SECONDS))
@@ -101,32 +103,6 @@ class SqlFeedStore:
         self, statement: Executable, **parameters: Any
     ) -> Sequence[Row[*tuple[Any, ...]]]:
         return await self._database.read(lambda c: c.execute(statement, parameters).all())
-
-
-def _replace(
-    connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]], if_higher: str = ""
-) -> None:
-    # Sorted, so that two writers lock rows in the same order.
-    values = [dict(zip(table.c.keys(), row, strict=True)) for row in sorted(rows)]
-    connection.execute(_upsert(connection.dialect.name, table, if_higher), values)
-
-
-@cache
-def _upsert(dialect: str, table: Table, if_higher: str) -> Executable:
-    insert = sql.insert(dialect, table)
-    return insert.on_conflict_do_update(
-        index_elements=table.primary_key,
-        set_={c.name: insert.excluded[c.name] for c in table.c if not c.primary_key},
-        where=table.c[if_higher] < insert.excluded[if_higher] if if_higher else None,
-    )
-
-
-def _add_entries(connection: Connection, rows: list[tuple[str, int]], expire_time: int) -> None:
-    insert = sql.insert(connection.dialect.name, entries)
-    connection.execute(
-        insert.from_select(entries.c.keys(), _NEW_ENTRIES).on_conflict_do_nothing(),
-        {"entries": rows, "expire_time": expire_time},
-    )
 
 
 def _sweep(connection: Connection, before: int) -> bool:

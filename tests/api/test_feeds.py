@@ -6,7 +6,7 @@ import pytest
 from circulo.feed.v1.feed_pb2 import DEGRADATION_FEED_STORE
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core.clock import DAY
-from circulo_core.feedstore.tables import covers
+from circulo_core.feedstore.tables import covers, delivered
 from circulo_core.keys import first_key
 from circulo_core.paging import Tokens
 from feed_svc.filters import Filter
@@ -193,3 +193,14 @@ def test_concurrent_readers_see_every_write_that_returned(serve):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(alternate, "stuvwxyz"))
+
+
+def test_reset_feeds_mends_a_delivered_that_is_ahead_of_restored_posts(net):
+    net.follow("v", "a")
+    net.policy(paused=True)
+    net.sql("feedstore", lambda c: c.execute(delivered.update(), {"position": 8}))
+    net.ResetFeeds()
+    net.home("v")
+    expected = net.posts("a", "p", 10)
+    net.settle()
+    assert net.home("v") == expected

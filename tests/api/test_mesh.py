@@ -31,7 +31,8 @@ def test_services_start_in_any_order_and_health_tells_what_works(serve):
     feed = serve("feed", "fanout", run_jobs=True, **targets)
     post = serve("post", run_jobs=True, listen=targets["post_target"], **targets)
     assert not any((feed.health(), feed.health("feed"), post.health()))
-    with refused("UNAVAILABLE", "DEPENDENCY_UNAVAILABLE", "the post service"):
+    wait_for(feed.node.runtime.remotes["post"].is_ready)
+    with refused("UNAVAILABLE", "DEPENDENCY_UNAVAILABLE", "the graph service"):
         feed.home("a")
 
     graph = serve("graph", run_jobs=True, listen=targets["graph_target"])

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from google.protobuf.json_format import MessageToJson
+from redis import Redis
 
 from circulo_core.clock import DAY
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused
@@ -155,6 +156,9 @@ def test_a_deleted_post_is_not_delivered_late(net):
 def test_a_retry_posts_once(net):
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda _: net.post("a", "p"), range(8)))
+    if net.settings.redis_url:
+        with Redis.from_url(net.settings.redis_url) as redis:
+            redis.flushdb()
     net.restart()
     assert answers == [net.post("a", "p")] * 8
     assert net.home("a") == ["p"]

@@ -85,3 +85,9 @@ def test_feeds_may_have_a_database_of_their_own(serve):
         net.post("a", "p")
         net.settle()
         assert (net.home("a"), psql(url, "SELECT user_id FROM feed_entries")) == (["p"], [("a",)])
+
+
+def test_a_write_that_changes_nothing_still_commits_and_so_waits_for_a_standby(net):
+    assert net.sql(
+        "post", lambda c: c.scalar(text("SELECT pg_current_xact_id_if_assigned()::text"))
+    )

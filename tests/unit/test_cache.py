@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from circulo_core.errors import Unavailable
 from feed_svc.cache import Cache
 
 
@@ -60,3 +61,10 @@ async def test_a_failed_fill_is_tried_again():
         await source.cache.get(["k"])
     source.values["k"] = "value"
     assert await source.cache.get(["k"]) == {"k": "value"}
+
+
+async def test_a_fill_that_never_ends_is_given_up(monkeypatch):
+    monkeypatch.setattr("feed_svc.cache.FILL_SECONDS", 0)
+    cache = Cache(lambda _: asyncio.Event().wait(), chunk=1, size_of=len, max_bytes=1000)
+    with pytest.raises(Unavailable):
+        await cache.get(["k"])
