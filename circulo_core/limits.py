@@ -8,6 +8,10 @@ PAGE_SIZE_DEFAULT = 20
 PAGE_SIZE_MAX = 100
 # Leaves a page under the 4 MiB that gRPC clients accept by default.
 PAGE_BYTES = 3_000_000
+# Of a stream's message, unless it has just one item. A client that stops reading holds one.
+MESSAGE_BYTES = 256_000
+# Of the posts in the answer of a batch get.
+BATCH_BYTES = 16_000_000
 COMMENT_DEPTH = 1_000
 IMPORT_ROWS = 5_000
 VERIFY_DEPTH = 10_000
