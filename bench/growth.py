@@ -16,7 +16,7 @@ async def tenfold_posts(url: str) -> None:
     span = highest - lowest + 1
     async with seeding.opened({"database_url": url}) as runtime:
         days = range(lowest - 9 * span, highest, first_key(DAY * 1000))
-        await runtime.database(SCHEMA).write(partitions.ensure, days)
+        await runtime.database(SCHEMA).write(partitions.ensure, days, runtime.clock())
     key, copies = f"key - n * {span}", "generate_series(1::bigint, 9) n"
     await execute(
         url,

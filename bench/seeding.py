@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -61,7 +62,7 @@ async def seed_posts(database: Database, network: Network, numbers: range) -> No
             body = message.SerializeToString()
             yield message, post_store.Record(key, message.author_id, b"seeded", 0, body)
 
-    await write_all(database, post_store.insert, rows())
+    await write_all(database, partial(post_store.insert, now=time.time()), rows())
     high_key = first_key(int(time.time() * 1000))
     await database.write(writes.reset, time.time, high_key=high_key)
 

@@ -17,12 +17,14 @@ from circulo_cli.importing.options import KindName
 from circulo_core.errors import UsageError
 from circulo_core.settings import ClientSettings
 
-_OF_ONE_PERSON = ("reports", "removals", "notifications")
+_OF_ONE_PERSON = ("removals", "notifications")
 
 
 def export(settings: ClientSettings, folder: Path, user_id: str, as_json: bool) -> None:
     """The files appear together, once all are whole."""
-    counts = Counter[str](dict.fromkeys([*KindName, *(_OF_ONE_PERSON if user_id else ())], 0))
+    counts = Counter[str](
+        dict.fromkeys([*KindName, "reports", *(_OF_ONE_PERSON if user_id else ())], 0)
+    )
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):

@@ -11,6 +11,7 @@ MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 AHEAD_SECONDS = 5 * MINUTE
+_LARGEST_STEP_BACK = 2 * HOUR
 
 
 def timestamp(micros: int) -> Timestamp:
@@ -20,3 +21,18 @@ def timestamp(micros: int) -> Timestamp:
 def is_too_far_ahead(time: Timestamp, now: float) -> bool:
     """Up to five minutes ahead counts as now, because callers' clocks differ."""
     return time.ToMilliseconds() > (now + AHEAD_SECONDS) * 1000
+
+
+def true_micros(stamp: int, now: float) -> int:
+    """The time to show for a stamp or key, which never steps back even when the clock does.
+
+    After a small step back, times follow the stamps, and so keep their order. Stamps that are far
+    ahead of the clock were given while it was wrong.
+    """
+    return stamp if stamp <= (now + _LARGEST_STEP_BACK) * 1e6 else int(now * 1e6)
+
+
+def clamp_to_present(time: Timestamp, now: float) -> None:
+    """Corrects a time that a wrong clock put in the future, which no import would accept."""
+    if is_too_far_ahead(time, now):
+        time.FromMilliseconds(int(now * 1000))

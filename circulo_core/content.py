@@ -4,8 +4,10 @@ from typing import TypeVar
 
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1.post_pb2 import VISIBILITY_COMMUNITY, VISIBILITY_FOLLOWERS, Post
+from circulo.reasons import Reason
+from circulo_core.auth import caller
 from circulo_core.clock import is_too_far_ahead
-from circulo_core.errors import InvalidField
+from circulo_core.errors import ApiError, InvalidField
 from circulo_core.validation import require
 
 C = TypeVar("C", Post, Comment)
@@ -30,6 +32,11 @@ def check_new(given: Post | Comment, actor_id: str, now: float) -> None:
         raise InvalidField(prefix + "author_id", "must be the actor, or empty")
     if is_too_far_ahead(given.create_time, now):
         raise InvalidField(prefix + "create_time", "is more than 5 minutes ahead")
+    is_past = given.HasField("create_time") and given.create_time.ToMilliseconds() <= now * 1000
+    # A backdated post is new to nobody, so a user could put one where no moderator would look.
+    if is_past and caller.current.get().is_user:
+        problem = f"a past {prefix}create_time needs a token with the scope `service`; leave it out"
+        raise ApiError(Reason.SCOPE_REQUIRED, problem)
 
 
 def as_sent(given: C) -> C:

@@ -1,6 +1,7 @@
 """Erases a service's part of what was deleted, in chunks, from a copy of the graph's tombstones."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
 
 import grpc
 from sqlalchemy import Boolean, Column, Connection, Index, MetaData, Table, func, select
@@ -12,12 +13,18 @@ from circulo.post.v1.post_pb2 import Post
 from circulo_core import bulk, sql
 from circulo_core.database import Database
 from circulo_core.database.prepared import Prepared
+from circulo_core.pacing import StepSize, slices, work_of
 from circulo_core.sources import user_source
 
+T = TypeVar("T")
+
+# In the units of `circulo_core.pacing`.
 CHUNK = 500
 _NAMES_A_CHUNK = 50
+# Finding that nothing is left of a name takes several statements.
+_WORK_A_NAME = 20
 
-# Erases up to that many rows of what a tombstone names, and returns how many. Fewer means done.
+# Does about that much work on what a tombstone names, and returns how much. Less means done.
 Erase = Callable[[Connection, str, int], int]
 
 
@@ -44,7 +51,7 @@ class Tombstones:
         self._add = bulk.upsert(table, replacing=["position"])
         self._among = Prepared(select(table.c.name).where(sql.one_of(table.c.name, "names")))
         self._waiting = select(table.c.name).where(~table.c.is_erased).limit(_NAMES_A_CHUNK)
-        self._progress = select(func.max(table.c.position), self._waiting.exists())
+        self._last = select(func.max(table.c.position))
 
     def add(self, connection: Connection, names: Iterable[str]) -> None:
         self._add(connection, [(name, 0, False) for name in set(names)])
@@ -52,19 +59,24 @@ class Tombstones:
     def among(self, connection: Connection, names: Collection[str]) -> set[str]:
         return set(self._among.column(connection, names=list(names)))
 
-    def progress(self, connection: Connection) -> tuple[int, bool]:
-        """The last position that was copied, and whether any tombstone is still to be erased."""
-        position, is_waiting = connection.execute(self._progress).one()
-        return position or 0, bool(is_waiting)
+    def copy(self, connection: Connection, tombstones: Iterable[Tombstone]) -> None:
+        self._add(connection, [(each.source, each.position, False) for each in tombstones])
 
-    def erase_chunk(self, connection: Connection, new: Iterable[Tombstone], erase: Erase) -> None:
-        self._add(connection, [(each.source, each.position, False) for each in new])
-        room, done = CHUNK, []
-        for name in connection.scalars(self._waiting).all():
-            erased = erase(connection, name, room)
-            if erased < room:
+    def last_position(self, connection: Connection) -> int:
+        return connection.scalar(self._last) or 0
+
+    def waiting(self, connection: Connection) -> list[str]:
+        """Some of those that are still to be erased."""
+        return list(connection.scalars(self._waiting))
+
+    def erase_chunk(
+        self, connection: Connection, names: Iterable[str], room: int, erase: Erase
+    ) -> None:
+        done = []
+        for name in names:
+            if (work := erase(connection, name, room)) < room:
                 done.append(name)
-            if (room := room - erased) <= 0:
+            if (room := room - work - _WORK_A_NAME) <= 0:
                 break
         finish = self._table.update().where(sql.one_of(self._table.c.name, "names"))
         connection.execute(finish.values(is_erased=True), {"names": done})
@@ -78,10 +90,29 @@ class Erasure:
         self._tombstones = tombstones
         self._graph = GraphInternalServiceStub(graph)
         self._erase = erase
+        self._size = StepSize(CHUNK)
+        self._turn = 0
 
     async def step(self) -> bool:
-        after, is_waiting = await self._database.read(self._tombstones.progress)
+        after = await self._database.read(self._tombstones.last_position)
         new = (await self._graph.ListTombstones(ListTombstonesRequest(after=after))).tombstones
-        if new or is_waiting:
-            await self._database.write(self._tombstones.erase_chunk, new, self._erase)
-        return bool(new) or is_waiting
+        if new:
+            await self._database.write(self._tombstones.copy, new)
+        if names := await self._database.read(self._tombstones.waiting):
+            # Each name goes first in turn, so that a large or failing one holds up no other.
+            self._turn = (self._turn + 1) % len(names)
+            names = names[self._turn :] + names[: self._turn]
+            with self._size.step() as room:
+                await self._database.write(self._tombstones.erase_chunk, names, room, self._erase)
+        return bool(new or names)
+
+
+def erasure_work(body_bytes: int) -> int:
+    """Bytes count several times, because each of a body's mentions has a row of its own."""
+    return work_of(8 * body_bytes)
+
+
+def within(room: int, rows: Sequence[T], work_of_row: Callable[[T], int]) -> tuple[list[T], int]:
+    """The first rows that fit in `room`, and their work: all of `room` if any row is left out."""
+    some = next(slices(rows, work_of_row, room), [])
+    return some, room if len(some) < len(rows) else min(sum(map(work_of_row, some)), room)

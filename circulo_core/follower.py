@@ -1,11 +1,11 @@
 """Keeps a service's tables in step with another service's log, applying each event once."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import grpc
-from sqlalchemy import Column, Connection, MetaData, Table, Text, bindparam, select
+from sqlalchemy import Column, Connection, MetaData, Table, Text, bindparam, select, text
 
 from circulo.internal.graph.v1 import graph_pb2
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
@@ -15,6 +15,7 @@ from circulo.internal.post.v1 import post_pb2
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core import bulk
 from circulo_core.database import Database, Work
+from circulo_core.pacing import StepSize
 from circulo_core.paging import fitting
 from circulo_core.sql import ID, INT64
 
@@ -48,6 +49,8 @@ class Place(NamedTuple):
     position: int = 0
     # How far a pass over the owner's tables has got: "" at its start, and None without one.
     scan: str | None = ""
+    # Of the event at `position`, or 0 if that is unknown.
+    event_id: int = 0
 
 
 class Places:
@@ -60,9 +63,10 @@ class Places:
             Column("log", ID, primary_key=True),
             Column("position", INT64, nullable=False),
             Column("scan", Text),
+            Column("event_id", INT64, nullable=False, server_default=text("0")),
         )
-        self._read = select(table.c.position, table.c.scan).where(table.c.log == bindparam("log"))
-        self._put = bulk.upsert(table, replacing=("position", "scan"))
+        self._read = select(*table.c[Place._fields]).where(table.c.log == bindparam("log"))
+        self._put = bulk.upsert(table, replacing=Place._fields)
 
     def read(self, connection: Connection, log: str) -> Place:
         return Place(*connection.execute(self._read, {"log": log}).first() or ())
@@ -80,31 +84,43 @@ class Follower(Generic[E]):
     places: Places
     # Makes the calls that some events need, and returns what to write for them.
     digest: Callable[[Sequence[E]], Awaitable[Work]]
-    # Likewise for the next part of the owner's tables, which stand in for events that were missed.
-    rescan: Callable[[str], Awaitable[tuple[Work, str | None]]] | None = None
+    # Does the same for the next part of the owner's tables, which stand in for missed events. It
+    # takes how far the pass has got and how much work it may do, and also returns how far it gets.
+    rescan: Callable[[str, int], Awaitable[tuple[Work, str | None]]] | None = None
+    # The work that an event makes, in the units of `STEP_EVENTS`.
     weigh: Callable[[E], int] = lambda _: 1
     _place: Place | None = None
+    _size: StepSize = field(default_factory=lambda: StepSize(STEP_EVENTS))
 
     async def step(self) -> bool:
+        with self._size.step() as size:
+            return await self._step(size)
+
+    async def _step(self, size: int) -> bool:
         began = self._place = self._place or await self._stored_place()
-        request = self.source.request_type(after=began.position, limit=STEP_EVENTS)
-        log = await self.source.read_log(request)
-        position, scan = began
+        position, scan, event_id = began
+        log = await self.source.read_log(
+            self.source.request_type(after=position, after_id=event_id, limit=size)
+        )
         works: list[Work] = []
-        if log.is_gap:
-            position, scan = log.head if self.rescan else log.resume_after, ""
+        if log.is_gap and self.rescan:
+            position, scan, event_id = log.head, "", log.head_id
+        elif log.is_gap:
+            # After a replaced log, this digests some events for a second time.
+            position, event_id = log.resume_after, 0
         elif log.events:
-            events = fitting(log.events, self.weigh, STEP_EVENTS) or log.events[:1]
+            events = fitting(log.events, self.weigh, size) or log.events[:1]
             works.append(await self.digest(events))
-            position += len(events)
+            position, event_id = position + len(events), log.event_ids[len(events) - 1]
         if self.rescan and scan is not None:
-            work, scan = await self.rescan(scan)
+            work, scan = await self.rescan(scan, size)
             works.append(work)
-        reached = Place(position, scan if self.rescan else None)
+
+        reached = Place(position, scan if self.rescan else None, event_id)
         if reached != began:
             self._place = None
             self._place = await self.database.write(self._commit, began, reached, works)
-        return self._place != (log.head, None)
+        return self._place[:2] != (log.head, None)
 
     async def start_rescan(self) -> None:
         def rewind(connection: Connection) -> None:

@@ -59,18 +59,24 @@ class GraphFacts:
         return set(response.deleted_sources)
 
     async def about(
-        self, viewer_id: str, sources: Collection[str], called: str = "viewer"
+        self,
+        viewer_id: str,
+        sources: Collection[str],
+        called: str = "viewer",
+        with_suspended: bool = False,
     ) -> tuple[Viewer, Profiles]:
         """The profiles of these sources, and the viewer's relations with them alone."""
         query = ViewerQuery(viewer_id=viewer_id, about=sources) if viewer_id else None
-        viewer, profiles = await self._ask(_Question(query, sources))
+        viewer, profiles = await self._ask(_Question(query, sources, with_suspended))
         if viewer is None:
             raise NotFound(called, viewer_id)
         return viewer, profiles
 
-    async def actor(self, actor_id: str, sources: Collection[str] = ()) -> tuple[Viewer, Profiles]:
-        """As `about`, for someone who is about to write."""
-        actor, profiles = await self.about(actor_id, sources, called="actor")
+    async def actor(
+        self, actor_id: str, sources: Collection[str] = (), with_suspended: bool = False
+    ) -> tuple[Viewer, Profiles]:
+        """As `about`, for someone who is about to write, which a suspended user may not."""
+        actor, profiles = await self.about(actor_id, sources, "actor", with_suspended)
         if actor.is_suspended:
             raise Suspended(actor_id)
         return actor, profiles

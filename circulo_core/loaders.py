@@ -21,18 +21,19 @@ from circulo_core.visibility import Origin
 
 T = TypeVar("T")
 
-# With the largest posts, a batch's answer stays under 96 MB.
 BATCH_POSTS = 256
 
 
 class LoadedPost(NamedTuple):
     post: Post
     origin: Origin
+    # Set if `post` is only an outline: the size of the whole post.
+    whole_bytes: int = 0
 
     @classmethod
     def of(cls, stored: StoredPost) -> Self:
         post = Post.FromString(stored.body)
-        return cls(post, Origin.of(post, stored.is_removed))
+        return cls(post, Origin.of(post, stored.is_removed), stored.whole_bytes)
 
 
 class LoadedComment(NamedTuple):
@@ -65,14 +66,19 @@ class _Loader(ABC, Generic[T]):
 
 
 class PostLoader(_Loader[LoadedPost | None]):
-    """A deleted post is None, and one that never existed is left out."""
+    """A deleted post is None, and one that never existed is left out.
 
-    def __init__(self, post: grpc.aio.Channel) -> None:
+    A whole post can take 400 KB, so without `outline_large`, ask for few at a time.
+    """
+
+    def __init__(self, post: grpc.aio.Channel, outline_large: bool) -> None:
         super().__init__()
+        self._outline_large = outline_large
         self._post = PostInternalServiceStub(post)
 
     async def _fetch(self, ids: Collection[str]) -> Mapping[str, LoadedPost | None]:
-        response = await self._post.LoadPosts(LoadPostsRequest(post_ids=ids))
+        request = LoadPostsRequest(post_ids=ids, outline_large=self._outline_large)
+        response = await self._post.LoadPosts(request)
         posts = {each.post.post_id: each for each in map(LoadedPost.of, response.posts)}
         return dict.fromkeys(response.deleted_post_ids) | posts
 

@@ -1,5 +1,6 @@
 """A service's log: events in commit order, appended in the transaction of each change."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar, cast
 
@@ -13,7 +14,7 @@ from sqlalchemy import (
     bindparam,
     func,
     select,
-    true,
+    text,
 )
 
 from circulo_core import bulk
@@ -28,48 +29,70 @@ R = TypeVar("R", bound=Message)
 
 RETENTION = 7 * DAY
 MOST_EVENTS = 2_000
+# An answer ends with the event that passes this size.
+_ANSWER_BYTES = 500_000
+# Where a replaced log parted from its predecessor is unknown, so a reader goes back this far.
+_REWOUND_EVENTS = 10_000
 
 
 class Log(Generic[R]):
-    """Positions have no holes, because a database runs its writes one at a time."""
+    """Positions have no holes, because a database runs its writes one at a time.
+
+    After a failover or a restore, a position can hold another event than a reader saw there. So
+    each event has a random id and that of its predecessor, and a reader says which it saw last.
+    """
 
     def __init__(
         self, metadata: MetaData, name: str, response_type: Callable[..., R], *head_columns: str
     ) -> None:
         """The owner's `ReadLogResponse` has a field for each of `head_columns`."""
         self._response_type = response_type
-        self._head_columns = head_columns
+        self._head_columns = ("head_id", *head_columns)
         self._events = events = Table(
             name,
             metadata,
             Column("position", ROW_KEY, primary_key=True, autoincrement=False),
             Column("append_time", INT64, nullable=False),
             Column("event", LargeBinary, nullable=False),
+            *(_id_column(column) for column in ("event_id", "previous_id")),
         )
         head = Table(
             f"{name}_head",
             metadata,
             *(Column(column, INT64, nullable=False) for column in ("position", *head_columns)),
+            *(_id_column(column) for column in ("head_id", "previous_id")),
         )
-        later = (
-            select(events.c.position.label("at"), events.c.event)
+        sizes = (
+            select(events.c.position, func.length(events.c.event).label("size"))
             .where(events.c.position > bindparam("after"))
             .order_by(events.c.position)
             .limit(bindparam("limit"))
             .subquery()
         )
+        bytes_before = func.sum(sizes.c.size).over(order_by=sizes.c.position) - sizes.c.size
+        later = select(sizes.c.position.label("at"), bytes_before.label("bytes_before")).subquery()
         self._read = Prepared(
-            select(head, later).outerjoin_from(head, later, true()).order_by(later.c.at)
+            select(
+                *head.c["position", *self._head_columns],
+                later.c.at,
+                *events.c["event", "event_id", "previous_id"],
+            )
+            .outerjoin_from(head, later, later.c.bytes_before < _ANSWER_BYTES)
+            .outerjoin(events, events.c.position == later.c.at)
+            .order_by(later.c.at)
         )
         self._read_head = Prepared(select(head))
+        self._oldest = Prepared(select(func.min(events.c.position)))
         values = {
             name: func.coalesce(bindparam(f"new_{name}", None, INT64), head.c[name])
-            for name in head_columns
+            for name in self._head_columns
         }
         self._advance = Prepared(
             head.update()
-            .values(position=head.c.position + bindparam("count"), **values)
-            .returning(head.c.position)
+            .values(
+                position=head.c.position + bindparam("count"), previous_id=head.c.head_id, **values
+            )
+            .returning(head.c.position, head.c.previous_id)
         )
         self._add = bulk.insert(events)
 
@@ -80,27 +103,37 @@ class Log(Generic[R]):
         self, connection: Connection, now: float, events: Sequence[Message], **head_values: int
     ) -> int:
         """Returns the last event's position."""
+        first_id = secrets.randbits(62) + 1
+        ids = range(first_id, first_id + len(events))
         values = {f"new_{name}": value for name, value in head_values.items()}
-        last: int = self._advance.column(connection, count=len(events), **values)[0]
-        numbered = enumerate(events, last - len(events) + 1)
-        self._add(connection, [(at, int(now), event.SerializeToString()) for at, event in numbered])
-        return last
+        last, previous_id = self._advance(
+            connection, count=len(events), new_head_id=ids[-1], **values
+        )[0]
+        positions = range(last - len(events) + 1, last + 1)
+        rows = zip(positions, events, ids, [previous_id, *ids], strict=False)
+        self._add(connection, [(at, int(now), e.SerializeToString(), *two) for at, e, *two in rows])
+        return int(last)
 
     def read(self, connection: Connection, request: Any) -> R:
         """Answers the owner's `ReadLog`: the events after a position, and the head at that time."""
         after, limit = request.after, min(max(request.limit, 1), MOST_EVENTS)
         found = self._read(connection, after=after, limit=limit)
-        head = found[0]
-        values = {name: getattr(head, name) for name in self._head_columns}
-        response: Any = self._response_type(head=head.position, **values)
-        if head.at == after + 1:
-            for row in fitting(found, lambda row: len(row.event)) or found[:1]:
+        first = found[0]
+        values = {name: getattr(first, name) for name in self._head_columns}
+        response: Any = self._response_type(head=first.position, **values)
+        is_on_log = first.at == after + 1 or first.position == after
+        stored_id = first.head_id if first.position == after else first.previous_id
+        if after > first.position or (is_on_log and request.after_id not in (0, stored_id)):
+            response.is_gap = response.is_replaced = True
+            oldest = self._oldest.column(connection)[0] or first.position + 1
+            response.resume_after = max(min(after, first.position) - _REWOUND_EVENTS, oldest - 1)
+        elif not is_on_log:
+            response.is_gap = True
+            response.resume_after = first.position if first.at is None else first.at - 1
+        elif first.at is not None:
+            response.event_ids.extend(row.event_id for row in found)
+            for row in found:
                 response.events.add().ParseFromString(row.event)
-        else:
-            # Unless it is at the head, the reader is behind the retained end, or ahead of a log
-            # that was restored.
-            response.is_gap = head.position != after
-            response.resume_after = head.position if head.at is None else head.at - 1
         return cast(R, response)
 
     def trimming(self, database: Database, clock: Clock) -> Job:
@@ -110,9 +143,15 @@ class Log(Generic[R]):
     def _trim(self, connection: Connection, now: float) -> bool:
         """Drops some events that are past retention, and tells whether there may be more."""
         events = self._events
-        oldest = select(events.c.position, events.c.append_time).order_by(events.c.position)
-        found = connection.execute(oldest.limit(MOST_EVENTS))
-        expired = [row.position for row in found if row.append_time < now - RETENTION]
+        oldest = select(*events.c["position", "append_time"], func.length(events.c.event))
+        found = connection.execute(oldest.order_by(events.c.position).limit(MOST_EVENTS)).all()
+        some = fitting(found, lambda row: row[2]) or found[:1]
+        expired = [row.position for row in some if row.append_time < now - RETENTION]
         if expired:
             connection.execute(events.delete().where(events.c.position <= expired[-1]))
-        return len(expired) == MOST_EVENTS
+        return bool(expired)
+
+
+def _id_column(name: str) -> Column[int]:
+    """It holds 0 for events from before logs had ids."""
+    return Column(name, INT64, nullable=False, server_default=text("0"))

@@ -7,11 +7,23 @@ from circulo.notification.v1.notification_pb2 import NotificationKind
 
 
 def notices(
-    kind: NotificationKind.ValueType, user_ids: Iterable[str], actor_id: str, ref: str, now: float
+    kind: NotificationKind.ValueType,
+    user_ids: Iterable[str],
+    actor_id: str,
+    ref: str,
+    now: float,
+    is_undone: bool = False,
 ) -> list[Notice]:
     """Nobody is told of their own acts."""
     return [
-        Notice(kind=kind, user_id=user_id, actor_id=actor_id, ref=ref, millis=int(now * 1000))
+        Notice(
+            kind=kind,
+            user_id=user_id,
+            actor_id=actor_id,
+            ref=ref,
+            millis=int(now * 1000),
+            is_undone=is_undone,
+        )
         for user_id in dict.fromkeys(user_ids)
         if user_id and user_id != actor_id
     ]

@@ -11,7 +11,7 @@ from circulo_core.audit import audit_entry
 from circulo_core.errors import ApiError, NotFound
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.sources import is_community, source_id, user_source
-from circulo_core.visibility import ADMIN, Origin, Profiles, Viewer, may_meet, may_review, may_see
+from circulo_core.visibility import ADMIN, Origin, Profiles, Viewer, may_review, may_see_comment
 
 
 class RemovedBy(IntEnum):
@@ -23,12 +23,12 @@ class RemovedBy(IntEnum):
 async def reviewer(
     facts: GraphFacts, request: Any, sources: Collection[str]
 ) -> tuple[Viewer, Profiles]:
-    """The actor or viewer of a request that has `as_admin`. Admins see suspended users too."""
+    """The actor or viewer of a request that has `as_admin`, and suspended users' profiles too."""
     if request.as_admin:
         return ADMIN, await facts.profiles(sources, with_suspended=True)
     if hasattr(request, "actor_id"):
-        return await facts.actor(request.actor_id, sources)
-    return await facts.about(request.viewer_id, sources)
+        return await facts.actor(request.actor_id, sources, with_suspended=True)
+    return await facts.about(request.viewer_id, sources, with_suspended=True)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Decision:
             )
             setattr(entry, f"{what}_id", id_)
             return cls(entry)
-        is_seen = origin and may_see(actor, origin, profiles) and may_meet(actor, author, profiles)
+        is_seen = origin and may_see_comment(actor, origin, author, profiles)
         if is_seen and not is_removed:
             who = "a moderator of its community, or an admin with `as_admin`,"
             raise ApiError(Reason.ROLE_REQUIRED, f"only {who} may do this to {id_!r}")

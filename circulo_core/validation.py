@@ -32,7 +32,8 @@ def check_request(request: Message) -> None:
         if name == "viewer_id" and anonymous is not None:
             if anonymous == bool(getattr(request, name)):
                 raise InvalidField(name, "is required, or else `anonymous: true`; not both")
-        elif not (name == "community_id" and getattr(request, "as_admin", False)):
+        # An admin's list may span all communities.
+        elif not (name == "community_id" and _is_admins_list(request)):
             require(request, name)
     if alternatives and sum(bool(getattr(request, name)) for name in alternatives) != 1:
         first, *others = alternatives
@@ -53,6 +54,14 @@ def require(message: Message, *names: str, prefix: str = "") -> None:
             raise InvalidField(prefix + name, "is required")
 
 
+def check_batch_size(large_post_bytes: int) -> None:
+    if large_post_bytes > limits.BATCH_BYTES:
+        raise InvalidField(
+            "post_ids",
+            f"name posts of over the limit of {limits.BATCH_BYTES:,} bytes; ask for fewer",
+        )
+
+
 def masked_paths(mask: FieldMask, mutable: Collection[str]) -> list[str]:
     if mask.paths and all(path in mutable for path in mask.paths):
         return list(dict.fromkeys(mask.paths))
@@ -69,6 +78,10 @@ def field_check(field: FieldDescriptor) -> Check:
     if field.is_repeated:
         return partial(_check_list, limits.LIST_LENGTHS[field.name], check)
     return check
+
+
+def _is_admins_list(request: Message) -> bool:
+    return hasattr(request, "page_token") and getattr(request, "as_admin", False)
 
 
 @cache

@@ -38,10 +38,14 @@ class Viewer:
             frozenset(facts.mutes),
             frozenset(facts.bans),
             facts.subscriptions,
-            frozenset(facts.moderates),
-            frozenset(facts.owns),
+            frozenset(() if facts.is_suspended else facts.moderates),
+            frozenset(() if facts.is_suspended else facts.owns),
             facts.is_suspended,
         )
+
+    def is_insider(self, source: str) -> bool:
+        """A suspended user counts as nobody's follower and no community's member."""
+        return self.is_admin or (source in self.sources and not self.is_suspended)
 
 
 ANONYMOUS = Viewer()
@@ -59,14 +63,17 @@ class Profile:
     is_restricted: bool
     whole: bytes
     outline: bytes
+    is_suspended: bool = False
 
     @classmethod
     def of(cls, facts: graph_pb2.Profile) -> Self:
-        return cls(facts.source, facts.is_restricted, facts.whole, facts.outline)
+        return cls(
+            facts.source, facts.is_restricted, facts.whole, facts.outline, facts.is_suspended
+        )
 
 
-# None says that it is deleted, suspended or unknown. A fact that was never loaded raises KeyError:
-# we don't guess.
+# None says that it is deleted or unknown, or suspended unless those were asked for too. A fact that
+# was never loaded raises KeyError: we don't guess.
 Profiles = Mapping[str, Profile | None]
 
 
@@ -97,18 +104,20 @@ class Origin:
 
 
 def why_hidden(viewer: Viewer, post: Origin, profiles: Profiles) -> ExplainReason.ValueType | None:
-    source = profiles[post.source]
+    author, source = profiles[post.author], profiles[post.source]
     if post.is_removed:
         return feed_pb2.EXPLAIN_REASON_REMOVED
-    if profiles[post.author] is None:
+    if author is None:
         return feed_pb2.EXPLAIN_REASON_AUTHOR_DELETED
+    if author.is_suspended:
+        return feed_pb2.EXPLAIN_REASON_AUTHOR_SUSPENDED
     if source is None:
         return feed_pb2.EXPLAIN_REASON_COMMUNITY_DELETED
     if post.author_id == viewer.user_id:
         return None
-    if post.author in viewer.blocks:
+    if post.author in viewer.blocks and post.source not in viewer.moderates:
         return feed_pb2.EXPLAIN_REASON_BLOCKED
-    if post.source in viewer.sources or (post.is_public and not source.is_restricted):
+    if (post.is_public and not source.is_restricted) or viewer.is_insider(post.source):
         return None
     if is_community(post.source):
         return feed_pb2.EXPLAIN_REASON_MEMBERS_ONLY
@@ -127,15 +136,25 @@ def may_review(viewer: Viewer, post: Origin, profiles: Profiles) -> bool:
 
 
 def may_meet(viewer: Viewer, source: str, profiles: Profiles) -> bool:
-    """Whether someone's comments, reactions and acts show to the viewer, where the post does."""
-    return profiles[source] is not None and source not in viewer.blocks
+    """Whether someone's reactions, acts and name show to the viewer."""
+    return _is_active(profiles[source]) and source not in viewer.blocks
+
+
+def may_see_comment(viewer: Viewer, post: Origin, commenter: str, profiles: Profiles) -> bool:
+    """For a comment that is neither deleted nor removed. No block hides it from a moderator."""
+    is_blocked = commenter in viewer.blocks and post.source not in viewer.moderates
+    return may_see(viewer, post, profiles) and _is_active(profiles[commenter]) and not is_blocked
+
+
+def _is_active(profile: Profile | None) -> bool:
+    return profile is not None and not profile.is_suspended
 
 
 def may_look_inside(viewer: Viewer, profile: Profile) -> bool:
     """Whether a user's or community's feed, lists and details are open to the viewer."""
     if profile.source in viewer.blocks:
         return False
-    return not profile.is_restricted or profile.source in viewer.sources
+    return not profile.is_restricted or viewer.is_insider(profile.source)
 
 
 def as_shown(viewer: Viewer, profile: Profile) -> bytes:

@@ -4,6 +4,7 @@ from circulo_core import metrics
 from circulo_core.errors import UsageError
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.jobs import Job
+from circulo_core.paging import Pages
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from feed_svc import gauges, tables
@@ -68,8 +69,9 @@ def create(runtime: Runtime) -> Service:
     if metrics.is_on:
         gauges.start_at_zero()
         jobs.append(Job("sampling stored feeds", census.sample_a_feed, interval=5))
+    servicer = FeedServicer(readers, feeds, live, explainer, census, shadow, Pages.of(graph))
     return Service(
-        apis(FeedServicer(readers, feeds, live, explainer, census, shadow), feed_pb2, internal_pb2)
+        apis(servicer, feed_pb2, internal_pb2)
         + apis(FeedAdminServicer(policies, checker, shadow, census, changes), admin_pb2),
         jobs,
         needs=["graph", "post"],

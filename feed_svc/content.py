@@ -29,6 +29,7 @@ class FeedPost:
 
     key: int
     position: int
+    create_seconds: float
     post_id: str
     ref: str
     origin: Origin
@@ -37,6 +38,9 @@ class FeedPost:
     traits: Traits
     # A serialized FeedItem that has only `post`. Joining such parts merges them.
     item: bytes
+    # Set if `item` has only an outline: the size of the whole post. Large posts aren't cached
+    # whole, so that they can neither fill the caches nor make a scan hold much memory.
+    whole_bytes: int
 
     @classmethod
     def of(cls, stored: StoredPost) -> Self:
@@ -46,6 +50,7 @@ class FeedPost:
         return cls(
             stored.key,
             stored.position,
+            post.create_time.seconds + post.create_time.nanos / 1e9,
             post.post_id,
             post_ref(post.post_id),
             Origin.of(post, stored.is_removed),
@@ -53,6 +58,7 @@ class FeedPost:
             tuple([media.kind for media in post.media]),
             Traits.of(post),
             item.SerializeToString(),
+            stored.whole_bytes,
         )
 
 
@@ -68,7 +74,8 @@ class _HeldViewer(NamedTuple):
         return cls(replace(viewer, sources=frozenset()), "\n".join(viewer.sources))
 
     def size(self) -> int:
-        sets = self.viewer.sources, self.viewer.blocks, self.viewer.mutes, self.viewer.bans
+        viewer = self.viewer
+        sets = viewer.sources, viewer.blocks, viewer.mutes, viewer.bans, viewer.moderates
         names = sum(_NAME_BYTES * len(names) + sum(map(len, names)) for names in sets)
         return 1_600 + names + len(self.sources.encode())
 
@@ -117,6 +124,11 @@ class Content:
         found = {post.post_id: post for post in (await self._load(post_ids)).values()}
         return [found[post_id] for post_id in post_ids if post_id in found]
 
+    async def whole_posts(self, keys: Sequence[int]) -> list[FeedPost]:
+        """Those that exist, as they are now, in no order."""
+        response = await self._post.LoadPosts(LoadPostsRequest(keys=keys))
+        return [FeedPost.of(post) for post in response.posts]
+
     async def _load_viewer(self, viewer_ids: Sequence[str]) -> dict[str, _HeldViewer]:
         viewer = await self._facts.whole_viewer(viewer_ids[0])
         return {viewer.user_id: _HeldViewer.of(viewer)} if viewer else {}
@@ -136,6 +148,7 @@ class Content:
             LoadPostsRequest(
                 keys=[key for key in wanted if isinstance(key, int)],
                 post_ids=[post_id for post_id in wanted if isinstance(post_id, str)],
+                outline_large=True,
             )
         )
         return [{post.key: FeedPost.of(post) for post in response.posts}] * len(batch)

@@ -19,6 +19,7 @@ from feed_svc.timelines import Span, Window
 
 _REASONS = {
     Fate.OTHER_SOURCE: pb.EXPLAIN_REASON_NOT_SUBSCRIBED,
+    Fate.HIDDEN: pb.EXPLAIN_REASON_BLOCKED,
     Fate.MUTED: pb.EXPLAIN_REASON_MUTED,
 }
 
@@ -64,15 +65,8 @@ class Explainer:
     async def _why_hidden(
         self, reader: Reader, post: FeedPost
     ) -> pb.ExplainReason.ValueType | None:
-        origin = post.origin
-        reason = why_hidden(
-            reader.viewer, origin, await self.readers.content.profiles.get(origin.profiles)
-        )
-        # To a page, a suspended author is simply not there.
-        is_gone = reason == pb.EXPLAIN_REASON_AUTHOR_DELETED
-        if is_gone and not await self.facts.deleted([origin.author]):
-            return pb.EXPLAIN_REASON_AUTHOR_SUSPENDED
-        return reason
+        profiles = await self.facts.profiles(post.origin.profiles, with_suspended=True)
+        return why_hidden(reader.viewer, post.origin, profiles)
 
     async def _delivery(self, reader: Reader, key: int) -> pb.Delivery.ValueType:
         windows: list[Window] = []

@@ -43,6 +43,11 @@ class Wanted(NamedTuple):
     author: str = ""
 
     def among(self, posts: list[FeedPost], viewer: Viewer, notes: Open) -> list[FeedPost]:
+        if viewer.moderates and viewer.blocks and not self.community:
+            # A moderator sees across a block in their community, and not in other feeds.
+            unblocked = [post for post in posts if post.origin.author not in viewer.blocks]
+            notes.note(Fate.HIDDEN, len(posts) - len(unblocked))
+            posts = unblocked
         if self.author:
             # Someone who opens a profile wants to see it, muted or not.
             own = unmuted = [post for post in posts if post.origin.author == self.author]

@@ -17,7 +17,6 @@ from circulo_core.batching import Batcher
 from circulo_core.clock import HOUR, Clock
 from circulo_core.deadlines import deadline
 from circulo_core.errors import ApiError
-from circulo_core.keys import first_key
 from feed_svc.content import FeedPost
 from feed_svc.interactions import Signals
 from feed_svc.reader import Reader
@@ -27,7 +26,6 @@ logger = logging.getLogger(__name__)
 DEADLINE = 0.120
 # How many fresh acts it takes to reach half of a full affinity or preference.
 _HALF_SURE = 5
-_KEYS_AN_HOUR = float(first_key(HOUR * 1000))
 # Small, so that a slow model has few viewers to score within one deadline.
 _BATCH_VIEWERS = limits.RANK_VIEWERS // 4
 
@@ -91,7 +89,7 @@ class Model:
 def _candidates(
     viewer_id: str, posts: Sequence[FeedPost], signals: Signals, now: float
 ) -> Candidates:
-    weights, now_key = signals.taste.by_trait(), first_key(int(now * 1000))
+    weights = signals.taste.by_trait()
     weight_of, zeros, whole = weights.get, repeat(0.0), 2 * (signals.taste.total + _HALF_SURE)
     authors, topics = zip(*[post.traits for post in posts], strict=True)
     preferences = {
@@ -108,7 +106,7 @@ def _candidates(
         post_ids=[post.post_id for post in posts],
         author_ids=[post.origin.author_id for post in posts],
         source_ids=[post.origin.source for post in posts],
-        age_hours=[(now_key - p.key) / _KEYS_AN_HOUR if p.key < now_key else 0.0 for p in posts],
+        age_hours=[(now - p.create_seconds) / HOUR if p.create_seconds < now else 0 for p in posts],
         reaction_counts=reaction_counts,
         comment_counts=comment_counts,
         author_affinities=[w / (w + _HALF_SURE) for w in map(weight_of, authors, zeros)],

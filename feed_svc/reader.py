@@ -67,7 +67,11 @@ class Reader:
     async def render(
         self, posts: Sequence[FeedPost], items: "RepeatedCompositeFieldContainer[FeedItem]"
     ) -> None:
-        """Adds posts that have passed to a response's items."""
+        """Adds visible posts to a response's items. A large one that is gone by now is left out."""
+        if outlined := [post.key for post in posts if post.whole_bytes]:
+            loaded = await self._visible(await self._content.whole_posts(outlined))
+            whole = {post.key: post for post in loaded}
+            posts = [whole.get(p.key, p) for p in posts if not p.whole_bytes or p.key in whole]
         all_counts, own_kinds = await self._shown(posts)
         for post, counts in zip_longest(posts, all_counts):
             item = items.add()
@@ -79,7 +83,7 @@ class Reader:
 
     def most_bytes(self, post: FeedPost) -> int:
         author, source = self._profiles[post.origin.author], self._profiles[post.origin.source]
-        return len(post.item) + len(author.whole) + len(source.whole)
+        return (post.whole_bytes or len(post.item)) + len(author.whole) + len(source.whole)
 
     def _serialized(self, post: FeedPost) -> bytes:
         author, source = post.origin.author, post.origin.source

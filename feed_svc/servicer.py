@@ -7,8 +7,9 @@ from circulo.feed.v1 import admin_pb2 as admin
 from circulo.feed.v1 import feed_pb2 as pb
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor, GetItemsRequest, GetItemsResponse
 from circulo_core.keys import ABOVE_ALL
-from circulo_core.paging import Tokens, page_size
-from circulo_core.validation import masked_paths, require
+from circulo_core.paging import Pages, fitting, page_size
+from circulo_core.tokens import Tokens
+from circulo_core.validation import check_batch_size, masked_paths, require
 from feed_svc.census import Census
 from feed_svc.changes import Changes
 from feed_svc.checker import Checker, Shadow
@@ -35,7 +36,9 @@ class FeedServicer:
         explainer: Explainer,
         census: Census,
         shadow: Shadow,
+        pages: Pages,
     ) -> None:
+        self._pages = pages
         self._open = readers.open
         self._feeds = feeds
         self._live = live
@@ -81,8 +84,9 @@ class FeedServicer:
         post_ids = list(dict.fromkeys(request.post_ids))
         reader = await self._open(request.viewer_id)
         posts, response = await reader.by_id(post_ids), pb.BatchGetFeedItemsResponse()
+        check_batch_size(sum(post.whole_bytes for post in posts))
         await reader.render(posts, response.items)
-        found = {post.post_id for post in posts}
+        found = {item.post.post_id for item in response.items}
         response.missing_post_ids.extend(post_id for post_id in post_ids if post_id not in found)
         response.degradations.extend(reader.degradations)
         return response
@@ -111,9 +115,14 @@ class FeedServicer:
     async def GetItems(self, request: GetItemsRequest) -> GetItemsResponse:
         reader = await self._open(request.viewer_id)
         posts, page = await reader.by_key(request.keys), pb.BatchGetFeedItemsResponse()
-        await reader.render(posts, page.items)
-        by_key = {post.key: item for post, item in zip(posts, page.items, strict=True)}
-        return GetItemsResponse(items=by_key, degradations=reader.degradations)
+        sent, keys = fitting(posts, reader.most_bytes), request.keys[:]
+        await reader.render(sent, page.items)
+        key_of = {post.post_id: post.key for post in sent}
+        return GetItemsResponse(
+            items={key_of[item.post.post_id]: item for item in page.items},
+            degradations=reader.degradations,
+            examined=keys.index(posts[len(sent)].key) if len(sent) < len(posts) else len(keys),
+        )
 
     async def _fill(
         self,
@@ -124,7 +133,7 @@ class FeedServicer:
         ranked: bool = False,
     ) -> FeedCursor:
         """Sets the fields that all feeds return, and gives the cursor that the page began at."""
-        tokens = Tokens(FeedCursor, request.viewer_id, query, ranked)
+        tokens = await self._pages.tokens(FeedCursor, request.viewer_id, query, ranked)
         size = page_size(request.page_size)
         if request.page_token:
             cursor = tokens.read(request.page_token)

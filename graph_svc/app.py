@@ -1,6 +1,10 @@
+from functools import partial
+from itertools import count
+
 from circulo.graph.v1 import admin_pb2, graph_pb2, imports_pb2
 from circulo.internal.graph.v1 import graph_pb2 as internal_pb2
 from circulo_core.jobs import Job
+from circulo_core.pacing import StepSize
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from graph_svc import deletion, store, tables
@@ -11,10 +15,15 @@ def create(runtime: Runtime) -> Service:
     database = runtime.database(tables.SCHEMA)
     servicer = GraphServicer(database, runtime.clock, runtime.wakeups["graph"])
 
+    size, turns = StepSize(deletion.CHUNK), count()
+
     async def unlink_deleted() -> bool:
-        if source := await database.read(store.next_to_unlink):
-            await servicer.writer(deletion.unlink)(source)
-        return source is not None
+        """Deleted users and communities take turns, so that a large one holds up no other."""
+        if sources := await database.read(store.waiting_to_unlink):
+            with size.step() as limit:
+                unlink = servicer.writer(partial(deletion.unlink, limit=limit))
+                await unlink(sources[next(turns) % len(sources)])
+        return bool(sources)
 
     return Service(
         apis(servicer, graph_pb2, imports_pb2, admin_pb2, internal_pb2),

@@ -9,14 +9,14 @@ from sqlalchemy import Connection
 
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER
 from circulo.internal.graph.v1.graph_pb2 import GraphEvent
-from circulo.notification.v1.notification_pb2 import NotificationKind
+from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_FOLLOW, NotificationKind
 from circulo.post.v1.moderation_pb2 import AuditEntry
 from circulo_core.errors import Suspended
 from circulo_core.notices import notices
 from circulo_core.sources import community_source, user_source
 from graph_svc import store, tables
 from graph_svc.nodes import USERS, NodeType
-from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, Edge
+from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, Edge
 
 # Places in the amounts of `store.add_to_counters`.
 _FOLLOWERS, _FOLLOWING, _SUBSCRIPTIONS = range(3)
@@ -75,6 +75,11 @@ class Change:
         # Ending what never began is recorded too: an import of older data may be on its way.
         if edge.state != state or not edge.since:
             self.replace([(edge, self.moved(edge, state, role))])
+        if (edge.kind, edge.state, state) == (FOLLOW, ACTIVE, ENDED):
+            kind, told = NOTIFICATION_KIND_FOLLOW, [edge.to_id]
+            self.event.notices.extend(
+                notices(kind, told, edge.from_id, "", self.now, is_undone=True)
+            )
 
     def replace(self, edges: Iterable[tuple[Edge, Edge]]) -> None:
         """Stores each pair's second edge in place of its first."""

@@ -1,6 +1,6 @@
 """Communities and who is in them."""
 
-from typing import cast
+from typing import Any, cast
 
 from circulo.graph.v1 import community_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_MODERATOR, ROLE_OWNER, Role
@@ -8,7 +8,9 @@ from circulo.notification.v1.notification_pb2 import (
     NOTIFICATION_KIND_APPROVAL,
     NOTIFICATION_KIND_REQUEST,
 )
+from circulo.post.v1 import moderation_pb2 as actions
 from circulo.reasons import Reason
+from circulo_core.audit import audit_entry
 from circulo_core.errors import ApiError, NotFound
 from circulo_core.sources import community_source
 from circulo_core.validation import masked_paths, require
@@ -38,8 +40,12 @@ def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommu
     require(request.community, "community_id", prefix="community.")
     community_id = request.community.community_id
     paths = masked_paths(request.update_mask, COMMUNITIES.mutable)
-    require_role(change, request.actor_id, community_id, ROLE_OWNER)
+    require_role(change, request, community_id, ROLE_OWNER)
     change.update(COMMUNITIES, community_id, COMMUNITIES.columns(request.community, paths))
+    if request.as_admin:
+        audit(change, actions.AUDIT_ACTION_UPDATE_COMMUNITY, request, community_id)
+        whole = COMMUNITIES.message(COMMUNITIES.get(change.connection, community_id))
+        return pb.UpdateCommunityResponse(community=whole)
     return pb.UpdateCommunityResponse(community=_as_seen(change, request.actor_id, community_id))
 
 
@@ -49,7 +55,7 @@ def join(change: Change, request: pb.JoinCommunityRequest) -> pb.JoinCommunityRe
     edge = change.edge(request.actor_id, MEMBER, community.id)
     if edge.state == BANNED:
         raise ApiError(Reason.BANNED, f"{request.actor_id!r} is banned from {community.id!r}")
-    state = edge.state or (PENDING if community.is_closed else ACTIVE)
+    state = PENDING if community.is_closed and edge.state != ACTIVE else ACTIVE
     if state == PENDING and not edge.state:
         staff = store.staff(change.connection, community.id, _MOST_STAFF_NOTIFIED)
         ref = community_source(community.id)
@@ -66,7 +72,7 @@ def leave(change: Change, request: pb.LeaveCommunityRequest) -> pb.LeaveCommunit
 
 
 def approve(change: Change, request: pb.ApproveMemberRequest) -> pb.ApproveMemberResponse:
-    require_role(change, request.actor_id, request.community_id, ROLE_MODERATOR)
+    require_role(change, request, request.community_id, ROLE_MODERATOR)
     USERS.get(change.connection, request.user_id)
     edge = change.edge(request.user_id, MEMBER, request.community_id)
     if edge.state not in (PENDING, ACTIVE):
@@ -79,51 +85,82 @@ def approve(change: Change, request: pb.ApproveMemberRequest) -> pb.ApproveMembe
 
 
 def remove(change: Change, request: pb.RemoveMemberRequest) -> pb.RemoveMemberResponse:
-    require_role(change, request.actor_id, request.community_id, ROLE_MODERATOR)
+    require_role(change, request, request.community_id, ROLE_MODERATOR)
     if not USERS.is_deleted(change.connection, request.user_id):
         edge = change.edge(request.user_id, MEMBER, request.community_id)
         if edge.role > ROLE_MEMBER and request.user_id != request.actor_id:
-            require_role(change, request.actor_id, request.community_id, ROLE_OWNER)
+            require_role(change, request, request.community_id, ROLE_OWNER)
         _remove(change, edge, request.ban)
+        if request.ban and edge.state != BANNED:
+            audit(change, actions.AUDIT_ACTION_BAN, request, edge.to_id, user_id=edge.from_id)
+        elif edge.state == ACTIVE:
+            action = actions.AUDIT_ACTION_REMOVE_MEMBER
+            audit(change, action, request, edge.to_id, user_id=edge.from_id)
     return pb.RemoveMemberResponse()
 
 
 def unban(change: Change, request: pb.UnbanMemberRequest) -> pb.UnbanMemberResponse:
-    require_role(change, request.actor_id, request.community_id, ROLE_MODERATOR)
+    require_role(change, request, request.community_id, ROLE_MODERATOR)
     if not USERS.is_deleted(change.connection, request.user_id):
         edge = change.edge(request.user_id, MEMBER, request.community_id)
         if edge.state == BANNED:
             change.set_state(edge, ENDED)
+            audit(change, actions.AUDIT_ACTION_UNBAN, request, edge.to_id, user_id=edge.from_id)
     return pb.UnbanMemberResponse()
 
 
 def set_role(change: Change, request: pb.SetMemberRoleRequest) -> pb.SetMemberRoleResponse:
     require(request, "role")
-    require_role(change, request.actor_id, request.community_id, ROLE_OWNER)
-    USERS.get(change.connection, request.user_id)
+    require_role(change, request, request.community_id, ROLE_OWNER)
     edge = change.edge(request.user_id, MEMBER, request.community_id)
+    # A suspended user can lose a role, but gains none.
+    (USERS.get if request.role > edge.role else USERS.stored)(change.connection, request.user_id)
     if edge.state != ACTIVE:
         raise NotFound("member", request.user_id)
     if edge.role != request.role:
         _keep_an_owner(change, edge)
-        change.replace([(edge, edge._replace(role=request.role))])
+        _give_role(change, request, edge, request.role)
     return pb.SetMemberRoleResponse()
 
 
-def pass_on_ownership(change: Change, user_id: str) -> None:
-    for community_id in store.owned_communities(change.connection, user_id, ROLE_OWNER):
-        for role in (ROLE_OWNER, ROLE_MODERATOR, ROLE_MEMBER):
-            if heir := store.senior_member(change.connection, community_id, role, user_id):
-                change.replace([(heir, heir._replace(role=ROLE_OWNER))])
-                break
+def pass_on_ownership(change: Change, owner: Edge) -> None:
+    """Takes the membership of an owner who was deleted."""
+    if COMMUNITIES.is_deleted(change.connection, owner.to_id):
+        return
+    for role in (ROLE_OWNER, ROLE_MODERATOR, ROLE_MEMBER):
+        if heir := store.senior_member(change.connection, owner.to_id, role, owner.from_id):
+            if role != ROLE_OWNER:
+                by_nobody = pb.SetMemberRoleRequest()
+                _give_role(change, by_nobody, heir, ROLE_OWNER)
+            return
 
 
-def require_role(change: Change, actor_id: str, community_id: str, role: Role.ValueType) -> None:
-    change.check_actor(actor_id)
+def require_role(change: Change, request: Any, community_id: str, role: Role.ValueType) -> None:
+    """That the request's actor has this role or a higher one, or is an admin."""
+    is_admin = getattr(request, "as_admin", False)
+    if not is_admin:
+        change.check_actor(request.actor_id)
     COMMUNITIES.get(change.connection, community_id)
-    if change.edge(actor_id, MEMBER, community_id).role < role:
+    if not is_admin and change.edge(request.actor_id, MEMBER, community_id).role < role:
         needed = "an owner" if role == ROLE_OWNER else "a moderator or owner"
         raise ApiError(Reason.ROLE_REQUIRED, f"only {needed} of {community_id!r} may do this")
+
+
+def audit(
+    change: Change,
+    action: actions.AuditAction.ValueType,
+    request: Any,
+    community_id: str,
+    **details: Any,
+) -> None:
+    who = {"actor_id": request.actor_id, "as_admin": request.as_admin}
+    change.audit(audit_entry(action, community_id=community_id, **who, **details))
+
+
+def _give_role(change: Change, request: pb.SetMemberRoleRequest, member: Edge, role: int) -> None:
+    change.replace([(member, member._replace(role=role))])
+    action = actions.AUDIT_ACTION_SET_ROLE
+    audit(change, action, request, member.to_id, user_id=member.from_id, role=role)
 
 
 def _remove(change: Change, edge: Edge, ban: bool) -> None:

@@ -6,13 +6,17 @@ from circulo.graph.v1.community_pb2 import (
     DeleteCommunityResponse,
 )
 from circulo.graph.v1.user_pb2 import DeleteUserRequest, DeleteUserResponse
-from circulo_core.sources import community_source, source_id, user_source
+from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_DELETE_COMMUNITY
+from circulo_core.sources import community_source, is_user, source_id, user_source
 from graph_svc import communities, store
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, type_of
-from graph_svc.store import ENDED
+from graph_svc.store import ENDED, Edge
 
-CHUNK = 2_000
+# In edges.
+CHUNK = 1_000
+# Passing a community on takes about as long as erasing this many edges.
+_EDGES_AN_INHERITANCE = 50
 
 
 def delete_user(change: Change, request: DeleteUserRequest) -> DeleteUserResponse:
@@ -22,27 +26,43 @@ def delete_user(change: Change, request: DeleteUserRequest) -> DeleteUserRespons
 
 
 def delete_community(change: Change, request: DeleteCommunityRequest) -> DeleteCommunityResponse:
-    change.check_actor(request.actor_id)
-    if not COMMUNITIES.is_deleted(change.connection, request.community_id):
-        communities.require_role(change, request.actor_id, request.community_id, ROLE_OWNER)
-        bury(change, community_source(request.community_id))
+    community_id = request.community_id
+    if not request.as_admin:
+        change.check_actor(request.actor_id)
+    if not COMMUNITIES.is_deleted(change.connection, community_id):
+        communities.require_role(change, request, community_id, ROLE_OWNER)
+        owner_id = next(iter(store.staff(change.connection, community_id, limit=1)), "")
+        action = AUDIT_ACTION_DELETE_COMMUNITY
+        communities.audit(change, action, request, community_id, user_id=owner_id)
+        bury(change, community_source(community_id))
     return DeleteCommunityResponse()
 
 
-def unlink(change: Change, source: str) -> None:
-    """Erases a chunk of the edges of what was deleted. Ending them first corrects the counts."""
-    edges = store.all_edges(change.connection, source, CHUNK)
-    change.replace((edge, change.moved(edge, ENDED)) for edge in edges if edge.state != ENDED)
-    store.delete_edges(change.connection, [edge.key for edge in edges])
-    if len(edges) < CHUNK:
+def unlink(change: Change, source: str, limit: int) -> None:
+    """Erases some edges of what was deleted. A user's communities are passed on first."""
+    if is_user(source):
+        most_owned = max(limit // _EDGES_AN_INHERITANCE, 1)
+        owned = store.ownerships(change.connection, source_id(source), most_owned)
+        for edge in owned:
+            communities.pass_on_ownership(change, edge)
+        _erase(change, owned)
+        if len(owned) == most_owned:
+            return
+    edges = store.all_edges(change.connection, source, limit)
+    _erase(change, edges)
+    if len(edges) < limit:
         store.set_unlinked(change.connection, source)
 
 
 def bury(change: Change, source: str) -> None:
     node_type = type_of(source)
-    if node_type is USERS:
-        communities.pass_on_ownership(change, source_id(source))
     blank = dict.fromkeys((*node_type.mutable, "fingerprint"))
     change.update(node_type, source_id(source), {**blank, "is_deleted": True})
     store.add_tombstone(change.connection, source, change.now)
-    unlink(change, source)
+    unlink(change, source, CHUNK)
+
+
+def _erase(change: Change, edges: list[Edge]) -> None:
+    """Ending the edges first corrects the counts."""
+    change.replace((edge, change.moved(edge, ENDED)) for edge in edges if edge.state != ENDED)
+    store.delete_edges(change.connection, [edge.key for edge in edges])

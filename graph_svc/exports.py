@@ -1,6 +1,5 @@
 """Reads the whole graph, a chunk at a time: for exports, checks and planning."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,12 +12,15 @@ from circulo.post.v1.moderation_pb2 import AuditEntry
 from circulo_core.audit import export_entry
 from circulo_core.clock import timestamp
 from circulo_core.database import Database
+from circulo_core.pacing import Pacer
+from circulo_core.paging import fitting
 from graph_svc import store, tables
 from graph_svc.nodes import COMMUNITIES, USERS, M, NodeType
 from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, PENDING, Node, Side
 
-# With the largest profiles, this many stay under the 4 MiB that clients accept.
 NODES = 100
+# The most that a profile takes besides its `custom`.
+_PROFILE_BYTES = 22_000
 ROWS = 2_000
 
 
@@ -84,16 +86,16 @@ class GraphExport:
     async def _nodes(self, table: Table) -> AsyncIterator[Sequence[Node]]:
         after = ""
         while nodes := await self._database.read(store.nodes_after, table, after, NODES):
-            after = nodes[-1].id
-            yield nodes
+            some = fitting(nodes, lambda node: len(node.custom or b"") + _PROFILE_BYTES)
+            after = some[-1].id
+            yield some
 
     async def _sizes(self, table: Table) -> AsyncIterator[Sequence[Any]]:
-        after = ""
+        after, pacer = "", Pacer()
         while rows := await self._database.read(store.sizes_after, table, after, ROWS):
             after = rows[-1].id
             yield rows
-            # On SQLite nothing above waits, and requests share this event loop.
-            await asyncio.sleep(0)
+            await pacer.rest()
 
 
 def _row(node_type: NodeType[M], node: Node) -> M:

@@ -14,7 +14,7 @@ from graph_svc import store
 from graph_svc.nodes import COMMUNITIES, USERS, type_of
 from graph_svc.store import ACTIVE, BANNED, BLOCK, FOLLOW, MEMBER, MUTE, Edge, EdgeKey, Node, Side
 
-AUDIENCE_ROWS = 50_000
+AUDIENCE_ROWS = 10_000
 
 
 def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFactsResponse:

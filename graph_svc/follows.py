@@ -22,8 +22,8 @@ def follow(change: Change, request: pb.FollowRequest) -> pb.FollowResponse:
     if any(block.state == ACTIVE for block in blocks):
         raise ApiError(Reason.BLOCKED, f"a block keeps {actor_id!r} from following {user_id!r}")
     edge = change.edge(actor_id, FOLLOW, user_id)
-    state = edge.state or (PENDING if user.is_private else ACTIVE)
-    if not edge.state:
+    state = PENDING if user.is_private and edge.state != ACTIVE else ACTIVE
+    if state != edge.state:
         kind = NOTIFICATION_KIND_REQUEST if state == PENDING else NOTIFICATION_KIND_FOLLOW
         change.notify(kind, [user_id], actor_id)
     change.set_state(edge, state)
@@ -43,7 +43,8 @@ def approve(change: Change, request: pb.ApproveFollowerRequest) -> pb.ApproveFol
 
 def block(change: Change, request: pb.BlockRequest) -> pb.BlockResponse:
     actor_id, user_id = request.actor_id, request.user_id
-    _other_user(change, actor_id, user_id)
+    _check_pair(change, actor_id, user_id)
+    USERS.stored(change.connection, user_id)
     change.set_state(change.edge(actor_id, BLOCK, user_id), ACTIVE)
     change.set_state(change.edge(actor_id, FOLLOW, user_id), ENDED)
     change.set_state(change.edge(user_id, FOLLOW, actor_id), ENDED)
@@ -51,7 +52,8 @@ def block(change: Change, request: pb.BlockRequest) -> pb.BlockResponse:
 
 
 def mute(change: Change, request: pb.MuteRequest) -> pb.MuteResponse:
-    _other_user(change, request.actor_id, request.user_id)
+    _check_pair(change, request.actor_id, request.user_id)
+    USERS.stored(change.connection, request.user_id)
     change.set_state(change.edge(request.actor_id, MUTE, request.user_id), ACTIVE)
     return pb.MuteResponse()
 

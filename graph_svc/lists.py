@@ -1,82 +1,90 @@
 """Paged lists of relations, and who may read them."""
 
-from typing import Any, Generic, NamedTuple
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from google.protobuf.message import Message
 from sqlalchemy import Connection
 
 from circulo.graph.v1 import community_pb2, follow_pb2
-from circulo.graph.v1.community_pb2 import ROLE_MODERATOR
 from circulo.graph.v1.user_pb2 import User
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
-from circulo_core import limits
+from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo_core.clock import timestamp
-from circulo_core.paging import Tokens, page_size
-from circulo_core.validation import check_fields
-from circulo_core.visibility import may_look_inside
+from circulo_core.database import Database
+from circulo_core.keys import ABOVE_ALL
+from circulo_core.paging import Pages, Scanned
+from circulo_core.visibility import Viewer, may_look_inside
 from graph_svc import store
 from graph_svc.facts import viewer_about
-from graph_svc.nodes import COMMUNITIES, USERS, M, NodeType
-from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, MUTE, Side
+from graph_svc.nodes import COMMUNITIES, USERS, NodeType
+from graph_svc.store import ACTIVE, BANNED, BLOCK, FOLLOW, MEMBER, MUTE, Edge, Node, Side
 
-_NOBODY = ""
-
-
-class _Page(NamedTuple, Generic[M]):
-    rows: list[tuple[M, Any]]
-    next_token: str
+R = TypeVar("R", bound=Message)
 
 
-def followers(
-    connection: Connection, request: follow_pb2.ListFollowersRequest
-) -> follow_pb2.ListFollowersResponse:
-    follows, token = _follows(connection, request, incoming=True)
-    return follow_pb2.ListFollowersResponse(follows=follows, next_page_token=token)
+class Lists:
+    def __init__(self, database: Database, pages: Pages) -> None:
+        self._database = database
+        self._pages = pages
 
+    async def followers(
+        self, request: follow_pb2.ListFollowersRequest
+    ) -> follow_pb2.ListFollowersResponse:
+        side = Side(request.user_id, FOLLOW, request.state or ACTIVE, incoming=True)
+        follows, token = await self._page(request, side, _follow_row)
+        return follow_pb2.ListFollowersResponse(follows=follows, next_page_token=token)
 
-def following(
-    connection: Connection, request: follow_pb2.ListFollowingRequest
-) -> follow_pb2.ListFollowingResponse:
-    follows, token = _follows(connection, request, incoming=False)
-    return follow_pb2.ListFollowingResponse(follows=follows, next_page_token=token)
+    async def following(
+        self, request: follow_pb2.ListFollowingRequest
+    ) -> follow_pb2.ListFollowingResponse:
+        side = Side(request.user_id, FOLLOW, request.state or ACTIVE, incoming=False)
+        follows, token = await self._page(request, side, _follow_row)
+        return follow_pb2.ListFollowingResponse(follows=follows, next_page_token=token)
 
+    async def blocked_users(
+        self, request: follow_pb2.ListBlockedUsersRequest
+    ) -> follow_pb2.ListBlockedUsersResponse:
+        side = Side(request.viewer_id, BLOCK, ACTIVE, incoming=False)
+        users, token = await self._page(request, side, _profile_alone)
+        return follow_pb2.ListBlockedUsersResponse(users=users, next_page_token=token)
 
-def blocked_users(
-    connection: Connection, request: follow_pb2.ListBlockedUsersRequest
-) -> follow_pb2.ListBlockedUsersResponse:
-    rows, token = _page(connection, request, Side(request.viewer_id, BLOCK, ACTIVE, False), USERS)
-    return follow_pb2.ListBlockedUsersResponse(users=[u for u, _ in rows], next_page_token=token)
+    async def muted_users(
+        self, request: follow_pb2.ListMutedUsersRequest
+    ) -> follow_pb2.ListMutedUsersResponse:
+        side = Side(request.viewer_id, MUTE, ACTIVE, incoming=False)
+        users, token = await self._page(request, side, _profile_alone)
+        return follow_pb2.ListMutedUsersResponse(users=users, next_page_token=token)
 
+    async def members(
+        self, request: community_pb2.ListMembersRequest
+    ) -> community_pb2.ListMembersResponse:
+        side = Side(request.community_id, MEMBER, request.state or ACTIVE, incoming=True)
+        members, token = await self._page(request, side, member_row)
+        return community_pb2.ListMembersResponse(members=members, next_page_token=token)
 
-def muted_users(
-    connection: Connection, request: follow_pb2.ListMutedUsersRequest
-) -> follow_pb2.ListMutedUsersResponse:
-    rows, token = _page(connection, request, Side(request.viewer_id, MUTE, ACTIVE, False), USERS)
-    return follow_pb2.ListMutedUsersResponse(users=[u for u, _ in rows], next_page_token=token)
+    async def user_communities(
+        self, request: community_pb2.ListUserCommunitiesRequest
+    ) -> community_pb2.ListUserCommunitiesResponse:
+        side = Side(request.user_id, MEMBER, ACTIVE, incoming=False)
+        found, token = await self._page(request, side, _profile_alone)
+        return community_pb2.ListUserCommunitiesResponse(communities=found, next_page_token=token)
 
+    async def _page(
+        self, request: Any, side: Side, make_row: Callable[[Any, Edge], R]
+    ) -> tuple[list[R], str]:
+        async def scan(cursor: Cursor, limit: int) -> Scanned[R]:
+            after = EdgeCursor(since=cursor.position, other_id=cursor.last_id)
+            viewer, edges, nodes = await self._database.snapshot(
+                _read, request.viewer_id, side, after, limit
+            )
+            for edge in edges:
+                other_id = _other_id(side, edge)
+                shown = _as_listed(viewer, side, nodes[other_id])
+                row = None if shown is None else make_row(shown, edge)
+                yield Cursor(position=edge.since, last_id=other_id), row
 
-def members(
-    connection: Connection, request: community_pb2.ListMembersRequest
-) -> community_pb2.ListMembersResponse:
-    side = Side(request.community_id, MEMBER, request.state or ACTIVE, incoming=True)
-    only_id = _unless_open(connection, request.viewer_id, COMMUNITIES, side.id)
-    if side.state != ACTIVE:
-        own = store.get_edges(connection, [(request.viewer_id, MEMBER, side.id)]).values()
-        only_id = None if any(edge.role >= ROLE_MODERATOR for edge in own) else request.viewer_id
-    rows, token = _page(connection, request, side, USERS, only_id)
-    return community_pb2.ListMembersResponse(
-        members=[member_row(user, edge) for user, edge in rows], next_page_token=token
-    )
-
-
-def user_communities(
-    connection: Connection, request: community_pb2.ListUserCommunitiesRequest
-) -> community_pb2.ListUserCommunitiesResponse:
-    side = Side(request.user_id, MEMBER, ACTIVE, incoming=False)
-    only_id = _unless_open(connection, request.viewer_id, USERS, side.id)
-    rows, token = _page(connection, request, side, COMMUNITIES, only_id)
-    return community_pb2.ListUserCommunitiesResponse(
-        communities=[community for community, _ in rows], next_page_token=token
-    )
+        return await self._pages.fill(request, tuple(side), scan, Cursor(position=ABOVE_ALL))
 
 
 def member_row(user: User, edge: Any) -> community_pb2.Member:
@@ -85,52 +93,64 @@ def member_row(user: User, edge: Any) -> community_pb2.Member:
     )
 
 
-def _follows(
-    connection: Connection,
-    request: follow_pb2.ListFollowersRequest | follow_pb2.ListFollowingRequest,
-    incoming: bool,
-) -> tuple[list[follow_pb2.Follow], str]:
-    side = Side(request.user_id, FOLLOW, request.state or ACTIVE, incoming)
-    only_id = _unless_open(connection, request.viewer_id, USERS, side.id)
-    if side.state != ACTIVE and request.viewer_id != side.id:
-        only_id = request.viewer_id
-    rows, token = _page(connection, request, side, USERS, only_id)
+def _follow_row(user: User, edge: Any) -> follow_pb2.Follow:
+    return follow_pb2.Follow(user=user, state=edge.state, create_time=timestamp(edge.since))
+
+
+def _profile_alone(profile: Any, _: Edge) -> Any:
+    return profile
+
+
+def _read(
+    connection: Connection, viewer_id: str, side: Side, after: EdgeCursor, limit: int
+) -> tuple[Viewer, list[Edge], dict[str, Node]]:
+    """The next edges that are open to the viewer, and the users or communities at their ends."""
+    edges = _open_edges(connection, viewer_id, side, after, limit)
+    listed, ids = _listed_type(side), [_other_id(side, edge) for edge in edges]
+    viewer = viewer_about(connection, viewer_id, map(listed.source, ids))
+    return viewer, edges, store.nodes(connection, listed.table, ids)
+
+
+def _open_edges(
+    connection: Connection, viewer_id: str, side: Side, after: EdgeCursor, limit: int
+) -> list[Edge]:
+    if side.kind in (BLOCK, MUTE):
+        return store.edges_of(connection, side, after, limit)
+    owner_type: NodeType[Any] = COMMUNITIES if side.kind == MEMBER and side.incoming else USERS
+    source = owner_type.source(side.id)
+    viewer = viewer_about(connection, viewer_id, [source])
+    owner = owner_type.profile(owner_type.get(connection, side.id))
+    if side.state == ACTIVE:
+        is_open = may_look_inside(viewer, owner)
+        return store.edges_of(connection, side, after, limit) if is_open else []
+    if source in viewer.moderates or source == USERS.source(viewer_id):
+        return store.edges_of(connection, side, after, limit)
+    # Of requests and bans, anyone else sees only their own.
+    key = (viewer_id, side.kind, side.id) if side.incoming else (side.id, side.kind, viewer_id)
     return [
-        follow_pb2.Follow(user=user, state=edge.state, create_time=timestamp(edge.since))
-        for user, edge in rows
-    ], token
+        edge
+        for edge in store.get_edges(connection, [key]).values()
+        if edge.state == side.state and (edge.since, viewer_id) < (after.since, after.other_id)
+    ]
 
 
-def _unless_open(
-    connection: Connection, viewer_id: str, node_type: NodeType[Any], id_: str
-) -> str | None:
-    """The `only_id` that empties a list unless the viewer may look inside its owner."""
-    viewer = viewer_about(connection, viewer_id, [node_type.source(id_)])
-    profile = node_type.profile(node_type.get(connection, id_))
-    return None if may_look_inside(viewer, profile) else _NOBODY
+def _as_listed(viewer: Viewer, side: Side, node: Node) -> Message | None:
+    listed = _listed_type(side)
+    if node.is_deleted:
+        return None
+    if node.is_suspended:
+        # Whoever has shut a suspended user out can still find them, to let them in again.
+        is_shut_out = side.kind in (BLOCK, MUTE) or side.state == BANNED
+        return User(user_id=node.id) if is_shut_out else None
+    if listed is COMMUNITIES and node.is_closed and not viewer.is_insider(listed.source(node.id)):
+        return None
+    shown: Message = listed.shown(viewer, node)
+    return shown
 
 
-def _page(
-    connection: Connection,
-    request: Any,
-    side: Side,
-    listed: NodeType[M],
-    only_id: str | None = None,
-) -> _Page[M]:
-    tokens = Tokens(EdgeCursor, request.viewer_id, *side)
-    after = tokens.read(request.page_token) if request.page_token else None
-    if after is not None:
-        check_fields(after)
-    size = page_size(request.page_size)
-    found = store.neighbours(connection, side, after, size + 1, only_id, request.viewer_id)
-    viewer = viewer_about(connection, request.viewer_id, [listed.source(row.id) for row in found])
-    rows: list[tuple[M, Any]] = []
-    room = limits.PAGE_BYTES
-    for row in found:
-        shown = listed.shown(viewer, row)
-        room -= shown.ByteSize()
-        if len(rows) == size or room < 0:
-            last = rows[-1][1]
-            return _Page(rows, tokens.write(EdgeCursor(since=last.since, other_id=last.id)))
-        rows.append((shown, row))
-    return _Page(rows, "")
+def _listed_type(side: Side) -> NodeType[Any]:
+    return COMMUNITIES if side.kind == MEMBER and not side.incoming else USERS
+
+
+def _other_id(side: Side, edge: Edge) -> str:
+    return edge.from_id if side.incoming else edge.to_id

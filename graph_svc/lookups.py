@@ -60,7 +60,9 @@ def batch_get_relationships(
             for other in others
             for kind in (FOLLOW, BLOCK, MUTE)
             for key in ((me, kind, other.id), (other.id, kind, me))
-            if not (other.is_deleted or other.is_suspended)
+            # Of a suspended user, only the viewer's own block and mute show.
+            if not other.is_deleted
+            and not (other.is_suspended and (kind == FOLLOW or key[0] != me))
         ],
     )
 

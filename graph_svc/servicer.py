@@ -9,6 +9,7 @@ from circulo.internal.graph.v1 import graph_pb2 as internal
 from circulo_core.auth import caller
 from circulo_core.clock import Clock
 from circulo_core.database import Database
+from circulo_core.paging import Pages
 from circulo_core.wakeups import Wakeup
 from graph_svc import (
     communities,
@@ -16,7 +17,6 @@ from graph_svc import (
     facts,
     follows,
     imports,
-    lists,
     lookups,
     names,
     notices,
@@ -26,6 +26,7 @@ from graph_svc import (
 )
 from graph_svc.change import Change
 from graph_svc.exports import GraphExport
+from graph_svc.lists import Lists
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -38,7 +39,7 @@ class GraphServicer:
         self._database = database
         self._clock = clock
         self._wakeup = wakeup
-        read, write = self._reader, self.writer
+        read, write, lists = self._reader, self.writer, Lists(database, Pages(self.GetPageKey))
 
         self.CreateUser = write(users.create)
         self.UpdateUser = write(users.update)
@@ -56,10 +57,10 @@ class GraphServicer:
         self.Unblock = write(follows.unblock)
         self.Mute = write(follows.mute)
         self.Unmute = write(follows.unmute)
-        self.ListFollowers = read(lists.followers)
-        self.ListFollowing = read(lists.following)
-        self.ListBlockedUsers = read(lists.blocked_users)
-        self.ListMutedUsers = read(lists.muted_users)
+        self.ListFollowers = lists.followers
+        self.ListFollowing = lists.following
+        self.ListBlockedUsers = lists.blocked_users
+        self.ListMutedUsers = lists.muted_users
         self.BatchGetRelationships = read(lookups.batch_get_relationships)
 
         self.CreateCommunity = write(communities.create)
@@ -72,8 +73,8 @@ class GraphServicer:
         self.RemoveMember = write(communities.remove)
         self.UnbanMember = write(communities.unban)
         self.SetMemberRole = write(communities.set_role)
-        self.ListMembers = read(lists.members)
-        self.ListUserCommunities = read(lists.user_communities)
+        self.ListMembers = lists.members
+        self.ListUserCommunities = lists.user_communities
 
         self.ImportUsers = write(imports.import_users)
         self.ImportFollows = write(imports.import_follows)
@@ -106,6 +107,9 @@ class GraphServicer:
     ) -> internal.ListTombstonesResponse:
         found = await self._database.read(store.tombstones_after, request.after)
         return internal.ListTombstonesResponse(tombstones=found)
+
+    async def GetPageKey(self, _: internal.GetPageKeyRequest) -> internal.GetPageKeyResponse:
+        return internal.GetPageKeyResponse(key=await self._database.read(store.read_page_key))
 
     async def EnsureUsers(
         self, request: internal.EnsureUsersRequest

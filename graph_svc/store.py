@@ -10,21 +10,21 @@ from sqlalchemy import (
     Select,
     Table,
     bindparam,
-    exists,
     func,
     literal,
     literal_column,
-    or_,
     select,
+    true,
     tuple_,
     union_all,
 )
 
+from circulo.graph.v1.community_pb2 import ROLE_MODERATOR, ROLE_OWNER
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor, Tombstone, Viewer
 from circulo_core import bulk, sql
 from circulo_core.database.prepared import Prepared
 from circulo_core.sources import community_source, is_community, source_id, user_source
-from graph_svc.tables import communities, edges, stamps, tombstones, users
+from graph_svc.tables import communities, edges, page_key, stamps, tombstones, users
 
 # Kinds of edge. A membership leads to a community, the others to a user.
 FOLLOW, BLOCK, MUTE, MEMBER = 1, 2, 3, 4
@@ -78,12 +78,15 @@ put_edges = bulk.upsert(edges, replacing=("state", "role", "since"))
 delete_edges = bulk.delete(edges)
 
 
-def _related(kind: int, state: int = ACTIVE, incoming: bool = False) -> ColumnElement[list[str]]:
+def _related(
+    kind: int, state: int = ACTIVE, incoming: bool = False, lowest_role: int = 0
+) -> ColumnElement[list[str]]:
     own, other = edges.c["to_id", "from_id"] if incoming else edges.c["from_id", "to_id"]
     prefix = community_source("") if kind == MEMBER else user_source("")
     return sql.list_of(
         select((literal(prefix) + other).label("value"))
         .where(own == users.c.id, edges.c.kind == kind, edges.c.state == state)
+        .where(edges.c.role >= lowest_role if lowest_role else true())
         .limit(bindparam("limit"))
         .correlate(users)
     )
@@ -94,12 +97,14 @@ _RELATIONS = Prepared(
     select(
         users.c.id,
         users.c.subscriptions,
+        users.c.is_suspended,
         _related(FOLLOW),
         _related(MEMBER),
         _related(BLOCK),
         _related(BLOCK, incoming=True),
         _related(MUTE),
         _related(MEMBER, BANNED),
+        _related(MEMBER, lowest_role=ROLE_MODERATOR),
     ).where(sql.one_of(users.c.id, "ids"), ~users.c.is_deleted)
 )
 
@@ -159,8 +164,8 @@ def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> di
     """Those that exist, with all their relations."""
     found = {}
     rows = _RELATIONS(connection, ids=list(user_ids), limit=limit or 2**31 - 1)
-    for id_, subscriptions, *lists in rows:
-        follows, memberships, blocking, blocked_by, mutes, bans = lists
+    for id_, subscriptions, is_suspended, *lists in rows:
+        follows, memberships, blocking, blocked_by, mutes, bans, moderates = lists
         if limit and any(len(names) == limit for names in lists):
             found[id_] = Viewer(exists=True, is_over_limit=True)
         else:
@@ -171,6 +176,8 @@ def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> di
                 blocks=blocking + blocked_by,
                 mutes=mutes,
                 bans=bans,
+                moderates=moderates,
+                is_suspended=is_suspended,
             )
     return found
 
@@ -187,53 +194,17 @@ def edges_of(
     return [Edge(*row) for row in connection.execute(_newest_first(side, after, limit))]
 
 
-def neighbours(
-    connection: Connection,
-    side: Side,
-    after: EdgeCursor | None,
-    limit: int,
-    only_id: str | None,
-    viewer_id: str,
-) -> Sequence[Row[*tuple[Any, ...]]]:
-    """The edges, each with the user or community at its other end.
-
-    Deleted and suspended ones are left out, and so are closed communities that the viewer isn't in.
-    """
-    other_id = edges.c.from_id if side.incoming else edges.c.to_id
-    other = communities if side.kind == MEMBER and not side.incoming else users
-    query = (
-        _newest_first(side, after, limit)
-        .add_columns(other)
-        .join(other, other.c.id == other_id)
-        .where(~other.c.is_deleted, ~other.c.is_suspended)
-    )
-    if only_id is not None:
-        query = query.where(other_id == only_id)
-    if other is communities:
-        own = edges.alias()
-        is_member = exists().where(
-            own.c.from_id == viewer_id,
-            own.c.kind == MEMBER,
-            own.c.to_id == communities.c.id,
-            own.c.state == ACTIVE,
-        )
-        query = query.where(or_(~communities.c.is_closed, is_member))
-    return connection.execute(query).all()
-
-
-def owned_communities(connection: Connection, user_id: str, owner: int) -> list[str]:
-    query = select(edges.c.to_id).where(
-        edges.c.from_id == user_id, edges.c.kind == MEMBER, edges.c.role == owner
-    )
-    return list(connection.scalars(query))
+def ownerships(connection: Connection, user_id: str, limit: int) -> list[Edge]:
+    query = select(edges).filter_by(from_id=user_id, kind=MEMBER, role=ROLE_OWNER)
+    return [Edge(*row) for row in connection.execute(query.limit(limit))]
 
 
 def staff(connection: Connection, community_id: str, limit: int) -> list[str]:
-    """Owners, then moderators."""
+    """Owners, then moderators, each the longest-standing first."""
     query = select(edges.c.from_id).where(
         edges.c.to_id == community_id, edges.c.role > literal_column("1")
     )
-    return list(connection.scalars(query.order_by(edges.c.role.desc()).limit(limit)))
+    return list(connection.scalars(query.order_by(edges.c.role.desc(), edges.c.since).limit(limit)))
 
 
 def named_after(connection: Connection, table: Table, id_: str, limit: int) -> Sequence[Node]:
@@ -268,12 +239,12 @@ def sizes_after(
 def senior_member(
     connection: Connection, community_id: str, role: int, besides: str
 ) -> Edge | None:
-    """The longest-standing member with exactly this role."""
+    """The longest-standing member with exactly this role, of those who can act."""
     query = (
         select(edges)
         .join(users, users.c.id == edges.c.from_id)
         .where(edges.c.to_id == community_id, edges.c.role == role, edges.c.from_id != besides)
-        .where(~users.c.is_deleted)
+        .where(~users.c.is_deleted, ~users.c.is_suspended)
         .order_by(edges.c.since, edges.c.from_id)
         .limit(1)
     )
@@ -310,10 +281,14 @@ def all_edges(connection: Connection, source: str, limit: int) -> list[Edge]:
     return found
 
 
-def next_to_unlink(connection: Connection) -> str | None:
-    waiting = select(tombstones.c.source).where(~tombstones.c.is_unlinked).limit(1)
-    source: str | None = connection.scalar(waiting)
-    return source
+def waiting_to_unlink(connection: Connection) -> Sequence[str]:
+    waiting = select(tombstones.c.source).where(~tombstones.c.is_unlinked)
+    return connection.scalars(waiting.limit(50)).all()
+
+
+def read_page_key(connection: Connection) -> bytes:
+    key: bytes = connection.execute(select(page_key)).scalar_one()
+    return key
 
 
 def set_unlinked(connection: Connection, source: str) -> None:

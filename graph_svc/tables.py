@@ -89,3 +89,6 @@ tombstones = Table(
     Column("is_unlinked", Boolean, nullable=False, index=True),
     Column("position", INT64, nullable=False, server_default=text("0"), index=True),
 )
+
+# Always one row.
+page_key = Table("graph_page_key", metadata, Column("key", LargeBinary, nullable=False))

@@ -1,7 +1,7 @@
 """Asks post and graph what someone may see of a post and of what is under it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
@@ -10,7 +10,7 @@ from circulo_core.errors import ApiError, NotFound
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.loaders import LoadedPost, PostLoader
 from circulo_core.sources import user_source
-from circulo_core.visibility import Profiles, Viewer, may_meet, may_see
+from circulo_core.visibility import Profiles, Viewer, may_meet, may_see, may_see_comment
 from interaction_svc import store
 from interaction_svc.store import StoredComment
 
@@ -33,8 +33,12 @@ class Sight:
         return may_meet(self.viewer, user_source(user_id), self.profiles)
 
     def sees(self, comment: StoredComment) -> bool:
-        """Given that they see the post."""
-        return comment.shows and self.meets(comment.author_id)
+        return comment.shows and self.sees_comments_by(comment.author_id)
+
+    def sees_comments_by(self, user_id: str) -> bool:
+        return self.loaded is not None and may_see_comment(
+            self.viewer, self.loaded.origin, user_source(user_id), self.profiles
+        )
 
     def post(self) -> Post:
         if self.loaded and self.sees_post():
@@ -54,8 +58,12 @@ class Sight:
         if self.comment_id:
             self.comment()
 
-    def require_unbanned(self) -> None:
+    def require_may_answer(self) -> None:
+        """A moderator sees across a block, but doesn't react or comment across one."""
         self.require()
+        authors = [self.post().author_id, *([self.stored.author_id] if self.stored else [])]
+        if not all(map(self.meets, authors)):
+            raise ApiError(Reason.BLOCKED, f"a block keeps {self.viewer.user_id!r} from answering")
         if self.loaded and self.loaded.origin.source in self.viewer.bans:
             community_id = self.loaded.post.community_id
             raise ApiError(
@@ -82,6 +90,18 @@ class Access:
         loaded, stored = await self.load(post_id, comment_id)
         facts = await self._facts.actor(actor_id, _sources(loaded, stored))
         return Sight(post_id, comment_id, loaded, stored, *facts)
+
+    async def of_deleter(self, actor_id: str, post_id: str, comment_id: str) -> Sight:
+        """As `of_actor`, but a suspended user passes too, since they may delete what is theirs."""
+        loaded, stored = await self.load(post_id, comment_id)
+        facts = await self._facts.about(actor_id, _sources(loaded, stored), called="actor")
+        return Sight(post_id, comment_id, loaded, stored, *facts)
+
+    async def about_people(self, sight: Sight, user_ids: Iterable[str]) -> Sight:
+        """The same post, with the facts that decide on these users' comments under it."""
+        sources = {*map(user_source, user_ids), *_sources(sight.loaded, None)}
+        viewer, profiles = await self._facts.about(sight.viewer.user_id, sources)
+        return replace(sight, viewer=viewer, profiles=profiles)
 
     async def load(
         self, post_id: str, comment_id: str

@@ -5,6 +5,7 @@ from circulo_core.follower import Follower, post_log
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.jobs import Job
 from circulo_core.loaders import PostLoader
+from circulo_core.paging import Pages
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from interaction_svc import tables
@@ -22,11 +23,15 @@ from interaction_svc.store import counts
 def create(runtime: Runtime) -> Service:
     database, clock = runtime.database(tables.SCHEMA), runtime.clock
     graph, post = runtime.channel("graph"), runtime.channel("post")
-    facts, posts, wakeup = GraphFacts(graph), PostLoader(post), runtime.wakeups["interactions"]
-    access, outbox = Access(database, posts, facts), Outbox(database, post)
+    facts, posts, wakeup = (
+        GraphFacts(graph),
+        PostLoader(post, outline_large=True),
+        runtime.wakeups["interactions"],
+    )
+    access, outbox, pages = Access(database, posts, facts), Outbox(database, post), Pages.of(graph)
     servicer = InteractionServicer(
-        Reactions(database, access, clock, wakeup),
-        Comments(database, access, facts, outbox, clock, wakeup),
+        Reactions(database, access, pages, clock, wakeup),
+        Comments(database, access, facts, outbox, pages, clock, wakeup),
         InteractionImport(database, graph, facts, posts, clock),
         InteractionExport(database, facts, posts, outbox, clock),
     )

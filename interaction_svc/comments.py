@@ -10,13 +10,14 @@ from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.post.v1.moderation_pb2 import AuditAction
 from circulo.reasons import Reason
 from circulo_core import limits
-from circulo_core.batching import Batcher
+from circulo_core.batching import Batcher, chunks
 from circulo_core.clock import Clock
 from circulo_core.content import as_sent, check_new
 from circulo_core.database import Database
-from circulo_core.errors import ApiError, InvalidField, NotFound
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.paging import fill_page
+from circulo_core.errors import ApiError, InvalidField, NotFound, Suspended
+from circulo_core.graph_facts import BATCH_SOURCES, GraphFacts
+from circulo_core.pacing import Pacer, work_of
+from circulo_core.paging import Pages, Scanned
 from circulo_core.removal import Decision
 from circulo_core.retries import Added, fingerprint
 from circulo_core.sources import comment_ref, user_source
@@ -26,9 +27,13 @@ from circulo_core.wakeups import Wakeup
 from interaction_svc import store, threads
 from interaction_svc.access import Access, Sight
 from interaction_svc.outbox import Outbox
-from interaction_svc.store import StoredComment, tallies
+from interaction_svc.store import StoredComment, tallies, trees
 
 MUTABLE = ("text", "mentioned_user_ids")
+# How many comments under a placeholder are searched for one that the viewer may see. With more,
+# the placeholder shows, so that no reply is ever out of reach.
+MOST_SEARCHED_REPLIES = 2_000
+_FIRST_SEARCHED_REPLIES = 10
 
 
 class Comments:
@@ -38,6 +43,7 @@ class Comments:
         access: Access,
         facts: GraphFacts,
         outbox: Outbox,
+        pages: Pages,
         clock: Clock,
         wakeup: Wakeup,
     ) -> None:
@@ -45,9 +51,15 @@ class Comments:
         self._access = access
         self._facts = facts
         self._outbox = outbox
+        self._pages = pages
         self._clock = clock
         self._wakeup = wakeup
-        self._add = Batcher(self._add_all, capacity=256, concurrency=1)
+        self._add = Batcher[threads.Draft, Added](
+            self._add_all,
+            capacity=256,
+            concurrency=1,
+            weigh=lambda d: work_of(d.comment.ByteSize()),
+        )
 
     async def create(self, actor_id: str, comment: Comment) -> Comment:
         require(comment, "post_id", "text", prefix="comment.")
@@ -56,7 +68,7 @@ class Comments:
         comment.ClearField("update_time")
         sight = await self._access.of_actor(actor_id, comment.post_id, comment.parent_comment_id)
         try:
-            sight.require_unbanned()
+            sight.require_may_answer()
         except ApiError:
             # A retry must succeed even if its author has lost sight of the post since.
             # As a write, because it acknowledges one, which must have reached the standby.
@@ -75,7 +87,7 @@ class Comments:
             raise ApiError(
                 Reason.NOT_THE_AUTHOR, f"only its author may change {values.comment_id!r}"
             )
-        sight.require_unbanned()
+        sight.require_may_answer()
         edited = await self._database.write(
             threads.edit, self._clock, values, paths, sight.post().author_id
         )
@@ -86,10 +98,12 @@ class Comments:
         return (await self._access.of_viewer(viewer_id, "", comment_id)).comment().message()
 
     async def delete(self, actor_id: str, comment_id: str) -> None:
-        sight = await self._access.of_actor(actor_id, "", comment_id)
+        sight = await self._access.of_deleter(actor_id, "", comment_id)
         # A post's author may also delete the comments of someone whom they have blocked.
         is_host = sight.sees_post() and sight.post().author_id == actor_id
         stored = sight.stored or StoredComment(comment_id)
+        if sight.viewer.is_suspended and stored.author_id != actor_id:
+            raise Suspended(actor_id)
         if not (stored.author_id == actor_id or (is_host and not stored.removed_by)):
             sight.require()
             raise ApiError(
@@ -118,27 +132,46 @@ class Comments:
             request.parent_comment_id,
         )
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, CommentItem | None]]:
+        pacer = Pacer()
+
+        async def is_listed(sight: Sight, row: StoredComment | None) -> bool:
+            if not (row and row.post_id == post_id):
+                return False
+            return sight.sees(row) or await self._leads_on(sight, row, pacer)
+
+        async def scan(cursor: Cursor, limit: int) -> Scanned[CommentItem]:
             rows = await self._database.read(store.listed_after, post_id, parent_id, cursor, limit)
             people = (row.author_id for row in rows)
             sight = await self._access.of_viewer(viewer_id, post_id, parent_id, people)
-            # Under a placeholder there are replies to list.
-            if rows or cursor.last_id:
-                sight.post()
-            else:
-                sight.require()
+            sight.post()
+            # The parent may be a placeholder, which is there for as long as it leads somewhere.
+            if parent_id and not cursor.last_id and not await is_listed(sight, sight.stored):
+                raise NotFound("comment", parent_id)
             refs = [comment_ref(row.comment_id) for row in rows]
             query = TallyQuery(user_id=viewer_id, counted_refs=refs, reacted_refs=refs)
             (found,) = await self._database.read(tallies.read, [query], self._clock())
             own = {reaction.ref: reaction.kind for reaction in found.own}
             kinds = [own.get(ref, "") for ref in refs]
             numbers = zip(found.comment_counts, found.reaction_counts, kinds, strict=True)
-            return [
-                (Cursor(position=row.micros, last_id=row.comment_id), _item(sight, row, *each))
-                for row, each in zip(rows, numbers, strict=True)
-            ]
+            for row, each in zip(rows, numbers, strict=True):
+                is_shown = await is_listed(sight, row) if each[0] else sight.sees(row)
+                item = _item(sight, row, *each) if is_shown else None
+                yield Cursor(position=row.micros, last_id=row.comment_id), item
 
-        return await fill_page(request, (post_id, parent_id), scan, Cursor())
+        return await self._pages.fill(request, (post_id, parent_id), scan, Cursor())
+
+    async def _leads_on(self, sight: Sight, hidden: StoredComment, pacer: Pacer) -> bool:
+        """Whether the viewer may see any comment under this one."""
+        for limit in (_FIRST_SEARCHED_REPLIES, MOST_SEARCHED_REPLIES):
+            await pacer.rest()
+            found = await self._database.read(trees.subtree, hidden.comment_id, limit)
+            for user_ids in chunks({id_ for id_, shows in found if shows}, BATCH_SOURCES):
+                people = await self._access.about_people(sight, user_ids)
+                if any(map(people.sees_comments_by, user_ids)):
+                    return True
+            if len(found) < limit:
+                return False
+        return True
 
     async def _add_all(self, batch: list[threads.Draft]) -> list[Added]:
         added = await self._database.write(threads.add, self._clock, batch)
@@ -148,7 +181,7 @@ class Comments:
 
 def _item(
     sight: Sight, row: StoredComment, replies: int, reactions: int, own_kind: str
-) -> CommentItem | None:
+) -> CommentItem:
     if sight.sees(row):
         return CommentItem(
             comment=row.message(),
@@ -157,8 +190,6 @@ def _item(
             reaction_count=reactions,
             viewer_reaction=own_kind,
         )
-    if row.shows and not replies:
-        return None
     empty = Comment(comment_id=row.comment_id, post_id=row.post_id, parent_comment_id=row.parent_id)
     return CommentItem(comment=empty, reply_count=replies, is_placeholder=True)
 

@@ -1,13 +1,14 @@
 """Erases what is under a deleted post or comment, and what a deleted user did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from sqlalchemy import Connection
 
 from circulo.internal.post.v1.post_pb2 import PostEvent
 from circulo_core.database import Database, Work
-from circulo_core.erasure import drop_mentions
+from circulo_core.erasure import drop_mentions, erasure_work, within
 from circulo_core.loaders import BATCH_POSTS, PostLoader
 from circulo_core.sources import comment_ref, is_post, is_user, post_ref, source_id
 from interaction_svc import store, threads
@@ -26,8 +27,8 @@ class DeletedPosts:
     async def digest(self, events: Sequence[PostEvent]) -> Work:
         return partial(tombstones.add, names=[post_ref(e.post_id) for e in events if e.post_id])
 
-    async def rescan(self, after: str) -> tuple[Work, str | None]:
-        refs = await self._database.read(counts.posts_after, after, BATCH_POSTS)
+    async def rescan(self, after: str, size: int) -> tuple[Work, str | None]:
+        refs = await self._database.read(counts.posts_after, after, min(size, BATCH_POSTS))
         posts = await self._posts.load([source_id(ref) for ref in refs])
         deleted = [post_ref(post_id) for post_id, post in posts.items() if post is None]
         return partial(tombstones.add, names=deleted), refs[-1] if refs else None
@@ -56,27 +57,42 @@ def _reactions_by(connection: Connection, user_id: str, limit: int) -> int:
 
 
 def _comments_by(connection: Connection, user_id: str, limit: int) -> int:
-    rows = store.some_comments(connection, limit, author_id=user_id)
+    def work_of_row(row: Any) -> int:
+        _, size, depth, has_replies = row
+        # The end of a thread takes two statements of its own, and can unlist all that is above it.
+        return erasure_work(size) + (0 if has_replies else 10 + depth // 2)
+
+    sizes = store.comment_sizes(connection, limit, author_id=user_id)
+    rows, work = _load_within(connection, sizes, limit, work_of_row)
     threads.replace(connection, [(row, row.deleted()._replace(author_id="")) for row in rows])
-    return len(rows)
+    return work
 
 
 def _unmention(connection: Connection, source: str, limit: int) -> int:
-    pairs = []
-    for row in store.some_mentioning(connection, limit, source_id(source)):
+    sizes, pairs = store.mentioning_sizes(connection, limit, source_id(source)), []
+    rows, work = _load_within(connection, sizes, limit, lambda row: erasure_work(row[1]))
+    for row in rows:
         comment = row.message()
         drop_mentions(comment, [source])
         pairs.append((row, row._replace(body=comment.SerializeToString())))
     threads.replace(connection, pairs)
-    return len(pairs)
+    return work
 
 
 def _comments_under(connection: Connection, ref: str, limit: int) -> int:
     """Each keeps its id, which is retired, and its author, whose delete must stay idempotent."""
-    rows = store.some_comments(connection, limit, post_id=source_id(ref))
+    sizes = store.comment_sizes(connection, limit, post_id=source_id(ref))
+    rows, work = _load_within(connection, sizes, limit, lambda row: erasure_work(row[1]))
     left = [StoredComment(row.comment_id, author_id=row.author_id) for row in rows]
     store.replace_comments(connection, rows, left)
     refs = [comment_ref(row.comment_id) for row in rows]
     tombstones.add(connection, refs)
     counts.delete(connection, [ref, *refs])
-    return len(rows)
+    return work
+
+
+def _load_within(
+    connection: Connection, sizes: Sequence[Any], limit: int, work_of_row: Callable[[Any], int]
+) -> tuple[list[StoredComment], int]:
+    some, work = within(limit, sizes, work_of_row)
+    return list(store.get_comments(connection, [row[0] for row in some]).values()), work

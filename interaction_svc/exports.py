@@ -6,7 +6,7 @@ from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.interaction.v1.imports_pb2 import ExportInteractionsResponse, ReactionRow
 from circulo_core.audit import export_entry
-from circulo_core.clock import Clock, timestamp
+from circulo_core.clock import Clock, clamp_to_present, timestamp
 from circulo_core.database import Database
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.loaders import BATCH_POSTS, PostLoader
@@ -53,6 +53,7 @@ class InteractionExport:
                 row = ReactionRow(user_id=user_id, kind=kind, create_time=timestamp(micros))
                 row.post_id = comment.post_id if comment else source_id(ref)
                 row.comment_id = comment.comment_id if comment else ""
+                clamp_to_present(row.create_time, self._clock())
                 rows.append(row)
         post_ids, deleted = await self._what_is_left(rows, {row.user_id for row in rows})
         return [r for r in rows if r.post_id in post_ids and user_source(r.user_id) not in deleted]
@@ -74,6 +75,7 @@ class InteractionExport:
                         standing=STANDING_DELETED,
                     )
                 )
+            clamp_to_present(rows[-1].create_time, self._clock())
         return rows
 
     async def _what_is_left(

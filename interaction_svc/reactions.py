@@ -12,13 +12,13 @@ from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.batching import Batcher
-from circulo_core.clock import Clock, timestamp
+from circulo_core.clock import Clock, timestamp, true_micros
 from circulo_core.database import Database
 from circulo_core.errors import NotFound
 from circulo_core.import_rows import Kept, Outcome
 from circulo_core.keys import ABOVE_ALL
 from circulo_core.notices import notices
-from circulo_core.paging import fill_page
+from circulo_core.paging import Pages, Scanned
 from circulo_core.sources import item_ref, post_ref, user_source
 from circulo_core.visibility import shown_user
 from circulo_core.wakeups import Wakeup
@@ -54,7 +54,10 @@ class Wish(NamedTuple):
 
 
 class Reactions:
-    def __init__(self, database: Database, access: Access, clock: Clock, wakeup: Wakeup) -> None:
+    def __init__(
+        self, database: Database, access: Access, pages: Pages, clock: Clock, wakeup: Wakeup
+    ) -> None:
+        self._pages = pages
         self._database = database
         self._access = access
         self._clock = clock
@@ -63,43 +66,40 @@ class Reactions:
 
     async def set(self, request: pb.SetReactionRequest) -> None:
         sight = await self._access.of_actor(request.actor_id, request.post_id, request.comment_id)
-        sight.require_unbanned()
+        sight.require_may_answer()
         await self._grant(Wish.of(request.actor_id, request.kind, sight.post(), sight.stored))
 
     async def delete(self, request: pb.DeleteReactionRequest) -> None:
-        sight = await self._access.of_actor(request.actor_id, request.post_id, request.comment_id)
+        sight = await self._access.of_deleter(request.actor_id, request.post_id, request.comment_id)
         key = request.actor_id, item_ref(request.post_id, request.comment_id)
         try:
             sight.require()
         except NotFound:
             if not await self._database.read(store.get_reactions, [key]):
                 raise
-        await self._grant(Wish(StoredReaction(*key)))
+        # The target's author is told too, so that their notification counts one fewer.
+        target = sight.stored if request.comment_id else sight.loaded and sight.loaded.post
+        await self._grant(Wish(StoredReaction(*key), author_id=target.author_id if target else ""))
 
     async def page(self, request: pb.ListReactionsRequest) -> tuple[list[pb.Reaction], str]:
         ref = item_ref(request.post_id, request.comment_id)
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, pb.Reaction | None]]:
+        async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Reaction]:
             rows = await self._database.read(store.reactions_before, ref, cursor, limit)
             sight = await self._access.of_viewer(
                 request.viewer_id, request.post_id, request.comment_id, (r.user_id for r in rows)
             )
             sight.require()
-            return [
-                (
+            for row in rows:
+                user = shown_user(sight.viewer, user_source(row.user_id), sight.profiles)
+                reaction = pb.Reaction(user=user, kind=row.kind, create_time=timestamp(row.micros))
+                is_shown = sight.meets(row.user_id)
+                yield (
                     Cursor(position=row.micros, last_id=row.user_id),
-                    pb.Reaction(
-                        user=shown_user(sight.viewer, user_source(row.user_id), sight.profiles),
-                        kind=row.kind,
-                        create_time=timestamp(row.micros),
-                    )
-                    if sight.meets(row.user_id)
-                    else None,
+                    reaction if is_shown else None,
                 )
-                for row in rows
-            ]
 
-        return await fill_page(request, ref, scan, Cursor(position=ABOVE_ALL))
+        return await self._pages.fill(request, ref, scan, Cursor(position=ABOVE_ALL))
 
     async def _grant_all(self, wishes: list[Wish]) -> list[Outcome]:
         outcomes = await self._database.write(grant, self._clock, wishes)
@@ -113,7 +113,8 @@ def grant(
     now = clock()
     stored = store.get_reactions(connection, {wish.reaction[:2] for wish in wishes})
     erased = tombstones.among(connection, {name for wish in wishes for name in wish.names()})
-    times = stamps.take(connection, now, len(wishes))
+    first = true_micros(stamps.take(connection, now, len(wishes)).start, now)
+    times = range(first, first + len(wishes))
     changed, counts, event = {}, CountChanges(), InteractionEvent()
 
     def grant_one(wish: Wish, micros: int) -> Outcome:
@@ -130,9 +131,9 @@ def grant(
             new = new._replace(micros=old.micros if old and old.kind else micros)
         stored[key] = changed[key] = new
         counts.add(new.ref, reactions=gain)
-        if gain > 0 and not is_import:
-            kind = NOTIFICATION_KIND_REACTION
-            event.notices.extend(notices(kind, [wish.author_id], new.user_id, new.ref, now))
+        if gain and not is_import:
+            kind, told = NOTIFICATION_KIND_REACTION, [wish.author_id]
+            event.notices.extend(notices(kind, told, new.user_id, new.ref, now, is_undone=gain < 0))
         return Kept.ADDED
 
     outcomes = list(map(grant_one, wishes, times))

@@ -14,11 +14,11 @@ from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.internal.interaction.v1.interaction_pb2 import InteractionEvent
 from circulo.internal.notification.v1.notification_pb2 import Notice
-from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1 import notification_pb2 as kinds
 from circulo.post.v1.post_pb2 import Post
 from circulo_core import limits
-from circulo_core.clock import Clock
+from circulo_core.batching import chunks
+from circulo_core.clock import Clock, true_micros
 from circulo_core.content import as_sent
 from circulo_core.erasure import drop_mentions
 from circulo_core.errors import NotFound
@@ -28,10 +28,13 @@ from circulo_core.removal import Decision
 from circulo_core.retries import Added, fingerprint
 from circulo_core.sources import comment_ref, post_ref, user_source
 from interaction_svc import store
-from interaction_svc.store import StoredComment, decisions
+from interaction_svc.store import StoredComment, decisions, trees
 from interaction_svc.store.counts import CountChanges
 from interaction_svc.store.taste import packed_traits
 from interaction_svc.tables import log, stamps, tombstones
+
+# The notification service takes an event in one transaction.
+_NOTICES_AN_EVENT = 200
 
 
 @dataclass(frozen=True)
@@ -90,8 +93,8 @@ def add(
         drop_mentions(comment, erased)
         is_live = not comment.HasField("create_time")
         if is_live:
-            comment.create_time.FromMicroseconds(micros)
-        row = _row(draft, parent)
+            comment.create_time.FromMicroseconds(true_micros(micros, now))
+        row = _row(draft, parent, micros if is_live else comment.create_time.ToMicroseconds())
         if not row.author_id or user_source(row.author_id) in erased:
             row = row.deleted()._replace(author_id="", is_listed=False)
         elif is_live and not is_import:
@@ -108,7 +111,7 @@ def add(
         if row.shows and row.parent_id:
             counts.add(comment_ref(row.parent_id), comments=1)
             if not known[row.parent_id].is_listed:
-                _relist(connection, counts, row.parent_id)
+                _set_listed(connection, counts, row.parent_id, True)
     counts.save(connection)
     _log(connection, now, told)
     return [results[index] for index in range(len(drafts))]
@@ -158,27 +161,24 @@ def replace(connection: Connection, pairs: Sequence[tuple[StoredComment, StoredC
         connection, (comment_ref(n.comment_id) for o, n in pairs if o.body and not n.body)
     )
     counts = CountChanges()
-    for old, new in pairs:
-        if gain := new.shows - old.shows:
-            counts.add(post_ref(new.post_id), comments=gain)
-            _relist(connection, counts, new.comment_id)
+    changed = [new for old, new in pairs if new.shows != old.shows]
+    # One with replies stays listed. If its last reply goes below, that unlists both.
+    with_replies = trees.with_listed_replies(connection, [row.comment_id for row in changed])
+    for row in changed:
+        counts.add(post_ref(row.post_id), comments=1 if row.shows else -1)
+        if row.comment_id not in with_replies:
+            _set_listed(connection, counts, row.comment_id, row.shows)
     counts.save(connection)
 
 
-def _relist(connection: Connection, counts: CountChanges, comment_id: str) -> None:
-    """Lists or unlists a comment, and so on up through the placeholders above it."""
-    while row := store.get_comment(connection, comment_id):
-        is_listed = row.shows or bool(
-            store.listed_after(connection, row.post_id, row.comment_id, Cursor(), limit=1)
-        )
-        if is_listed == row.is_listed:
-            return
-        store.replace_comments(connection, [row], [row._replace(is_listed=is_listed)])
-        if comment_id := row.parent_id:
-            counts.add(comment_ref(row.parent_id), comments=1 if is_listed else -1)
+def _set_listed(
+    connection: Connection, counts: CountChanges, comment_id: str, is_listed: bool
+) -> None:
+    for parent_id in trees.set_listed(connection, comment_id, is_listed):
+        counts.add(comment_ref(parent_id), comments=1 if is_listed else -1)
 
 
-def _row(draft: Draft, parent: StoredComment | None) -> StoredComment:
+def _row(draft: Draft, parent: StoredComment | None, order_micros: int) -> StoredComment:
     comment = draft.comment
     if not comment.HasField("update_time"):
         comment.update_time.CopyFrom(comment.create_time)
@@ -187,7 +187,7 @@ def _row(draft: Draft, parent: StoredComment | None) -> StoredComment:
         comment.post_id,
         comment.parent_comment_id,
         comment.author_id,
-        comment.create_time.ToMicroseconds(),
+        order_micros,
         depth=parent.depth + 1 if parent else 0,
         is_listed=True,
         fingerprint=draft.fingerprint,
@@ -232,4 +232,5 @@ def _notices(
 
 def _log(connection: Connection, now: float, told: Sequence[Notice]) -> None:
     if told:
-        log.append(connection, now, [InteractionEvent(notices=told)])
+        events = [InteractionEvent(notices=some) for some in chunks(told, _NOTICES_AN_EVENT)]
+        log.append(connection, now, events)

@@ -4,6 +4,7 @@ from circulo_core.erasure import Erasure
 from circulo_core.follower import graph_log, interaction_log, post_log
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.jobs import Job
+from circulo_core.paging import Pages
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from notification_svc import store, tables
@@ -22,7 +23,7 @@ def create(runtime: Runtime) -> Service:
     database, clock, wakeups = runtime.database(tables.SCHEMA), runtime.clock, runtime.wakeups
     graph, post, interaction = map(runtime.channel, ("graph", "post", "interaction"))
     facts = GraphFacts(graph)
-    inbox = Inbox(database, Checks(graph, facts, post, interaction), clock)
+    inbox = Inbox(database, Checks(graph, facts, post, interaction), Pages.of(graph), clock)
     live, arrived = Live(database, inbox), wakeups["notifications"]
     sources = {
         "graph": graph_log(graph),

@@ -57,7 +57,12 @@ class Shown:
         if comment and not may_meet(viewer, user_source(comment.author_id), profiles):
             return False
         if post:
-            return may_see(viewer, post.origin, profiles)
+            # A moderator sees across a block where they go to look, but isn't notified across one.
+            return post.origin.author not in viewer.blocks and may_see(
+                viewer, post.origin, profiles
+            )
+        if ref and self.standing.act.kind == pb.NOTIFICATION_KIND_REQUEST and viewer.is_suspended:
+            return False
         return not is_community(ref) or profiles[ref] is not None
 
 
@@ -72,7 +77,7 @@ class Checks:
         self._graph = GraphInternalServiceStub(graph)
         self._interaction = InteractionInternalServiceStub(interaction)
         self._facts = facts
-        self._posts = PostLoader(post)
+        self._posts = PostLoader(post, outline_large=False)
         self._comments = CommentLoader(interaction)
 
     async def shown(self, acts: Collection[Act]) -> list[Shown]:

@@ -53,7 +53,10 @@ class Rows:
 
 
 class Inbox:
-    def __init__(self, database: Database, checks: Checks, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, checks: Checks, pages: paging.Pages, clock: Clock
+    ) -> None:
+        self._pages = pages
         self._database = database
         self._checks = checks
         self._clock = clock
@@ -66,17 +69,17 @@ class Inbox:
         expired, high = store.expired_position(self._clock()), await self.head()
         rows: Rows | None = None
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, Notification | None]]:
+        async def scan(cursor: Cursor, limit: int) -> paging.Scanned[Notification]:
             nonlocal rows, high
             high = cursor.high
             rows = rows or Rows(self._database, self._checks, expired, high)
             acts = await self._database.read(
                 store.newest, request.viewer_id, expired, cursor.position, limit
             )
-            cursors = (Cursor(position=act.position, high=high) for act in acts)
-            return list(zip(cursors, await rows.of(acts), strict=True))
+            for act, row in zip(acts, await rows.of(acts), strict=True):
+                yield Cursor(position=act.position, high=high), row
 
-        found, token = await paging.fill_page(
+        found, token = await self._pages.fill(
             request, (), scan, Cursor(position=high + 1, high=high)
         )
         return found, token, high

@@ -5,7 +5,7 @@ from typing import TypeVar
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1 import notification_pb2 as pb
 from circulo_core.graph_facts import GraphFacts
-from circulo_core.paging import Tokens
+from circulo_core.tokens import Tokens
 from circulo_core.validation import require
 from notification_svc.inbox import Inbox
 from notification_svc.live import EVERYONE, Live
@@ -38,7 +38,7 @@ class NotificationServicer:
     async def MarkRead(self, request: pb.MarkReadRequest) -> pb.MarkReadResponse:
         require(request, "read_token")
         moment = _moments(request.actor_id, "read_token").read(request.read_token)
-        await self._facts.actor(request.actor_id)
+        await self._facts.about(request.actor_id, (), called="actor")
         await self._inbox.mark_read(request.actor_id, moment.position)
         return pb.MarkReadResponse()
 

@@ -2,6 +2,7 @@ from functools import partial
 
 from circulo.internal.post.v1 import post_pb2 as internal_pb2
 from circulo.post.v1 import imports_pb2, moderation_pb2, post_pb2
+from circulo_core.clock import HOUR
 from circulo_core.erasure import Erasure
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.jobs import Job
@@ -16,6 +17,7 @@ from post_svc.moderation import Moderation
 from post_svc.posts import Posts
 from post_svc.reported import ReportedLoader
 from post_svc.servicer import ModerationServicer, PostInternalServicer, PostServicer
+from post_svc.store import evidence
 
 
 def create(runtime: Runtime) -> Service:
@@ -34,6 +36,8 @@ def create(runtime: Runtime) -> Service:
         jobs=[
             Job("post erasure", erasure.step, interval=2),
             Job("auditing the graph", moderation.graph_entries.step, interval=5),
+            Job("closing reports", moderation.finish_closings, interval=2),
+            Job("evidence trim", lambda: database.write(evidence.trim, clock()), HOUR),
             tables.log.trimming(database, clock),
         ],
         store=database,

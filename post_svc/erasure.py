@@ -1,13 +1,18 @@
 """Erases the posts of a deleted user or community, and every other trace of a user."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection
 
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.clock import Clock
-from circulo_core.erasure import drop_mentions
+from circulo_core.erasure import drop_mentions, erasure_work, within
 from circulo_core.sources import community_posts_of, is_community, source_id
 from post_svc import store, writes
-from post_svc.store import ledger, timelines
+from post_svc.store import evidence, ledger, timelines
+
+# Rewriting a post takes several statements of its own.
+_WORK_A_REWRITE = 10
 
 
 def erase(clock: Clock, connection: Connection, source: str, limit: int) -> int:
@@ -18,20 +23,31 @@ def erase(clock: Clock, connection: Connection, source: str, limit: int) -> int:
         room -= store.forget_author(connection, id_, room)
         room -= _unmention(connection, now, source, room)
         room -= ledger.erase_reasons(connection, id_, room)
+        room -= evidence.erase(connection, id_, room)
     return limit - room
 
 
 def _delete_posts(connection: Connection, now: float, timeline: str, limit: int) -> int:
     (keys,) = timelines.recent(connection, [timeline], limit)
-    writes.delete_all(connection, now, store.posts_by_key(connection, keys))
-    return len(keys)
+    posts, work = _load_within(connection, keys, limit, work_a_post=0)
+    writes.delete_all(connection, now, posts)
+    return work
 
 
 def _unmention(connection: Connection, now: float, source: str, limit: int) -> int:
     keys = store.keys_mentioning(connection, source_id(source), limit)
-    for key, old in store.posts_by_key(connection, keys).items():
+    posts, work = _load_within(connection, keys, limit, _WORK_A_REWRITE)
+    for key, old in posts.items():
         new = Post()
         new.CopyFrom(old)
         drop_mentions(new, [source])
         writes.replace(connection, now, key, old, new)
-    return len(keys)
+    return work
+
+
+def _load_within(
+    connection: Connection, keys: Sequence[int], limit: int, work_a_post: int
+) -> tuple[dict[int, Post], int]:
+    sizes = store.sizes(connection, keys)
+    some, work = within(limit, keys, lambda key: work_a_post + erasure_work(sizes[key]))
+    return store.posts_by_key(connection, some), work

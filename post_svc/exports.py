@@ -6,15 +6,14 @@ from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.post.v1.imports_pb2 import ExportPostsResponse
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.audit import export_entry
-from circulo_core.clock import Clock, timestamp
+from circulo_core.clock import Clock, clamp_to_present, timestamp
 from circulo_core.database import Database
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.keys import ABOVE_ALL, key_millis
-from circulo_core.paging import fitting
 from circulo_core.sources import community_posts_of, user_source
 from circulo_core.standing import OF_REMOVAL
 from post_svc import store
-from post_svc.moderation import as_report
+from post_svc.reports import REPORTS_AT_ONCE, as_report, with_evidence
 from post_svc.store import Record, ledger
 
 _REPORTS = 200
@@ -37,15 +36,17 @@ class PostExport:
             if user_id
             else self._database.read(store.records_after, key)
         ):
-            records = fitting(found, lambda each: len(each[1].body or b""))
-            key = records[-1][1].key
-            yield ExportPostsResponse(posts=await self._rows(records))
+            key = found[-1][1].key
+            yield ExportPostsResponse(posts=await self._rows(found))
         position = 0
-        while user_id and (
-            rows := await self._database.read(ledger.reports_by, user_id, position, _REPORTS)
-        ):
+        limit = _REPORTS if user_id else REPORTS_AT_ONCE
+        while rows := await self._database.read(ledger.reports_by, user_id, position, limit):
             position = rows[-1].position
-            yield ExportPostsResponse(reports=[as_report(row, row.reason) for row in rows])
+            yield ExportPostsResponse(
+                reports=[as_report(row, reason=row.reason) for row in rows]
+                if user_id
+                else await with_evidence(self._database, self._facts, self._clock, rows)
+            )
 
     async def _rows(self, records: Sequence[tuple[str, Record]]) -> list[Post]:
         """A post that only waits to be erased goes out as deleted."""
@@ -60,4 +61,5 @@ class PostExport:
             else:
                 time = timestamp(key_millis(record.key) * 1000)
                 rows.append(Post(post_id=post_id, create_time=time, standing=STANDING_DELETED))
+            clamp_to_present(rows[-1].create_time, self._clock())
         return rows

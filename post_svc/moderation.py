@@ -1,8 +1,8 @@
 """Reports, appeals and the audit trail, with the graph's word on who may use them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import grpc
 
@@ -11,18 +11,21 @@ from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.post.v1 import moderation_pb2 as pb
 from circulo.reasons import Reason
 from circulo_core.audit import audit_entry
+from circulo_core.batching import chunks
 from circulo_core.clock import Clock, timestamp
 from circulo_core.database import Database, Work
 from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.follower import Follower, graph_log
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.keys import ABOVE_ALL
-from circulo_core.paging import fill_page
+from circulo_core.pacing import Pacer
+from circulo_core.paging import Pages, Scanned
 from circulo_core.removal import reviewer
 from circulo_core.sources import community_source, is_community, item_ref, source_id, user_source
-from circulo_core.visibility import Profiles, may_meet, may_review, may_see
+from circulo_core.visibility import Profiles, may_review, may_see_comment
 from post_svc import tables
 from post_svc.reported import Reported, ReportedLoader
+from post_svc.reports import REPORTS_AT_ONCE, as_report, reasons_of, with_evidence
 from post_svc.store import ledger
 from post_svc.store.ledger import Record
 
@@ -40,28 +43,49 @@ class Moderation:
         self._facts = facts
         self._reported = reported
         self._clock = clock
-        self.graph_entries = Follower(graph_log(graph), database, tables.places, self._copy_entries)
+        self._pages = Pages.of(graph)
+        self.graph_entries = Follower(
+            graph_log(graph), database, tables.places, self._copy_entries, weigh=_work_of
+        )
 
     async def report(self, request: pb.CreateReportRequest) -> pb.Report:
-        about = await (self._user if request.user_id else self._visible_item)(request)
+        if request.user_id:
+            await self._require_user(request)
+            ref, user_id, item = user_source(request.user_id), request.user_id, None
+        else:
+            ref = item_ref(request.post_id, request.comment_id)
+            item = await self._reportable(request, ref)
+            user_id = item.content.author_id
+        is_in_community = item and is_community(item.origin.source)
         row = await self._database.write(
             ledger.add_report,
             self._clock(),
             request.reason,
+            item.content if item else None,
             False,
+            ref=ref,
+            user_id=user_id,
+            community_id=source_id(item.origin.source) if item and is_in_community else "",
             reporter_id=request.actor_id,
-            **about,
         )
-        return as_report(row, row.reason)
+        return as_report(row, reason=row.reason)
 
     async def appeal(self, request: pb.CreateAppealRequest) -> pb.Report:
+        """A suspended user may appeal too."""
         ref = item_ref(request.post_id, request.comment_id)
         item = (await self._reported.load([ref])).get(ref)
-        _, profiles = await self._facts.actor(request.actor_id, item.profiles if item else ())
+        _, profiles = await self._facts.about(
+            request.actor_id, item.profiles if item else (), called="actor", with_suspended=True
+        )
         if not (item and all(profiles.values())):
             raise NotFound("removal", source_id(ref))
-        row = await self._database.write(ledger.add_appeal, self._clock(), request)
-        return as_report(row, row.reason)
+        row = await self._database.write(ledger.add_appeal, self._clock(), request, item.content)
+        return as_report(row, reason=row.reason)
+
+    async def finish_closings(self) -> bool:
+        if has_closings := await self._database.read(ledger.has_closings):
+            await self._database.write(ledger.finish_closings, self._clock())
+        return has_closings
 
     async def resolve(self, request: pb.ResolveReportRequest) -> None:
         if request.state == pb.REPORT_STATE_OPEN:
@@ -81,23 +105,13 @@ class Moderation:
         await self._require_role(request)
         query = request.community_id, request.state or pb.REPORT_STATE_OPEN
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, pb.Report]]:
-            rows = await self._database.read(ledger.reports_after, *query, cursor.position, limit)
-            items = await self._reported.load([row.ref for row in rows])
-            viewer, profiles = await reviewer(self._facts, request, _profiles_of(items.values()))
-            found = []
-            for row, reason in zip(rows, await self._reasons(rows), strict=True):
-                item = items.get(row.ref)
-                if item and profiles[item.author] and may_review(viewer, item.origin, profiles):
-                    report = as_report(row, reason, **item.as_field())
-                else:
-                    report = as_report(row, reason)
-                if row.user_id == viewer.user_id and not row.is_appeal:
-                    report.ClearField("reporter_id")
-                found.append((Cursor(position=row.position), report))
-            return found
+        async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Report]:
+            found = await self._database.read(ledger.reports_after, *query, cursor.position, limit)
+            for rows in chunks(found, REPORTS_AT_ONCE):
+                for row, report in zip(rows, await self._for_review(request, rows), strict=True):
+                    yield Cursor(position=row.position), report
 
-        page = await fill_page(request, query, scan, Cursor())
+        page = await self._pages.fill(request, query, scan, Cursor())
         look = audit_entry(
             pb.AUDIT_ACTION_LIST_REPORTS,
             actor_id=request.viewer_id,
@@ -108,59 +122,77 @@ class Moderation:
         return page
 
     async def removals(self, request: pb.ListRemovalsRequest) -> tuple[list[pb.Removal], str]:
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, pb.Removal]]:
-            rows = await self._database.read(
+        async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Removal]:
+            found = await self._database.read(
                 ledger.removals_before, request.viewer_id, cursor.position, limit
             )
-            items = await self._reported.load([row.ref for row in rows])
-            _, profiles = await self._facts.about(request.viewer_id, _profiles_of(items.values()))
-            return [
-                (Cursor(position=row.position), _removal(row, reason, items.get(row.ref), profiles))
-                for row, reason in zip(rows, await self._reasons(rows), strict=True)
-            ]
+            for rows in list(chunks(found, REPORTS_AT_ONCE)) or [[]]:
+                items = await self._reported.load([row.ref for row in rows])
+                _, profiles = await self._facts.about(
+                    request.viewer_id, _profiles_of(items.values()), with_suspended=True
+                )
+                for row, reason in zip(rows, await reasons_of(self._facts, rows), strict=True):
+                    removal = _removal(row, reason, items.get(row.ref), profiles)
+                    yield Cursor(position=row.position), removal
 
-        return await fill_page(request, (), scan, Cursor(position=ABOVE_ALL))
+        return await self._pages.fill(request, (), scan, Cursor(position=ABOVE_ALL))
 
     async def entries(self, request: pb.ListAuditEntriesRequest) -> tuple[list[pb.AuditEntry], str]:
         await self._require_role(request)
-        if not request.community_id:
-            while await self.graph_entries.step():
-                pass
+        # Bans, role changes and suspensions come through the graph's log.
+        pacer = Pacer()
+        while await self.graph_entries.step():
+            await pacer.rest()
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, pb.AuditEntry]]:
+        async def scan(cursor: Cursor, limit: int) -> Scanned[pb.AuditEntry]:
             rows = await self._database.read(
                 ledger.entries_before, request.community_id, cursor.position, limit
             )
-            found = []
-            for row, reason in zip(rows, await self._reasons(rows), strict=True):
+            for row, reason in zip(rows, await reasons_of(self._facts, rows), strict=True):
                 entry = pb.AuditEntry.FromString(row.entry)
                 entry.reason = reason
-                found.append((Cursor(position=row.position), entry))
-            return found
+                yield Cursor(position=row.position), entry
 
-        return await fill_page(request, request.community_id, scan, Cursor(position=ABOVE_ALL))
+        start = Cursor(position=ABOVE_ALL)
+        return await self._pages.fill(request, request.community_id, scan, start)
 
-    async def _user(self, request: pb.CreateReportRequest) -> dict[str, str]:
+    async def _for_review(
+        self, request: pb.ListReportsRequest, rows: Sequence[Record]
+    ) -> list[pb.Report]:
+        reports = await with_evidence(self._database, self._facts, self._clock, rows)
+        items = await self._reported.load([row.ref for row in rows])
+        viewer, profiles = await reviewer(self._facts, request, _profiles_of(items.values()))
+        # Moderators see a suspended user's words as reported, and admins also as they are now.
+        shown = {
+            n: p if p and (viewer.is_admin or not p.is_suspended) else None
+            for n, p in profiles.items()
+        }
+        for row, report in zip(rows, reports, strict=True):
+            item = items.get(row.ref)
+            if item and shown[item.author] and may_review(viewer, item.origin, shown):
+                report.MergeFrom(pb.Report(**item.as_field()))
+            if row.user_id == viewer.user_id and not row.is_appeal:
+                report.ClearField("reporter_id")
+        return reports
+
+    async def _require_user(self, request: pb.CreateReportRequest) -> None:
         source = user_source(request.user_id)
-        _, profiles = await self._facts.actor(request.actor_id, [source])
+        _, profiles = await self._facts.actor(request.actor_id, [source], with_suspended=True)
         if profiles[source] is None:
             raise NotFound("user", request.user_id)
-        return {"ref": source, "user_id": request.user_id, "community_id": ""}
 
-    async def _visible_item(self, request: pb.CreateReportRequest) -> dict[str, str]:
-        ref = item_ref(request.post_id, request.comment_id)
+    async def _reportable(self, request: pb.CreateReportRequest, ref: str) -> Reported:
+        """What the reporter could see but for a block, so that blocking a victim is no escape."""
         item = (await self._reported.load([ref])).get(ref)
         actor, profiles = await self._facts.actor(request.actor_id, item.profiles if item else ())
-        if not (
+        unblocked = replace(actor, blocks=frozenset())
+        if (
             item
             and not item.is_removed
-            and may_see(actor, item.origin, profiles)
-            and may_meet(actor, item.author, profiles)
+            and may_see_comment(unblocked, item.origin, item.author, profiles)
         ):
-            raise NotFound("comment" if request.comment_id else "post", source_id(ref))
-        source = item.origin.source
-        community_id = source_id(source) if is_community(source) else ""
-        return {"ref": ref, "user_id": item.content.author_id, "community_id": community_id}
+            return item
+        raise NotFound("comment" if request.comment_id else "post", source_id(ref))
 
     async def _require_role(
         self, request: pb.ListReportsRequest | pb.ListAuditEntriesRequest
@@ -171,19 +203,10 @@ class Moderation:
         viewer, profiles = await self._facts.about(request.viewer_id, [source])
         if profiles[source] is None:
             raise NotFound("community", community_id)
-        if source not in viewer.moderates or viewer.is_suspended:
+        if source not in viewer.moderates:
             raise ApiError(
                 Reason.ROLE_REQUIRED, f"only a moderator or owner of {community_id!r} may do this"
             )
-
-    async def _reasons(self, rows: Sequence[Record]) -> list[str]:
-        """Each row's, unless it is by or about a deleted user and so only waits to be erased."""
-        named = [[user_source(id_) for id_ in (row.writer_id, row.about_id) if id_] for row in rows]
-        deleted = await self._facts.deleted({source for sources in named for source in sources})
-        return [
-            row.reason or "" if deleted.isdisjoint(sources) else ""
-            for row, sources in zip(rows, named, strict=True)
-        ]
 
     async def _copy_entries(self, events: Sequence[GraphEvent]) -> Work:
         entries = [entry for event in events for entry in event.audit]
@@ -194,19 +217,9 @@ def _profiles_of(items: Iterable[Reported]) -> set[str]:
     return {source for item in items for source in item.profiles}
 
 
-def as_report(row: Record, reason: str, **content: Any) -> pb.Report:
-    return pb.Report(
-        report_id=row.report_id,
-        user_id=row.user_id,
-        community_id=row.community_id,
-        reporter_id=row.reporter_id,
-        reason=reason,
-        is_appeal=row.is_appeal,
-        state=row.state,
-        create_time=timestamp(row.position),
-        **ledger.ids_of(row.ref),
-        **content,
-    )
+def _work_of(event: GraphEvent) -> int:
+    """Each audit entry takes several statements."""
+    return 1 + 15 * len(event.audit)
 
 
 def _removal(row: Record, reason: str, item: Reported | None, profiles: Profiles) -> pb.Removal:
@@ -215,7 +228,7 @@ def _removal(row: Record, reason: str, item: Reported | None, profiles: Profiles
     return pb.Removal(
         community_id=row.community_id,
         reason=reason,
-        create_time=timestamp(row.position),
+        create_time=timestamp(row.create_micros),
         appeal_state=row.appeal_state,
         **ledger.ids_of(row.ref),
         **(item.as_field() if item and is_there else {}),

@@ -13,12 +13,15 @@ from circulo_core.database import Database
 from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.loaders import LoadedPost
+from circulo_core.pacing import work_of
 from circulo_core.removal import Decision
 from circulo_core.retries import Added
 from circulo_core.sources import post_source
+from circulo_core.validation import check_batch_size
 from circulo_core.visibility import Profile, Viewer, may_see
 from circulo_core.wakeups import Wakeup
 from post_svc import drafts, store, writes
+from post_svc.loading import load_posts
 from post_svc.store import Record
 
 MUTABLE = ("text", "media", "tags", "mentioned_user_ids", "custom", "visibility")
@@ -30,7 +33,9 @@ class Posts:
         self._facts = facts
         self._clock = clock
         self._wakeup = wakeup
-        self._add = Batcher(self._add_all, capacity=256, concurrency=1)
+        self._add = Batcher[writes.Draft, Added](
+            self._add_all, capacity=256, concurrency=1, weigh=lambda d: work_of(d.post.ByteSize())
+        )
 
     async def create(self, actor_id: str, post: Post) -> Post:
         check_post(post)
@@ -69,7 +74,8 @@ class Posts:
     async def delete(self, actor_id: str, post_id: str) -> None:
         record = await self._record(post_id)
         if record and record.author_id == actor_id:
-            await self._facts.actor(actor_id)
+            # A suspended user may still delete what is theirs.
+            await self._facts.about(actor_id, (), called="actor")
         else:
             await self._own_post(actor_id, post_id, record)
         await self._database.write(writes.delete, self._clock, post_id)
@@ -84,12 +90,22 @@ class Posts:
         await self._database.write(writes.moderate, self._clock, decision)
 
     async def visible(self, viewer_id: str, post_ids: Sequence[str]) -> dict[str, Post]:
+        found = await self._visible(viewer_id, post_ids, outline_large=True)
+        if whole_bytes := sum(each.whole_bytes for each in found):
+            check_batch_size(whole_bytes)
+            visible_ids = [each.post.post_id for each in found]
+            found = await self._visible(viewer_id, visible_ids, outline_large=False)
+        return {each.post.post_id: each.post for each in found}
+
+    async def _visible(
+        self, viewer_id: str, post_ids: Sequence[str], outline_large: bool
+    ) -> list[LoadedPost]:
         # Posts before facts: text that was written after a revocation meets that revocation.
-        stored = await self._database.read(store.load, (), post_ids)
+        stored = await load_posts(self._database, (), post_ids, outline_large)
         posts = [LoadedPost.of(post) for post in stored.posts]
-        sources = {name for _, origin in posts for name in origin.profiles}
+        sources = {name for each in posts for name in each.origin.profiles}
         viewer, profiles = await self._facts.about(viewer_id, sources)
-        return {post.post_id: post for post, origin in posts if may_see(viewer, origin, profiles)}
+        return [each for each in posts if may_see(viewer, each.origin, profiles)]
 
     async def _add_all(self, batch: list[writes.Draft]) -> list[Added]:
         added = await self._database.write(writes.add, self._clock, batch)

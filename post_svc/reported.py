@@ -9,7 +9,7 @@ from circulo_core.database import Database
 from circulo_core.loaders import CommentLoader, LoadedPost
 from circulo_core.sources import comment_ref, is_comment, is_post, post_ref, source_id, user_source
 from circulo_core.visibility import Origin
-from post_svc import store
+from post_svc.loading import load_posts
 
 
 class Reported(NamedTuple):
@@ -40,10 +40,10 @@ class ReportedLoader:
         comments = await self._comments.load({source_id(ref) for ref in refs if is_comment(ref)})
         post_ids = {source_id(ref) for ref in refs if is_post(ref)}
         post_ids |= {comment.post_id for comment, _ in comments.values()}
-        stored = await self._database.read(store.load, (), post_ids)
+        stored = await load_posts(self._database, (), post_ids, outline_large=False)
         found = {
             post_ref(post.post_id): Reported(post, origin.is_removed, origin)
-            for post, origin in map(LoadedPost.of, stored.posts)
+            for post, origin, _ in map(LoadedPost.of, stored.posts)
         }
         for comment, is_removed in comments.values():
             if post := found.get(post_ref(comment.post_id)):

@@ -17,6 +17,7 @@ from circulo_core.validation import masked_paths, require
 from post_svc import store, tables, writes
 from post_svc.exports import PostExport
 from post_svc.imports import PostImport
+from post_svc.loading import load_posts
 from post_svc.moderation import Moderation
 from post_svc.posts import MUTABLE, Posts
 from post_svc.store import ledger, timelines
@@ -114,11 +115,13 @@ class PostInternalServicer:
         return internal.AppendResetResponse(position=position)
 
     async def LoadPosts(self, request: internal.LoadPostsRequest) -> internal.LoadPostsResponse:
-        return await self._database.read(store.load, request.keys, request.post_ids)
+        return await load_posts(
+            self._database, request.keys, request.post_ids, request.outline_large
+        )
 
     async def ScanPosts(self, request: internal.ScanPostsRequest) -> internal.ScanPostsResponse:
         return internal.ScanPostsResponse(
-            posts=await self._database.read(store.scan, request.before)
+            posts=await self._database.snapshot(store.scan, request.before)
         )
 
     async def RecordDecisions(

@@ -88,6 +88,7 @@ audit = Table(
     Index("moderation_audit_community", "community_id", "position"),
 )
 
+_HAS_EVIDENCE = text("evidence_id IS NOT NULL")
 reports = Table(
     "moderation_reports",
     metadata,
@@ -99,10 +100,49 @@ reports = Table(
     Column("reporter_id", ID, nullable=False),
     Column("is_appeal", Boolean, nullable=False),
     Column("state", SmallInteger, nullable=False),
+    Column("create_micros", INT64, nullable=False, server_default=text("0")),
+    # What was reported, until 90 days after `close_time`, which is in seconds.
+    Column("evidence_id", ID),
+    Column("close_time", INT64),
     Index("moderation_reports_queue", "state", "position"),
     Index("moderation_reports_community", "community_id", "state", "position"),
     Index("moderation_reports_ref", "ref", "state", "reporter_id"),
     Index("moderation_reports_by", "reporter_id", "position"),
+    *(
+        Index(
+            f"moderation_reports_{name}",
+            name,
+            sqlite_where=_HAS_EVIDENCE,
+            postgresql_where=_HAS_EVIDENCE,
+        )
+        for name in ("evidence_id", "close_time")
+    ),
+)
+
+# Posts and comments as they were when reported. All reports of one version share its row.
+evidence = Table(
+    "moderation_evidence",
+    metadata,
+    Column("evidence_id", ID, primary_key=True),
+    Column("author_id", ID, nullable=False, index=True),
+    Column("is_post", Boolean, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+evidence_mentions = Table(
+    "moderation_evidence_mentions",
+    metadata,
+    Column("user_id", ID, primary_key=True),
+    Column("evidence_id", ID, primary_key=True, index=True),
+)
+
+# Resolutions that had too many reports to close in one transaction: all of `ref` up to `position`.
+closings = Table(
+    "moderation_closings",
+    metadata,
+    Column("position", ROW_KEY, primary_key=True, autoincrement=False),
+    Column("ref", ID, nullable=False),
+    Column("state", SmallInteger, nullable=False),
 )
 
 # The posts and comments that are removed now, each with the position of its audit entry.
@@ -114,6 +154,7 @@ removals = Table(
     Column("community_id", ID, nullable=False),
     Column("position", INT64, nullable=False),
     Column("appeal_id", ID, nullable=False),
+    Column("create_micros", INT64, nullable=False, server_default=text("0")),
     Index("moderation_removals_user", "user_id", "position"),
 )
 

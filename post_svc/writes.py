@@ -12,7 +12,7 @@ from circulo.internal.post.v1 import post_pb2 as events
 from circulo.internal.post.v1.post_pb2 import PostEvent, PostEventKind
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_MENTION
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.clock import Clock
+from circulo_core.clock import Clock, true_micros
 from circulo_core.content import check_post
 from circulo_core.erasure import drop_mentions
 from circulo_core.errors import NotFound
@@ -65,7 +65,7 @@ def add(
             results.append(Added(left_out.ROW_OUTCOME_CROWDED_TIME))
             continue
         if is_live:
-            post.create_time.FromMilliseconds(key_millis(key))
+            post.create_time.FromMilliseconds(true_micros(key_millis(key) * 1000, now) // 1000)
         if not post.HasField("update_time"):
             post.update_time.CopyFrom(post.create_time)
         if not as_reset:
@@ -79,7 +79,7 @@ def add(
         new.append((post, known[post.post_id]))
         results.append(Added(Kept.ADDED, body))
     if new:
-        store.insert(connection, new)
+        store.insert(connection, new, now)
         if as_reset:
             reset(connection, clock, [record for _, record in new], high_key=keys.high)
         else:

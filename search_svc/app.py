@@ -1,6 +1,7 @@
 from circulo.search.v1 import search_pb2
 from circulo_core.follower import Follower, graph_log, post_log
 from circulo_core.jobs import Job
+from circulo_core.paging import Pages
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from search_svc.names import NameSearch
@@ -12,7 +13,7 @@ from search_svc.tables import SCHEMA, places
 def create(runtime: Runtime) -> Service:
     database = runtime.database(SCHEMA)
     graph, post, feed = map(runtime.channel, ("graph", "post", "feed"))
-    posts, names = PostSearch(database, post, feed), NameSearch(database, graph)
+    posts, names = PostSearch(database, post, feed, Pages.of(graph)), NameSearch(database, graph)
     of_posts = Follower(
         post_log(post),
         database,

@@ -17,7 +17,7 @@ from circulo_core.database import Database, Work
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.keys import ABOVE_ALL
 from circulo_core.loaders import BATCH_POSTS
-from circulo_core.paging import fill_page
+from circulo_core.paging import Pages, Scanned
 from circulo_core.sources import source_id
 from circulo_core.visibility import Profiles, Viewer, may_meet
 from search_svc import store
@@ -32,6 +32,7 @@ class NameSearch:
         self._database = database
         self._graph = GraphInternalServiceStub(graph)
         self._facts = GraphFacts(graph)
+        self._pages = Pages.of(graph)
 
     async def search(
         self, request: Any, index: Index, show: Callable[[Viewer, str, Profiles], M | None]
@@ -39,7 +40,7 @@ class NameSearch:
         query = Words.of(request.query)
         terms = query.query_terms(by_prefix=True)
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, M | None]]:
+        async def scan(cursor: Cursor, limit: int) -> Scanned[M]:
             found = await self._database.snapshot(
                 store.find_names, index, terms, cursor.position, limit
             )
@@ -52,9 +53,10 @@ class NameSearch:
                 )
                 return shown if shown and query.are_in(_words(source, shown), True) else None
 
-            return [(Cursor(position=key), hit(source)) for key, source in found.items()]
+            for key, source in found.items():
+                yield Cursor(position=key), hit(source)
 
-        return await fill_page(request, request.query, scan, Cursor(position=ABOVE_ALL))
+        return await self._pages.fill(request, request.query, scan, Cursor(position=ABOVE_ALL))
 
     async def digest(self, events: Sequence[GraphEvent]) -> Work:
         sources = {source for event in events for source in event.renamed}
@@ -63,7 +65,7 @@ class NameSearch:
             documents |= _documents(await self._names(ListNamesRequest(sources=chunk)))
         return partial(store.replace_names, sources=sources, documents=documents)
 
-    async def rescan(self, after: str) -> tuple[Work, str | None]:
+    async def rescan(self, after: str, _size: int) -> tuple[Work, str | None]:
         documents = _documents(await self._names(ListNamesRequest(after=after)))
         work = partial(store.replace_names_after, after=after, documents=documents)
         return work, max(documents, default=None)

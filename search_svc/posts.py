@@ -23,7 +23,7 @@ from circulo_core.batching import chunks
 from circulo_core.database import Database, Work
 from circulo_core.keys import ABOVE_ALL
 from circulo_core.loaders import BATCH_POSTS
-from circulo_core.paging import fill_page
+from circulo_core.paging import Pages, Scanned
 from search_svc.store import POSTS
 from search_svc.words import Words
 
@@ -31,7 +31,10 @@ from search_svc.words import Words
 class PostSearch:
     """Removed posts stay in the index, because a removal can be undone."""
 
-    def __init__(self, database: Database, post: grpc.aio.Channel, feed: grpc.aio.Channel) -> None:
+    def __init__(
+        self, database: Database, post: grpc.aio.Channel, feed: grpc.aio.Channel, pages: Pages
+    ) -> None:
+        self._pages = pages
         self._database = database
         self._post = PostInternalServiceStub(post)
         self._feed = FeedInternalServiceStub(feed)
@@ -41,16 +44,23 @@ class PostSearch:
         terms = query.query_terms(by_prefix=False)
         degradations: set[Degradation.ValueType] = set()
 
-        async def scan(cursor: Cursor, limit: int) -> list[tuple[Cursor, FeedItem | None]]:
+        async def scan(cursor: Cursor, limit: int) -> Scanned[FeedItem]:
             keys = await self._database.read(POSTS.find, terms, cursor.position, limit)
-            found = await self._feed.GetItems(
-                GetItemsRequest(viewer_id=request.viewer_id, keys=keys)
-            )
-            degradations.update(found.degradations)
-            hits = {k: i for k, i in found.items.items() if query.are_in(_words(i.post), False)}
-            return [(Cursor(position=key), hits.get(key)) for key in keys]
+            while True:
+                found = await self._feed.GetItems(
+                    GetItemsRequest(viewer_id=request.viewer_id, keys=keys)
+                )
+                degradations.update(found.degradations)
+                for key in keys[: found.examined]:
+                    item = found.items.get(key)
+                    is_hit = item is not None and query.are_in(_words(item.post), False)
+                    yield Cursor(position=key), item if is_hit else None
+                if not (keys := keys[found.examined :]):
+                    return
 
-        items, token = await fill_page(request, request.query, scan, Cursor(position=ABOVE_ALL))
+        items, token = await self._pages.fill(
+            request, request.query, scan, Cursor(position=ABOVE_ALL)
+        )
         return SearchPostsResponse(
             items=items, next_page_token=token, degradations=sorted(degradations)
         )
@@ -67,7 +77,7 @@ class PostSearch:
 
         return replace
 
-    async def rescan(self, scanned_to: str) -> tuple[Work, str | None]:
+    async def rescan(self, scanned_to: str, _size: int) -> tuple[Work, str | None]:
         """Newest first, one range of keys at a time, so that the index is never empty."""
         before = int(scanned_to or ABOVE_ALL)
         terms = await _terms((await self._post.ScanPosts(ScanPostsRequest(before=before))).posts)

@@ -1,7 +1,9 @@
 """Tables that several services have one of. Migrations call these, so none may ever change."""
 
+import secrets
+
 from alembic import op
-from sqlalchemy import Boolean, Column, Text
+from sqlalchemy import Boolean, Column, Text, text
 
 from circulo_core.sql import ID, INT64
 
@@ -29,3 +31,15 @@ def create_tombstones(name: str) -> None:
     )
     op.create_index(f"{name}_position", name, ["position"])
     op.create_index(f"{name}_is_erased", name, ["is_erased"])
+
+
+def add_event_ids(log: str) -> None:
+    for table, own_id in ((log, "event_id"), (f"{log}_head", "head_id")):
+        for name in (own_id, "previous_id"):
+            op.add_column(table, Column(name, INT64, nullable=False, server_default=text("0")))
+    # The head gets an id at once, so that no reader goes without one.
+    op.execute(f"UPDATE {log}_head SET head_id = {secrets.randbits(62) + 1}")
+
+
+def add_place_event_id(places: str) -> None:
+    op.add_column(places, Column("event_id", INT64, nullable=False, server_default=text("0")))

@@ -103,7 +103,8 @@ _TABLE = {
         ADMIN: "RebuildIndex GetIndexStatus",
     },
     "internal.graph.v1.GraphInternalService": {
-        MESH: "GetFacts ReadLog ReadAudiences EnsureUsers ListTombstones ListNames CheckNotices"
+        MESH: """GetFacts ReadLog ReadAudiences EnsureUsers ListTombstones ListNames CheckNotices
+            GetPageKey"""
     },
     "internal.post.v1.PostInternalService": {
         MESH: "ReadLog AppendReset LoadPosts PullKeys ListRecentKeys ScanPosts RecordDecisions"

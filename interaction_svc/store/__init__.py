@@ -1,14 +1,15 @@
 """The SQL of reactions and comments."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Table, bindparam, select, tuple_
+from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo_core import bulk, sql
 from circulo_core.database.prepared import Prepared
+from interaction_svc.store.trees import has_listed_reply
 from interaction_svc.tables import comments, mentions, reactions
 
 
@@ -138,22 +139,29 @@ def comments_after(
 
 
 def some_reactions(connection: Connection, limit: int, **equal: str) -> list[StoredReaction]:
-    return [StoredReaction(*row) for row in _some(connection, reactions, limit, equal)]
+    query = select(reactions).filter_by(**equal).limit(limit)
+    return [StoredReaction(*row) for row in connection.execute(query)]
 
 
-def some_comments(connection: Connection, limit: int, **equal: str) -> list[StoredComment]:
-    return [StoredComment(*row) for row in _some(connection, comments, limit, equal)]
+def comment_sizes(
+    connection: Connection, limit: int, **equal: str
+) -> Sequence[Row[str, int, int, bool]]:
+    """The id, bytes and depth of some comments, and whether each has a listed reply."""
+    query = select(
+        comments.c.comment_id,
+        func.length(comments.c.body),
+        comments.c.depth,
+        has_listed_reply(comments),
+    )
+    return connection.execute(query.filter_by(**equal).limit(limit)).all()
 
 
-def some_mentioning(connection: Connection, limit: int, user_id: str) -> list[StoredComment]:
-    ids = [id_ for _, id_ in _some(connection, mentions, limit, {"user_id": user_id})]
-    return list(get_comments(connection, ids).values())
-
-
-def _some(
-    connection: Connection, table: Table, limit: int, equal: dict[str, str]
-) -> Iterable[Sequence[Any]]:
-    return connection.execute(select(table).filter_by(**equal).limit(limit))
+def mentioning_sizes(connection: Connection, limit: int, user_id: str) -> Sequence[Row[str, int]]:
+    """The id and bytes of some comments that mention a user."""
+    query = select(mentions.c.comment_id, func.length(comments.c.body)).join_from(
+        mentions, comments, comments.c.comment_id == mentions.c.comment_id
+    )
+    return connection.execute(query.where(mentions.c.user_id == user_id).limit(limit)).all()
 
 
 def _mentions(rows: Iterable[StoredComment]) -> set[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, select
 
 from circulo.post.v1.moderation_pb2 import AuditEntry
+from circulo_core.clock import true_micros
 from interaction_svc.tables import decisions, stamps
 
 _OLDEST = select(decisions).order_by(decisions.c.position).limit(100)
@@ -10,7 +11,7 @@ _OLDEST = select(decisions).order_by(decisions.c.position).limit(100)
 
 def add(connection: Connection, now: float, entry: AuditEntry) -> None:
     (position,) = stamps.take(connection, now)
-    entry.create_time.FromMicroseconds(position)
+    entry.create_time.FromMicroseconds(true_micros(position, now))
     connection.execute(decisions.insert().values((position, entry.SerializeToString())))
 
 

@@ -1,12 +1,14 @@
 """The SQL of post ids, bodies and mentions."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
     Connection,
     Row,
     bindparam,
+    case,
     func,
     select,
 )
@@ -25,6 +27,8 @@ from post_svc.tables import bodies, mentions, post_ids
 
 # Several times the largest post.
 _SCAN_BYTES = 2_000_000
+# A batch of posts up to this size is at most 4 MB.
+LARGE_BYTES = 16_000
 
 
 class Record(NamedTuple):
@@ -51,6 +55,19 @@ _RECORDS = select(
     *bodies.c["position", "body", "removed_by"],
 ).outerjoin(bodies, bodies.c.key == post_ids.c.key)
 _BY_ID = Prepared(_RECORDS.where(sql.one_of(post_ids.c.post_id, "post_ids")))
+# Neither engine reads a body to tell its length.
+_size = func.length(bodies.c.body)
+_SMALL = (
+    *bodies.c["key", "position", "removed_by"],
+    _size.label("size"),
+    case((_size <= bindparam("large", type_=sql.INT64), bodies.c.body)).label("body"),
+)
+_SMALL_BY_KEY = Prepared(select(*_SMALL).where(_HAS_KEY))
+_SMALL_BY_ID = Prepared(
+    select(post_ids.c.post_id, *_SMALL)
+    .outerjoin_from(post_ids, bodies, bodies.c.key == post_ids.c.key)
+    .where(sql.one_of(post_ids.c.post_id, "post_ids"))
+)
 _spans = sql.rows("spans", millis=sql.INT64, first=sql.INT64, last=sql.INT64)
 _HIGHEST_KEYS = select(
     _spans.c.millis,
@@ -68,41 +85,62 @@ def records(connection: Connection, ids: Collection[str]) -> dict[str, Record]:
 
 
 def records_after(connection: Connection, key: int) -> list[tuple[str, Record]]:
-    query = _RECORDS.where(post_ids.c.key > key).order_by(post_ids.c.key).limit(BATCH_POSTS)
-    return [(post_id, Record(*record)) for post_id, *record in connection.execute(query)]
+    later = select(post_ids.c.key).where(post_ids.c.key > key).order_by(post_ids.c.key)
+    return _first_records(connection, connection.scalars(later.limit(BATCH_POSTS)).all())
 
 
 def records_in(connection: Connection, names: list[str], before: int) -> list[tuple[str, Record]]:
     """Of some timelines, newest first."""
     keys = timelines.pull(connection, Pull(timelines=names, before=before, limit=BATCH_POSTS))
-    query = _RECORDS.where(sql.one_of(post_ids.c.key, "keys")).order_by(post_ids.c.key.desc())
-    found = connection.execute(query, {"keys": list(keys)})
-    return [(post_id, Record(*record)) for post_id, *record in found]
+    return _first_records(connection, keys)
+
+
+def _first_records(connection: Connection, keys: Sequence[int]) -> list[tuple[str, Record]]:
+    """In the order of `keys`, as many as are quick to read."""
+    size_of = sizes(connection, keys)
+    some = fitting(keys, lambda key: size_of.get(key, 0), _SCAN_BYTES)
+    rows = connection.execute(_RECORDS.where(sql.one_of(post_ids.c.key, "keys")), {"keys": [*some]})
+    found = {row.key: (row.post_id, Record(*row[1:])) for row in rows}
+    return [found[key] for key in some]
 
 
 def retire(connection: Connection, keys_and_ids: Iterable[tuple[int, str]]) -> None:
     _add_ids(connection, [(key, post_id, "", None) for key, post_id in keys_and_ids])
 
 
-def load(connection: Connection, keys: Collection[int], ids: Collection[str]) -> LoadPostsResponse:
-    found: list[Row[Any] | Record] = []
-    if keys:
-        found += _BY_KEY(connection, **_key_parameters(keys))
-    by_id = records(connection, ids) if ids else {}
-    return LoadPostsResponse(
-        posts=[_stored(row) for row in (*found, *by_id.values()) if row.body],
-        deleted_post_ids=[post_id for post_id, record in by_id.items() if not record.body],
+def load_small(
+    connection: Connection, keys: Collection[int], ids: Collection[str]
+) -> tuple[LoadPostsResponse, dict[int, int]]:
+    """The posts that are small, and by key the sizes of the others."""
+    by_key = _SMALL_BY_KEY(connection, large=LARGE_BYTES, **_key_parameters(keys)) if keys else ()
+    by_id = _SMALL_BY_ID(connection, large=LARGE_BYTES, post_ids=list(ids)) if ids else ()
+    rows = [*by_key, *by_id]
+    response = LoadPostsResponse(
+        posts=[_stored(row) for row in rows if row.body],
+        deleted_post_ids=[row.post_id for row in by_id if not row.size],
     )
+    return response, {row.key: row.size for row in rows if row.size and not row.body}
+
+
+def load_whole(connection: Connection, keys: Collection[int]) -> list[StoredPost]:
+    return [_stored(row) for row in _BY_KEY(connection, **_key_parameters(keys))] if keys else []
 
 
 def posts_by_key(connection: Connection, keys: Collection[int]) -> dict[int, Post]:
-    return {post.key: Post.FromString(post.body) for post in load(connection, keys, ()).posts}
+    return {post.key: Post.FromString(post.body) for post in load_whole(connection, keys)}
+
+
+def sizes(connection: Connection, keys: Collection[int]) -> dict[int, int]:
+    """The bytes of each post that exists, by key."""
+    found = _SMALL_BY_KEY(connection, large=0, **_key_parameters(keys)) if keys else ()
+    return {row.key: row.size for row in found}
 
 
 def scan(connection: Connection, before: int) -> list[StoredPost]:
-    newest = select(bodies).where(bodies.c.key < before).order_by(bodies.c.key.desc())
-    rows = connection.execute(newest.limit(BATCH_POSTS)).all()
-    return [_stored(row) for row in fitting(rows, lambda row: len(row.body), _SCAN_BYTES)]
+    newest = select(bodies.c.key, _size).where(bodies.c.key < before).order_by(bodies.c.key.desc())
+    rows = fitting(connection.execute(newest.limit(BATCH_POSTS)).all(), itemgetter(1), _SCAN_BYTES)
+    found = load_whole(connection, [key for key, _ in rows])
+    return sorted(found, key=lambda post: -post.key)
 
 
 def keys_mentioning(connection: Connection, user_id: str, limit: int) -> Sequence[int]:
@@ -118,8 +156,8 @@ def highest_keys(connection: Connection, millis: Collection[int]) -> dict[int, i
     return {m: key for m, key in connection.execute(_HIGHEST_KEYS, {"spans": spans}) if key}
 
 
-def insert(connection: Connection, posts: Sequence[tuple[Post, Record]]) -> None:
-    partitions.ensure(connection, (record.key for _, record in posts))
+def insert(connection: Connection, posts: Sequence[tuple[Post, Record]], now: float) -> None:
+    partitions.ensure(connection, (record.key for _, record in posts), now)
     _add_ids(connection, [(r.key, p.post_id, r.author_id, r.fingerprint) for p, r in posts])
     _add_bodies(connection, [(r.key, r.position, r.body, r.removed_by) for _, r in posts])
     timelines.add(connection, [(name, r.key) for p, r in posts for name in _timelines_of(p)])

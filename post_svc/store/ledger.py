@@ -6,18 +6,24 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, select
 
+from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1 import moderation_pb2 as pb
 from circulo.post.v1.moderation_pb2 import REPORT_STATE_OPEN, AuditEntry
+from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
 from circulo_core import bulk
 from circulo_core.audit import audit_entry
+from circulo_core.clock import true_micros
 from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.sources import is_comment, is_post, item_ref, source_id, user_source
-from post_svc.tables import audit, reasons, removals, reports, stamps, tombstones
+from post_svc.store import evidence
+from post_svc.tables import audit, closings, reasons, removals, reports, stamps, tombstones
 
 Record = Row[*tuple[Any, ...]]
 
-_put_removal = bulk.upsert(removals, replacing=["position"])
+REPORTS_A_STEP = 1_000
+
+_put_removal = bulk.upsert(removals, replacing=("position", "create_micros"))
 
 
 def ids_of(ref: str) -> dict[str, Any]:
@@ -38,33 +44,69 @@ def record(connection: Connection, now: float, entries: Iterable[AuditEntry]) ->
         entry.CopyFrom(given)
         entry.ClearField("reason")
         if not entry.HasField("create_time"):
-            entry.create_time.FromMicroseconds(position)
+            entry.create_time.FromMicroseconds(true_micros(position, now))
         row = (position, entry.entry_id, entry.community_id, entry.SerializeToString())
         connection.execute(audit.insert().values(row))
         if entry.action in (pb.AUDIT_ACTION_REMOVE, pb.AUDIT_ACTION_RESTORE):
-            _note_removal(connection, position, entry)
+            _note_removal(connection, now, position, entry)
 
 
-def _note_removal(connection: Connection, position: int, entry: AuditEntry) -> None:
-    ref, is_restored = (
-        item_ref(entry.post_id, entry.comment_id),
-        entry.action != pb.AUDIT_ACTION_REMOVE,
+def _note_removal(connection: Connection, now: float, position: int, entry: AuditEntry) -> None:
+    ref = item_ref(entry.post_id, entry.comment_id)
+    removal = connection.execute(select(removals).where(removals.c.ref == ref)).first()
+    open_appeal = reports.update().where(
+        reports.c.report_id == (removal.appeal_id if removal else ""),
+        reports.c.state == REPORT_STATE_OPEN,
     )
-    is_open = (reports.c.ref == ref) & (reports.c.state == REPORT_STATE_OPEN)
-    of_open = reports.update().where(is_open)
-    connection.execute(
-        of_open.where(reports.c.is_appeal == is_restored).values(state=pb.REPORT_STATE_UPHELD)
-    )
-    if is_restored:
+    if entry.action == pb.AUDIT_ACTION_RESTORE:
+        connection.execute(open_appeal.values(state=pb.REPORT_STATE_UPHELD, close_time=int(now)))
         connection.execute(removals.delete().where(removals.c.ref == ref))
     else:
+        _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD)
         # An admin who takes a moderator's removal over takes its open appeal too.
-        connection.execute(of_open.values(community_id=""))
-        _put_removal(connection, [(ref, entry.user_id, entry.community_id, position, "")])
+        connection.execute(open_appeal.values(community_id=""))
+        micros = entry.create_time.ToMicroseconds()
+        _put_removal(connection, [(ref, entry.user_id, entry.community_id, position, "", micros)])
+
+
+def _close_reports(connection: Connection, now: float, ref: str, state: int) -> None:
+    """Closes every open report of one target: at once, or else through `finish_closings`."""
+    (position,) = stamps.take(connection, now)
+    if not _close_some(connection, now, position, ref, state):
+        connection.execute(closings.insert().values((position, ref, state)))
+
+
+def has_closings(connection: Connection) -> bool:
+    return connection.scalar(select(closings.c.position).limit(1)) is not None
+
+
+def finish_closings(connection: Connection, now: float) -> None:
+    oldest = connection.execute(select(closings).order_by(closings.c.position).limit(1)).first()
+    if oldest and _close_some(connection, now, *oldest):
+        connection.execute(closings.delete().where(closings.c.position == oldest.position))
+
+
+def _close_some(connection: Connection, now: float, position: int, ref: str, state: int) -> bool:
+    """Returns whether those were the last. Reports that came after `position` stay open."""
+    waiting = select(reports.c.position).filter_by(
+        ref=ref, state=REPORT_STATE_OPEN, is_appeal=False
+    )
+    # The sum keeps the planner on the index of `ref`.
+    some = waiting.where(reports.c.position + 0 < position).limit(REPORTS_A_STEP).correlate(None)
+    close = reports.update().where(reports.c.position.in_(some))
+    return (
+        connection.execute(close.values(state=state, close_time=int(now))).rowcount < REPORTS_A_STEP
+    )
 
 
 def add_report(
-    connection: Connection, now: float, reason: str, is_appeal: bool, /, **row: str
+    connection: Connection,
+    now: float,
+    reason: str,
+    content: Post | Comment | None,
+    is_appeal: bool,
+    /,
+    **row: str,
 ) -> Record:
     """Takes `ref`, `user_id`, `community_id` and `reporter_id`."""
     theirs = _with_reason(reports).where(
@@ -76,12 +118,16 @@ def add_report(
     if not (found := connection.execute(theirs).first()):
         (position,) = stamps.take(connection, now)
         own = {"position": position, "report_id": str(uuid.uuid4()), "state": REPORT_STATE_OPEN}
-        connection.execute(reports.insert(), {**row, **own, "is_appeal": is_appeal})
+        own |= {"create_micros": true_micros(position, now), "is_appeal": is_appeal}
+        own["evidence_id"] = None if content is None else evidence.keep(connection, content)
+        connection.execute(reports.insert(), {**row, **own})
         _keep_reason(connection, position, row["reporter_id"], row["user_id"], reason)
     return found or connection.execute(theirs).one()
 
 
-def add_appeal(connection: Connection, now: float, request: pb.CreateAppealRequest) -> Record:
+def add_appeal(
+    connection: Connection, now: float, request: pb.CreateAppealRequest, content: Post | Comment
+) -> Record:
     ref, actor_id = item_ref(request.post_id, request.comment_id), request.actor_id
     is_theirs = (removals.c.ref == ref) & (removals.c.user_id == actor_id)
     removal = connection.execute(select(removals).where(is_theirs)).first()
@@ -95,7 +141,9 @@ def add_appeal(connection: Connection, now: float, request: pb.CreateAppealReque
     # What only an admin can restore is appealed to admins alone.
     community_id = "" if AuditEntry.FromString(entry).as_admin else removal.community_id
     about = {"ref": ref, "user_id": actor_id, "community_id": community_id}
-    appeal = add_report(connection, now, request.reason, True, reporter_id=actor_id, **about)
+    appeal = add_report(
+        connection, now, request.reason, content, True, reporter_id=actor_id, **about
+    )
     connection.execute(removals.update().where(is_theirs).values(appeal_id=appeal.report_id))
     return appeal
 
@@ -112,9 +160,10 @@ def resolve(connection: Connection, now: float, request: pb.ResolveReportRequest
     is_upheld = state == pb.REPORT_STATE_UPHELD
     if is_upheld and found.is_appeal:
         raise InvalidField("state", "can't be UPHELD for an appeal; restore what was removed")
-    connection.execute(
-        reports.update().where(reports.c.position == found.position), {"state": state}
-    )
+    close = reports.update().where(reports.c.position == found.position)
+    connection.execute(close.values(state=state, close_time=int(now)))
+    if not found.is_appeal:
+        _close_reports(connection, now, found.ref, state)
     entry = audit_entry(
         pb.AUDIT_ACTION_UPHOLD if is_upheld else pb.AUDIT_ACTION_DISMISS,
         actor_id=request.actor_id,
@@ -142,9 +191,9 @@ def reports_after(
 
 
 def reports_by(connection: Connection, user_id: str, position: int, limit: int) -> Sequence[Record]:
-    query = _with_reason(reports).where(
-        reports.c.reporter_id == user_id, reports.c.position > position
-    )
+    """Without a user, everyone's."""
+    query = _with_reason(reports).where(reports.c.position > position)
+    query = query.where(reports.c.reporter_id == user_id) if user_id else query
     return connection.execute(query.order_by(reports.c.position).limit(limit)).all()
 
 

@@ -90,7 +90,7 @@ def test_an_empty_request_is_never_an_internal_error(net):
 
 
 def test_no_exception_text_leaves_the_server(net, monkeypatch):
-    monkeypatch.setattr("post_svc.store.load", lambda *_: {}["secret"])
+    monkeypatch.setattr("post_svc.store.load_small", lambda *_: {}["secret"])
     with pytest.raises(grpc.RpcError) as caught:
         net.GetPost(viewer_id="v", post_id="p")
     assert caught.value.code() == grpc.StatusCode.INTERNAL

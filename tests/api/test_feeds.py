@@ -8,9 +8,10 @@ from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core.clock import DAY
 from circulo_core.feedstore.tables import covers, delivered
 from circulo_core.keys import first_key
-from circulo_core.paging import Tokens
+from circulo_core.paging import Pages
 from feed_svc.filters import Filter
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused, wait_for
+from tests.loop import run
 
 
 def test_filters_take_any_tag_in_any_case_and_any_kind(net):
@@ -70,7 +71,8 @@ def test_a_forged_token_grants_nothing_and_poisons_no_cache(net):
     net.post("b", "not followed", create_time=at(1e9 + 1))
     keys = [first_key(10**12 + n * 1000) for n in range(3)]
     query = ("home", Filter(frozenset(), frozenset()), 0)
-    token = Tokens(FeedCursor, "v", query, True).write(FeedCursor(head=keys, before=-5))
+    pages = Pages.of(net.node.runtime.channel("graph"))
+    token = run(pages.tokens(FeedCursor, "v", query, True)).write(FeedCursor(head=keys, before=-5))
     assert net.home("v", RANKED, page_token=token) == []
     net.post("v", "later", create_time=at(1e9 + 2))
     assert net.home("v") == ["later"]

@@ -8,7 +8,7 @@ import pytest
 from circulo.contract import RPCS
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo.reasons import Reason
-from circulo_core.paging import Tokens
+from circulo_core.tokens import PageTokens, Tokens
 from tests.client import Stream, reason_of, refused
 from tests.generated import Requests, populate
 
@@ -105,7 +105,8 @@ class Trial:
 def try_requests(net, monkeypatch, seed, rounds):
     trial, write = Trial(net, seed), Tokens.write
     chance, forged = trial.requests.chance, trial.requests.forged
-    # A token's checksum has no secret, so half of those that come back hold a forged cursor.
+    # Only page tokens have a secret, so half of the others that come back hold a forged cursor.
+    monkeypatch.setattr(PageTokens, "write", write, raising=False)
     monkeypatch.setattr(
         Tokens, "write", lambda tokens, c: write(tokens, forged(c) if chance.random() < 0.5 else c)
     )
@@ -116,7 +117,7 @@ def try_requests(net, monkeypatch, seed, rounds):
 
 @pytest.mark.parametrize(("engine", "is_mesh"), [("sqlite", True)])
 def test_generated_requests(net, monkeypatch):
-    try_requests(net, monkeypatch, seed=0, rounds=8)
+    try_requests(net, monkeypatch, seed=0, rounds=10)
 
 
 @pytest.mark.long
@@ -130,7 +131,7 @@ def test_generated_requests_at_length(net, monkeypatch, seed, rounds):
 
 def test_nothing_is_newer_than_the_highest_moment_that_can_be_forged(net):
     net.post("v", "p")
-    token = Tokens(FeedCursor, "v").write(FeedCursor(high_key=2**63 - 1))
+    token = Tokens(FeedCursor, "v", field="").write(FeedCursor(high_key=2**63 - 1))
     assert net.CountNewPosts(viewer_id="v", since_token=token).count == 0
 
 

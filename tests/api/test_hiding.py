@@ -1,5 +1,6 @@
 """Every way of hiding, against every surface. The first read after the change shows nothing."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 import grpc
 import pytest
 
-from tests.client import CHRONOLOGICAL, RANKED
+from tests.client import CHRONOLOGICAL, RANKED, reason_of
 
 pytestmark = [
     pytest.mark.usefixtures("patient"),
@@ -30,7 +31,8 @@ def is_found(call, **fields):
     except grpc.RpcError as error:
         if error.code().name not in ("NOT_FOUND", "PERMISSION_DENIED"):
             raise
-        return error.code().name != "NOT_FOUND"
+        # A suspended actor is refused before anything is looked up.
+        return error.code().name != "NOT_FOUND" and reason_of(error) != "SUSPENDED"
     return True
 
 
@@ -172,6 +174,22 @@ def close(net):
     net.update("UpdateCommunity", "community", "g", "m", is_closed=True)
 
 
+def make_moderator(net, role="ROLE_MODERATOR"):
+    net.SetMemberRole(actor_id="m", community_id="g", user_id="v", role=role)
+
+
+def suspend_as_a_moderator(net):
+    make_moderator(net)
+    net.SuspendUser(user_id="v")
+
+
+def demote_a_blocked_moderator(net):
+    make_moderator(net)
+    net.Block(actor_id="a", user_id="v")
+    assert net.item("v", "p").post.text == WORD
+    make_moderator(net, "ROLE_MEMBER")
+
+
 def call(rpc, **fields):
     return lambda net: getattr(net, rpc)(**fields)
 
@@ -196,6 +214,12 @@ POST_WAYS = {
     "post narrowed": Way(
         stranger, lambda net: net.update("UpdatePost", "post", "p", "a", visibility=2)
     ),
+    "follower suspended": Way(private_follower, call("SuspendUser", user_id="v")),
+    "member of a closed community suspended": Way(
+        closed_member, call("SuspendUser", user_id="v"), "g"
+    ),
+    "moderator of a closed community suspended": Way(closed_member, suspend_as_a_moderator, "g"),
+    "blocked moderator demoted": Way(member, demote_a_blocked_moderator, "g"),
     "follower removed": Way(private_follower, call("RemoveFollower", actor_id="a", user_id="v")),
     "left a closed community": Way(
         closed_member, call("LeaveCommunity", actor_id="v", **IN_G), "g"
@@ -254,9 +278,14 @@ OTHERS = {
 }
 
 
+def reportable_despite(way):
+    """No block stops a report, whose answer holds no content."""
+    return {"CreateReport"} if "block" in way else set()
+
+
 @pytest.mark.parametrize("way", POST_WAYS)
 def test_a_hidden_post_shows_on_no_surface(net, way):
-    way = POST_WAYS[way]
+    reportable, way = reportable_despite(way), POST_WAYS[way]
     scene = Scene(net, way.prepare, way.community_id)
     net.comment("v", "p", "mine")
     net.comment("c", "p", "k", text=WORD, mentioned_user_ids=["v"])
@@ -268,7 +297,7 @@ def test_a_hidden_post_shows_on_no_surface(net, way):
     never |= OF_HOME if way.prepare is stranger else set()
     assert scene.showing(but=CHANGING) == scene.surfaces().keys() - CHANGING - never
     way.hide(net)
-    assert scene.showing() == set()
+    assert scene.showing() == reportable
 
 
 @pytest.mark.parametrize("way", COMMENT_WAYS)
@@ -285,7 +314,25 @@ def test_a_hidden_comment_shows_on_no_surface(net, way):
     others = scene.surfaces().keys() - OF_COMMENTS
     assert scene.showing(but=others | CHANGING) == OF_COMMENTS - CHANGING
     COMMENT_WAYS[way](net)
-    assert scene.showing(but=others) == set()
+    assert scene.showing(but=others) == reportable_despite(way)
+
+
+@pytest.mark.parametrize("blocker", ["a", "v"])
+def test_a_block_hides_nothing_where_a_moderator_looks_and_all_that_comes_to_them(net, blocker):
+    scene = Scene(net, member, "g")
+    make_moderator(net)
+    net.comment("v", "p", "mine")
+    net.comment("c", "p", "k", "mine", text=WORD)
+    net.react("p", "c", kind=WORD)
+    scene.end()
+    for other in "ac":
+        actor_id, user_id = (other, "v") if blocker == "a" else ("v", other)
+        net.Block(actor_id=actor_id, user_id=user_id)
+    reads = {rpc for rpc in scene.surfaces() if re.match("Get|Batch|List|Count|Search|Watch", rpc)}
+    assert scene.showing(but=scene.surfaces().keys() - reads) == {
+        *("GetCommunityFeed", "GetPost", "BatchGetPosts", "BatchGetFeedItems", "SearchPosts"),
+        *("ListComments", "GetComment"),
+    }
 
 
 def test_every_public_rpc_is_a_surface_or_has_a_reason_not_to_be(net):

@@ -236,7 +236,8 @@ def test_a_suspended_user_is_hidden_cannot_write_and_comes_back_whole(net):
             read(viewer_id="v", user_id="a")
     for write in (
         lambda: net.post("a", "new"),
-        lambda: net.DeletePost(actor_id="a", post_id="x"),
+        lambda: net.update("UpdatePost", "post", "x", "a", text="changed"),
+        lambda: net.DeletePost(actor_id="a", post_id="theirs"),
         lambda: net.follow("a", "b"),
         lambda: net.update("UpdateUser", "user", "a", display_name="x"),
         lambda: net.react("theirs", "a"),

@@ -231,6 +231,8 @@ def test_one_community_does_not_drown_the_rest(net):
 @pytest.mark.parametrize("engine", SQL_ENGINES)
 def test_queries_do_not_grow_with_follows(net):
     counts = {}
+    # A process's first page also fetches the key for page tokens.
+    net.home("v")
     for size in (10, 5000):
         viewer, authors = f"v{size}", [f"u{size}-{n}" for n in range(size)]
         net.load("ImportFollows", [{"follower_id": viewer, "followee_id": a} for a in authors])

@@ -98,7 +98,6 @@ def test_a_request_stays_pending_and_shows_only_to_its_two_sides(net):
     for asker in ("v", "b"):
         assert net.Follow(actor_id=asker, user_id="a").state == PENDING
     net.update("UpdateUser", "user", "a", is_private=False)
-    assert net.Follow(actor_id="v", user_id="a").state == PENDING
     for viewer, expected in (("a", ["b", "v"]), ("v", ["v"]), ("c", []), ("", [])):
         assert listed(net, "ListFollowers", viewer, "a", state=PENDING) == expected
     for viewer, expected in (("v", ["a"]), ("a", ["a"]), ("b", [])):

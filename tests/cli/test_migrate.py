@@ -150,7 +150,7 @@ def test_what_was_deleted_under_the_first_schema_is_erased_under_the_next(engine
 
     def fill(connection, statements):
         if "post_ids" in statements[0]:
-            partitions.ensure(connection, [5])
+            partitions.ensure(connection, [5], time.time())
         for statement in statements:
             connection.execute(text(statement), {"body": post.SerializeToString()})
 

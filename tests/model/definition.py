@@ -60,23 +60,35 @@ class Definition:
     def is_following(self, viewer, user):
         return viewer == user or self.follows.get((viewer, user)) == ACTIVE
 
+    def is_insider(self, viewer, community, author):
+        """A suspended viewer counts as nobody's follower and no community's member."""
+        if viewer in self.suspended:
+            return False
+        if community:
+            return self.state(community, viewer) == ACTIVE
+        return self.is_following(viewer, author)
+
+    def moderates(self, viewer, community):
+        return viewer not in self.suspended and self.role(community, viewer) >= MODERATOR
+
     def in_block(self, one, other):
         return (one, other) in self.blocks or (other, one) in self.blocks
 
-    def may_see(self, viewer, post):
+    def may_see(self, viewer, post, despite_blocks=False):
         if not self.is_there(post.author) or self.removed.get(post.post_id):
             return False
         if post.community and post.community not in self.communities:
             return False
         if viewer == post.author:
             return True
-        if self.in_block(viewer, post.author):
+        sees_across = despite_blocks or self.moderates(viewer, post.community)
+        if self.in_block(viewer, post.author) and not sees_across:
             return False
         if post.community:
             is_open = not self.communities[post.community] and post.visibility != COMMUNITY
-            return is_open or self.state(post.community, viewer) == ACTIVE
-        is_open = not self.users[post.author] and post.visibility != FOLLOWERS
-        return is_open or self.is_following(viewer, post.author)
+        else:
+            is_open = not self.users[post.author] and post.visibility != FOLLOWERS
+        return is_open or self.is_insider(viewer, post.community, post.author)
 
     def visible(self, viewer):
         """Newest first; of equal times, the one written last."""
@@ -89,6 +101,7 @@ class Definition:
             post
             for post in self.visible(viewer)
             if (viewer, post.author) not in self.mutes
+            and not self.in_block(viewer, post.author)
             and (
                 self.state(post.community, viewer) == ACTIVE
                 if post.community
@@ -99,7 +112,7 @@ class Definition:
     def community_feed(self, viewer, community):
         posts = self.visible(viewer)
         need(community in self.communities, "NOT_FOUND")
-        if self.communities[community] and self.state(community, viewer) != ACTIVE:
+        if self.communities[community] and not self.is_insider(viewer, community, ""):
             return []
         return [
             p for p in posts if p.community == community and (viewer, p.author) not in self.mutes
@@ -108,7 +121,9 @@ class Definition:
     def profile_feed(self, viewer, user):
         posts = self.visible(viewer)
         need(self.is_there(user), "NOT_FOUND")
-        if self.users[user] and not self.is_following(viewer, user):
+        if self.in_block(viewer, user) or (
+            self.users[user] and not self.is_insider(viewer, "", user)
+        ):
             return []
         return [post for post in posts if post.author == user]
 
@@ -124,22 +139,26 @@ class Definition:
         for community in self.communities:
             was_owner = self.members.pop((community, user_id), (0, 0))[1] == OWNER
             others = [
-                user for (c, user), (_, role) in self.members.items() if c == community and role
+                user
+                for (c, user), (_, role) in self.members.items()
+                if c == community and role and self.is_there(user)
             ]
             if was_owner and others:
                 heir = max(others, key=lambda user, c=community: self.role(c, user))
                 self.members[community, heir] = (ACTIVE, OWNER)
 
-    def _pair(self, actor_id, user_id, or_deleted=False):
+    def _pair(self, actor_id, user_id, or_deleted=False, or_suspended=False):
         need(actor_id != user_id, "INVALID_ARGUMENT")
         self.acting(actor_id)
-        need(self.is_there(user_id) or or_deleted, "NOT_FOUND")
+        is_found = user_id in self.users if or_suspended else self.is_there(user_id)
+        need(is_found or or_deleted, "NOT_FOUND")
         return actor_id, user_id
 
     def Follow(self, actor_id, user_id):
         pair = self._pair(actor_id, user_id)
         need(not self.in_block(*pair), "PERMISSION_DENIED")
-        self.follows.setdefault(pair, PENDING if self.users[user_id] else ACTIVE)
+        if self.follows.get(pair) != ACTIVE:
+            self.follows[pair] = PENDING if self.users[user_id] else ACTIVE
 
     def Unfollow(self, actor_id, user_id):
         self.follows.pop(self._pair(actor_id, user_id, or_deleted=True), None)
@@ -153,7 +172,7 @@ class Definition:
         self.follows.pop(self._pair(actor_id, user_id, or_deleted=True)[::-1], None)
 
     def Block(self, actor_id, user_id):
-        pair = self._pair(actor_id, user_id)
+        pair = self._pair(actor_id, user_id, or_suspended=True)
         self.blocks.add(pair)
         self.follows.pop(pair, None)
         self.follows.pop(pair[::-1], None)
@@ -162,15 +181,16 @@ class Definition:
         self.blocks.discard(self._pair(actor_id, user_id, or_deleted=True))
 
     def Mute(self, actor_id, user_id):
-        self.mutes.add(self._pair(actor_id, user_id))
+        self.mutes.add(self._pair(actor_id, user_id, or_suspended=True))
 
     def Unmute(self, actor_id, user_id):
         self.mutes.discard(self._pair(actor_id, user_id, or_deleted=True))
 
-    def _as(self, actor_id, community_id, role=0):
-        self.acting(actor_id)
+    def _as(self, actor_id, community_id, role=0, as_admin=False):
+        if not as_admin:
+            self.acting(actor_id)
         need(community_id in self.communities, "NOT_FOUND")
-        need(self.role(community_id, actor_id) >= role, "PERMISSION_DENIED")
+        need(as_admin or self.role(community_id, actor_id) >= role, "PERMISSION_DENIED")
 
     def _enter(self, community_id, user_id, state):
         if self.state(community_id, user_id) != state:
@@ -179,7 +199,8 @@ class Definition:
 
     def _keep_owner(self, community_id, user_id):
         owners = [u for c, u in self.members if c == community_id and self.role(c, u) == OWNER]
-        need(owners != [user_id], "FAILED_PRECONDITION")
+        has_another = any(owner != user_id and self.is_there(owner) for owner in owners)
+        need(user_id not in owners or has_another, "FAILED_PRECONDITION")
 
     def _remove(self, community_id, user_id, ban):
         self._keep_owner(community_id, user_id)
@@ -205,7 +226,7 @@ class Definition:
         self._as(actor_id, community_id)
         state = self.state(community_id, actor_id)
         need(state != BANNED, "PERMISSION_DENIED")
-        if not state:
+        if state != ACTIVE:
             self._enter(
                 community_id, actor_id, PENDING if self.communities[community_id] else ACTIVE
             )
@@ -221,20 +242,21 @@ class Definition:
         need(self.state(community_id, user_id) in (ACTIVE, PENDING), "NOT_FOUND")
         self._enter(community_id, user_id, ACTIVE)
 
-    def RemoveMember(self, actor_id, community_id, user_id, ban):
+    def RemoveMember(self, actor_id, community_id, user_id, ban, as_admin=False):
         outranks = self.role(community_id, user_id) > MEMBER and user_id != actor_id
-        self._as(actor_id, community_id, OWNER if outranks else MODERATOR)
+        self._as(actor_id, community_id, OWNER if outranks else MODERATOR, as_admin)
         if user_id not in self.deleted:
             self._remove(community_id, user_id, ban)
 
-    def UnbanMember(self, actor_id, community_id, user_id):
-        self._as(actor_id, community_id, MODERATOR)
+    def UnbanMember(self, actor_id, community_id, user_id, as_admin=False):
+        self._as(actor_id, community_id, MODERATOR, as_admin)
         if self.state(community_id, user_id) == BANNED:
             self._enter(community_id, user_id, 0)
 
-    def SetMemberRole(self, actor_id, community_id, user_id, role):
-        self._as(actor_id, community_id, OWNER)
-        need(self.is_there(user_id) and self.state(community_id, user_id) == ACTIVE, "NOT_FOUND")
+    def SetMemberRole(self, actor_id, community_id, user_id, role, as_admin=False):
+        self._as(actor_id, community_id, OWNER, as_admin)
+        need(user_id in self.users and self.state(community_id, user_id) == ACTIVE, "NOT_FOUND")
+        need(self.is_there(user_id) or role <= self.role(community_id, user_id), "NOT_FOUND")
         if role != OWNER:
             self._keep_owner(community_id, user_id)
         self.members[community_id, user_id] = (ACTIVE, role)
@@ -264,6 +286,6 @@ class Definition:
 
     def DeletePost(self, actor_id, post_id):
         post = self.posts.get(post_id) or self.deleted_posts[post_id]
-        if actor_id != post.author or not self.is_there(actor_id):
+        if actor_id != post.author or actor_id not in self.users:
             self._own(actor_id, post_id)
         self.deleted_posts[post_id] = self.posts.pop(post_id, post)

@@ -27,6 +27,8 @@ class SocialDefinition(Definition):
     comments: dict = field(default_factory=dict)
     reactions: dict = field(default_factory=dict)
     post_mentions: dict = field(default_factory=dict)
+    # (reporter, post or comment) -> its author, and its text at that time. All of these are open.
+    reports: dict = field(default_factory=dict)
     # (user, kind, about, actor) -> whether it is unread.
     acts: dict = field(default_factory=dict)
 
@@ -37,9 +39,9 @@ class SocialDefinition(Definition):
             self.acts[user, kind, about, actor] = True
 
     def Follow(self, actor_id, user_id):
-        is_new = (actor_id, user_id) not in self.follows
+        before = self.follows.get((actor_id, user_id))
         super().Follow(actor_id, user_id)
-        if is_new:
+        if self.follows[actor_id, user_id] != before:
             self._tell(user_id, REQUEST if self.users[user_id] else FOLLOW, "", actor_id)
 
     def ApproveFollower(self, actor_id, user_id):
@@ -89,15 +91,22 @@ class SocialDefinition(Definition):
         is_gone = comment.is_deleted or comment.author not in self.users
         return not (is_gone or self.removed.get(comment.comment_id))
 
-    def sees(self, viewer, id_):
+    def sees(self, viewer, id_, despite_blocks=False):
         post, comment = self.post_of(id_), self.comments.get(id_)
-        if not (post and self.may_see(viewer, post)):
+        if not (post and self.may_see(viewer, post, despite_blocks)):
             return False
+        if despite_blocks or self.moderates(viewer, post.community):
+            return not comment or (self.shows(comment) and self.is_there(comment.author))
         return not comment or (self.shows(comment) and self.meets(viewer, comment.author))
+
+    def _is_across_a_block(self, viewer, id_):
+        authors = self.author_of(id_), self.post_of(id_).author
+        return any(self.in_block(viewer, author) for author in authors)
 
     def _writing_to(self, actor_id, id_):
         self.acting(actor_id)
         need(self.sees(actor_id, id_), "NOT_FOUND")
+        need(not self._is_across_a_block(actor_id, id_), "PERMISSION_DENIED")
         need(self.state(self.post_of(id_).community, actor_id) != BANNED, "PERMISSION_DENIED")
 
     def react(self, actor_id, id_, kind):
@@ -106,7 +115,7 @@ class SocialDefinition(Definition):
         self._tell(self.author_of(id_), REACTION, id_, actor_id)
 
     def unreact(self, actor_id, id_):
-        self.acting(actor_id)
+        need(actor_id in self.users, "NOT_FOUND")
         self.reactions.pop((actor_id, id_), None)
 
     def CreateComment(self, comment):
@@ -126,8 +135,9 @@ class SocialDefinition(Definition):
         vars(self.comments[comment_id]).update(text=text, mentions=())
 
     def DeleteComment(self, actor_id, comment_id):
-        self.acting(actor_id)
         comment = self.comments[comment_id]
+        if actor_id != comment.author or actor_id not in self.users:
+            self.acting(actor_id)
         is_host = (
             self.sees(actor_id, comment.post_id) and self.author_of(comment.post_id) == actor_id
         )
@@ -143,7 +153,7 @@ class SocialDefinition(Definition):
         need(post and not (comment and comment.is_deleted), "NOT_FOUND")
         need(post.community in ("", *self.communities), "NOT_FOUND")
         for author in (post.author, self.author_of(id_)):
-            need(author in self.users if as_admin else self.is_there(author), "NOT_FOUND")
+            need(author in self.users, "NOT_FOUND")
         if not as_admin and self.role(post.community, actor_id) < MODERATOR:
             need(False, "PERMISSION_DENIED" if self.sees(actor_id, id_) else "NOT_FOUND")
         is_own = actor_id == self.author_of(id_) and self.role(post.community, actor_id) < OWNER
@@ -151,6 +161,25 @@ class SocialDefinition(Definition):
         before, own = self.removed.get(id_, 0), 1 + as_admin
         need(remove or before <= own, "PERMISSION_DENIED")
         self.removed[id_] = max(before, own) if remove else 0
+        if self.removed[id_] > before:
+            self.resolve(id_)
+
+    def report(self, actor_id, id_):
+        self.acting(actor_id)
+        need(self.sees(actor_id, id_, despite_blocks=True), "NOT_FOUND")
+        self.reports.setdefault(
+            (actor_id, id_), (self.author_of(id_), (self.comments.get(id_) or self.posts[id_]).text)
+        )
+
+    def resolve(self, id_):
+        self.reports = {key: value for key, value in self.reports.items() if key[1] != id_}
+
+    def queue(self):
+        """Each open report's reporter and target, and the text that is kept of it, oldest first."""
+        return [
+            (*key, text if author in self.users else "")
+            for key, (author, text) in self.reports.items()
+        ]
 
     def reactions_to(self, id_):
         """Newest first."""
@@ -172,7 +201,7 @@ class SocialDefinition(Definition):
             replies = len(self.listed(post_id, c.comment_id))
             if self.sees(viewer, c.comment_id):
                 rows.append((c.comment_id, c.text, replies, len(self.reactions_to(c.comment_id))))
-            elif replies:
+            elif self.thread(viewer, post_id, c.comment_id):
                 rows.append((c.comment_id, "", replies, 0))
         return rows
 
@@ -180,12 +209,12 @@ class SocialDefinition(Definition):
         if kind in (FOLLOW, REQUEST, APPROVAL) and about:
             if kind == APPROVAL:
                 return about in self.communities and self.state(about, user) == ACTIVE
-            is_staff = about in self.communities and self.role(about, user) >= MODERATOR
+            is_staff = about in self.communities and self.moderates(user, about)
             return is_staff and self.state(about, actor) == PENDING
         if not about:
             pair = (user, actor) if kind == APPROVAL else (actor, user)
             return self.follows.get(pair) == (PENDING if kind == REQUEST else ACTIVE)
-        if not self.sees(user, about):
+        if not self.sees(user, about) or self._is_across_a_block(user, about):
             return False
         if kind == MENTION:
             comment = self.comments.get(about)
@@ -207,5 +236,5 @@ class SocialDefinition(Definition):
         )
 
     def MarkRead(self, actor_id):
-        self.acting(actor_id)
+        need(actor_id in self.users, "NOT_FOUND")
         self.acts.update({act: False for act in self.acts if act[0] == actor_id})

@@ -39,6 +39,7 @@ class SocialMachine(FeedMachine):
                 for viewer in range(len(self.users)):
                     self.check_explanations_and_stored_feeds(viewer)
                 self.check_society(size=20)
+                self.check_the_queue(dismiss=False)
         finally:
             super().teardown()
 
@@ -131,6 +132,48 @@ class SocialMachine(FeedMachine):
             lambda: getattr(self.net, rpc)(**who, **named),
             lambda: self.model.moderate(**who, id_=id_, remove=remove),
         )
+
+    @rule(actors=st.lists(picks, min_size=1, max_size=3), pick=picks, of_comment=st.booleans())
+    def report(self, actors, pick, of_comment):
+        id_, named = self.item(pick, of_comment)
+        for actor_id in map(self.user, actors):
+            self.agree(
+                lambda a=actor_id: self.net.CreateReport(actor_id=a, **named),
+                lambda a=actor_id: self.model.report(a, id_),
+            )
+
+    @rule(dismiss=st.booleans())
+    def check_the_queue(self, dismiss):
+        rows = self.net.rows("ListReports", "reports", viewer_id="staff", as_admin=True)
+        assert [
+            (
+                r.reporter_id,
+                r.post_id or r.comment_id,
+                r.reported_post.text or r.reported_comment.text,
+            )
+            for r in rows
+        ] == self.model.queue()
+        if rows and dismiss:
+            self.net.ResolveReport(actor_id="staff", as_admin=True, report_id=rows[-1].report_id)
+            self.model.resolve(rows[-1].post_id or rows[-1].comment_id)
+
+    @rule(community=picks, user=picks, role=st.sampled_from([None, 0, 1, 2, 2, 3]))
+    def run_a_community_as_admin(self, community, user, role):
+        request = {"actor_id": "staff", "as_admin": True, "user_id": self.user(user)}
+        request["community_id"] = self.community(community)
+        if role:
+            self.write("SetMemberRole", role=role, **request)
+        elif role is None:
+            self.write("UnbanMember", **request)
+        else:
+            self.write("RemoveMember", ban=True, **request)
+
+    @rule(pick=picks, of_comment=st.booleans())
+    def block_the_owner(self, pick, of_comment):
+        """Random blocks seldom fall between a community's owner and someone who wrote in it."""
+        id_, _ = self.item(pick, of_comment)
+        if self.model.post_of(id_):
+            self.write("Block", actor_id=self.model.author_of(id_), user_id=self.user(0))
 
     @rule(user=picks)
     def suspend_or_lift(self, user):

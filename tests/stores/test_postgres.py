@@ -9,7 +9,7 @@ from circulo_cli.migrate import migrate
 from circulo_core.clock import DAY
 from circulo_core.settings import StoreSettings
 from post_svc.tables import log
-from tests.client import once_available, refused
+from tests.client import at, once_available, refused
 from tests.engines import empty_database, psql
 from tests.loop import run
 
@@ -24,25 +24,30 @@ def partitions(net):
     return dict(psql(net.settings.database_url, rows))
 
 
-def test_partitions_come_into_being_for_old_posts_and_new_months(net):
+def test_each_year_of_writing_has_a_partition_and_the_past_has_one(net):
     times = ["1970-01-01T00:00Z", "2023-12-31T23:59:59.999Z", "2024-01-01T00:00Z"]
     rows = [
         {"post_id": t, "author_id": "a", "text": "x", "create_time": datetime.fromisoformat(t)}
         for t in times
     ]
     net.load("ImportPosts", rows)
-    months = ["1970_01", "2023_12", "2024_01"]
-    for post_id in ("now", "next month"):
-        months.append(f"{net.post('a', post_id).create_time.ToDatetime(UTC):%Y_%m}")
-        net.clock_offset += 31 * DAY
-    assert partitions(net) == {f"post_bodies_{month}": 1 for month in months}
-    assert net.home("a") == ["next month", "now", *reversed(times)]
+    expected = {"post_bodies_1970_01": 3}
+    for post_id in ("now", "in three years"):
+        expected[f"post_bodies_{net.post('a', post_id).create_time.ToDatetime(UTC):%Y}_01"] = 1
+        net.clock_offset += 3 * 366 * DAY
+    assert partitions(net) == expected
+    between = net.post("a", "between", create_time=at(net.now() - 5 * 366 * DAY))
+    assert len(partitions(net)) == 4
+    assert net.home("a") == ["in three years", between.post_id, "now", *reversed(times)]
 
 
-def test_one_import_call_may_span_every_month(net):
+def test_posts_backdated_over_every_month_share_a_partition(net):
     starts = [datetime(year, month, 1) for year in range(1970, 2025) for month in range(1, 13)]
     rows = [{"post_id": f"{t}", "author_id": "a", "text": "x", "create_time": t} for t in starts]
-    assert net.load("ImportPosts", rows) == len(partitions(net)) == 660
+    for row in rows[::-20]:
+        net.post("a", row["post_id"], create_time=row["create_time"], text="x")
+    net.load("ImportPosts", rows)
+    assert list(partitions(net).values()) == [660]
     assert net.home("a") == [row["post_id"] for row in reversed(rows)]
 
 

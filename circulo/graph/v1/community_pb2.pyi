@@ -231,8 +231,13 @@ class UpdateCommunityRequest(_message.Message):
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMUNITY_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
+    AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
     """Who acts. Required."""
+    as_admin: _builtins.bool
+    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
+    who needn't be a user.
+    """
     @_builtins.property
     def community(self) -> Global___Community:
         """The new values, with `community_id`."""
@@ -247,10 +252,11 @@ class UpdateCommunityRequest(_message.Message):
         actor_id: _builtins.str = ...,
         community: Global___Community | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
+        as_admin: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["community", b"community", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "community", b"community", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "as_admin", b"as_admin", "community", b"community", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -348,19 +354,25 @@ class DeleteCommunityRequest(_message.Message):
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
+    AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
     """Who acts. Required."""
     community_id: _builtins.str
     """The community. Required."""
+    as_admin: _builtins.bool
+    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
+    who needn't be a user.
+    """
     def __init__(
         self,
         *,
         actor_id: _builtins.str = ...,
         community_id: _builtins.str = ...,
+        as_admin: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "community_id", b"community_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "as_admin", b"as_admin", "community_id", b"community_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -531,6 +543,7 @@ class RemoveMemberRequest(_message.Message):
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     BAN_FIELD_NUMBER: _builtins.int
+    AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
     """Who acts. Required."""
     community_id: _builtins.str
@@ -539,6 +552,10 @@ class RemoveMemberRequest(_message.Message):
     """The user to remove. Required."""
     ban: _builtins.bool
     """Also keep them out, whether or not they had joined."""
+    as_admin: _builtins.bool
+    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
+    who needn't be a user.
+    """
     def __init__(
         self,
         *,
@@ -546,10 +563,11 @@ class RemoveMemberRequest(_message.Message):
         community_id: _builtins.str = ...,
         user_id: _builtins.str = ...,
         ban: _builtins.bool = ...,
+        as_admin: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "ban", b"ban", "community_id", b"community_id", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "as_admin", b"as_admin", "ban", b"ban", "community_id", b"community_id", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -581,22 +599,28 @@ class UnbanMemberRequest(_message.Message):
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
+    AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
     """Who acts. Required."""
     community_id: _builtins.str
     """The community. Required."""
     user_id: _builtins.str
     """The banned user. Required."""
+    as_admin: _builtins.bool
+    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
+    who needn't be a user.
+    """
     def __init__(
         self,
         *,
         actor_id: _builtins.str = ...,
         community_id: _builtins.str = ...,
         user_id: _builtins.str = ...,
+        as_admin: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "community_id", b"community_id", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "as_admin", b"as_admin", "community_id", b"community_id", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -629,6 +653,7 @@ class SetMemberRoleRequest(_message.Message):
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
+    AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
     """Who acts. Required."""
     community_id: _builtins.str
@@ -637,6 +662,10 @@ class SetMemberRoleRequest(_message.Message):
     """The member. Required."""
     role: Global___Role.ValueType
     """The new role. Required."""
+    as_admin: _builtins.bool
+    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
+    who needn't be a user.
+    """
     def __init__(
         self,
         *,
@@ -644,10 +673,11 @@ class SetMemberRoleRequest(_message.Message):
         community_id: _builtins.str = ...,
         user_id: _builtins.str = ...,
         role: Global___Role.ValueType = ...,
+        as_admin: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "community_id", b"community_id", "role", b"role", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "as_admin", b"as_admin", "community_id", b"community_id", "role", b"role", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

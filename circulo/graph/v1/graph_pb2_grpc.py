@@ -249,8 +249,9 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SuspendUser(self, request, context):
-        """Hides a user and all that is theirs, refuses their writes with PERMISSION_DENIED, and erases
-        nothing. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+        """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
+        Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -265,8 +266,9 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Follow(self, request, context):
-        """Follows a user, or asks to if they are private. For any user. PERMISSION_DENIED across a block,
-        NOT_FOUND for an unknown user, INVALID_ARGUMENT for oneself. Safe to retry.
+        """Follows a user, or asks to if they are private. A pending request takes effect if the user has
+        gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
+        user, INVALID_ARGUMENT for oneself. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -345,8 +347,8 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListBlockedUsers(self, request, context):
-        """Lists whom the viewer has blocked, newest first. For the viewer alone. NOT_FOUND for an unknown
-        viewer. Safe to retry.
+        """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
+        viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -377,8 +379,8 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateCommunity(self, request, context):
-        """Changes the masked fields of a community. For owners, else PERMISSION_DENIED. NOT_FOUND for an
-        unknown community. Safe to retry.
+        """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
+        NOT_FOUND for an unknown community. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -394,15 +396,17 @@ class GraphServiceServicer:
 
     def DeleteCommunity(self, request, context):
         """Hides a community and its posts at once, erases them soon after, and retires the id. For
-        owners, else PERMISSION_DENIED. NOT_FOUND if it never existed. Safe to retry.
+        owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
+        retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def JoinCommunity(self, request, context):
-        """Joins a community, or asks to if it is closed. For any user. PERMISSION_DENIED when banned,
-        NOT_FOUND for an unknown community. Safe to retry.
+        """Joins a community, or asks to if it is closed. A pending request takes effect if the community
+        has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
+        community. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -425,25 +429,25 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RemoveMember(self, request, context):
-        """Removes a member or declines a request. For moderators and owners; only owners remove
-        moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last owner. Safe to
-        retry.
+        """Removes a member or declines a request. For moderators, owners and admins; only owners and
+        admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
+        owner. Audited. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UnbanMember(self, request, context):
-        """Lifts a ban; the user is then an outsider. For moderators and owners, else PERMISSION_DENIED.
-        Safe to retry.
+        """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
+        PERMISSION_DENIED. Audited. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SetMemberRole(self, request, context):
-        """Sets an active member's role. For owners, else PERMISSION_DENIED. NOT_FOUND for a non-member,
-        FAILED_PRECONDITION if no owner would remain. Safe to retry.
+        """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
+        non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -60,16 +60,18 @@ class GraphServiceStub:
     if the user never existed. Safe to retry.
     """
     SuspendUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.SuspendUserRequest, _user_pb2.SuspendUserResponse]
-    """Hides a user and all that is theirs, refuses their writes with PERMISSION_DENIED, and erases
-    nothing. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+    """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
+    Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
     """
     UnsuspendUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.UnsuspendUserRequest, _user_pb2.UnsuspendUserResponse]
     """Lifts a suspension, which brings everything back. For admins. NOT_FOUND for an unknown or
     deleted user. Safe to retry.
     """
     Follow: _grpc.UnaryUnaryMultiCallable[_follow_pb2.FollowRequest, _follow_pb2.FollowResponse]
-    """Follows a user, or asks to if they are private. For any user. PERMISSION_DENIED across a block,
-    NOT_FOUND for an unknown user, INVALID_ARGUMENT for oneself. Safe to retry.
+    """Follows a user, or asks to if they are private. A pending request takes effect if the user has
+    gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
+    user, INVALID_ARGUMENT for oneself. Safe to retry.
     """
     Unfollow: _grpc.UnaryUnaryMultiCallable[_follow_pb2.UnfollowRequest, _follow_pb2.UnfollowResponse]
     """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed.
@@ -107,8 +109,8 @@ class GraphServiceStub:
     retry.
     """
     ListBlockedUsers: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ListBlockedUsersRequest, _follow_pb2.ListBlockedUsersResponse]
-    """Lists whom the viewer has blocked, newest first. For the viewer alone. NOT_FOUND for an unknown
-    viewer. Safe to retry.
+    """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
+    viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
     """
     ListMutedUsers: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ListMutedUsersRequest, _follow_pb2.ListMutedUsersResponse]
     """Lists whom the viewer has muted, newest first. For the viewer alone. NOT_FOUND for an unknown
@@ -123,8 +125,8 @@ class GraphServiceStub:
     it as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.UpdateCommunityRequest, _community_pb2.UpdateCommunityResponse]
-    """Changes the masked fields of a community. For owners, else PERMISSION_DENIED. NOT_FOUND for an
-    unknown community. Safe to retry.
+    """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
+    NOT_FOUND for an unknown community. Safe to retry.
     """
     GetCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]
     """Returns a community. For anyone; a closed one shows outsiders its id, name, avatar and count.
@@ -132,11 +134,13 @@ class GraphServiceStub:
     """
     DeleteCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]
     """Hides a community and its posts at once, erases them soon after, and retires the id. For
-    owners, else PERMISSION_DENIED. NOT_FOUND if it never existed. Safe to retry.
+    owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
+    retry.
     """
     JoinCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.JoinCommunityRequest, _community_pb2.JoinCommunityResponse]
-    """Joins a community, or asks to if it is closed. For any user. PERMISSION_DENIED when banned,
-    NOT_FOUND for an unknown community. Safe to retry.
+    """Joins a community, or asks to if it is closed. A pending request takes effect if the community
+    has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
+    community. Safe to retry.
     """
     LeaveCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.LeaveCommunityRequest, _community_pb2.LeaveCommunityResponse]
     """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
@@ -147,17 +151,17 @@ class GraphServiceStub:
     without such a request or membership. Safe to retry.
     """
     RemoveMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.RemoveMemberRequest, _community_pb2.RemoveMemberResponse]
-    """Removes a member or declines a request. For moderators and owners; only owners remove
-    moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last owner. Safe to
-    retry.
+    """Removes a member or declines a request. For moderators, owners and admins; only owners and
+    admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
+    owner. Audited. Safe to retry.
     """
     UnbanMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]
-    """Lifts a ban; the user is then an outsider. For moderators and owners, else PERMISSION_DENIED.
-    Safe to retry.
+    """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
+    PERMISSION_DENIED. Audited. Safe to retry.
     """
     SetMemberRole: _grpc.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]
-    """Sets an active member's role. For owners, else PERMISSION_DENIED. NOT_FOUND for a non-member,
-    FAILED_PRECONDITION if no owner would remain. Safe to retry.
+    """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
+    non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
     """
     ListMembers: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
@@ -200,16 +204,18 @@ class GraphServiceAsyncStub(GraphServiceStub):
     if the user never existed. Safe to retry.
     """
     SuspendUser: _aio.UnaryUnaryMultiCallable[_user_pb2.SuspendUserRequest, _user_pb2.SuspendUserResponse]  # type: ignore[assignment]
-    """Hides a user and all that is theirs, refuses their writes with PERMISSION_DENIED, and erases
-    nothing. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+    """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
+    Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
     """
     UnsuspendUser: _aio.UnaryUnaryMultiCallable[_user_pb2.UnsuspendUserRequest, _user_pb2.UnsuspendUserResponse]  # type: ignore[assignment]
     """Lifts a suspension, which brings everything back. For admins. NOT_FOUND for an unknown or
     deleted user. Safe to retry.
     """
     Follow: _aio.UnaryUnaryMultiCallable[_follow_pb2.FollowRequest, _follow_pb2.FollowResponse]  # type: ignore[assignment]
-    """Follows a user, or asks to if they are private. For any user. PERMISSION_DENIED across a block,
-    NOT_FOUND for an unknown user, INVALID_ARGUMENT for oneself. Safe to retry.
+    """Follows a user, or asks to if they are private. A pending request takes effect if the user has
+    gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
+    user, INVALID_ARGUMENT for oneself. Safe to retry.
     """
     Unfollow: _aio.UnaryUnaryMultiCallable[_follow_pb2.UnfollowRequest, _follow_pb2.UnfollowResponse]  # type: ignore[assignment]
     """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed.
@@ -247,8 +253,8 @@ class GraphServiceAsyncStub(GraphServiceStub):
     retry.
     """
     ListBlockedUsers: _aio.UnaryUnaryMultiCallable[_follow_pb2.ListBlockedUsersRequest, _follow_pb2.ListBlockedUsersResponse]  # type: ignore[assignment]
-    """Lists whom the viewer has blocked, newest first. For the viewer alone. NOT_FOUND for an unknown
-    viewer. Safe to retry.
+    """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
+    viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
     """
     ListMutedUsers: _aio.UnaryUnaryMultiCallable[_follow_pb2.ListMutedUsersRequest, _follow_pb2.ListMutedUsersResponse]  # type: ignore[assignment]
     """Lists whom the viewer has muted, newest first. For the viewer alone. NOT_FOUND for an unknown
@@ -263,8 +269,8 @@ class GraphServiceAsyncStub(GraphServiceStub):
     it as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.UpdateCommunityRequest, _community_pb2.UpdateCommunityResponse]  # type: ignore[assignment]
-    """Changes the masked fields of a community. For owners, else PERMISSION_DENIED. NOT_FOUND for an
-    unknown community. Safe to retry.
+    """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
+    NOT_FOUND for an unknown community. Safe to retry.
     """
     GetCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]  # type: ignore[assignment]
     """Returns a community. For anyone; a closed one shows outsiders its id, name, avatar and count.
@@ -272,11 +278,13 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """
     DeleteCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]  # type: ignore[assignment]
     """Hides a community and its posts at once, erases them soon after, and retires the id. For
-    owners, else PERMISSION_DENIED. NOT_FOUND if it never existed. Safe to retry.
+    owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
+    retry.
     """
     JoinCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.JoinCommunityRequest, _community_pb2.JoinCommunityResponse]  # type: ignore[assignment]
-    """Joins a community, or asks to if it is closed. For any user. PERMISSION_DENIED when banned,
-    NOT_FOUND for an unknown community. Safe to retry.
+    """Joins a community, or asks to if it is closed. A pending request takes effect if the community
+    has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
+    community. Safe to retry.
     """
     LeaveCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.LeaveCommunityRequest, _community_pb2.LeaveCommunityResponse]  # type: ignore[assignment]
     """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
@@ -287,17 +295,17 @@ class GraphServiceAsyncStub(GraphServiceStub):
     without such a request or membership. Safe to retry.
     """
     RemoveMember: _aio.UnaryUnaryMultiCallable[_community_pb2.RemoveMemberRequest, _community_pb2.RemoveMemberResponse]  # type: ignore[assignment]
-    """Removes a member or declines a request. For moderators and owners; only owners remove
-    moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last owner. Safe to
-    retry.
+    """Removes a member or declines a request. For moderators, owners and admins; only owners and
+    admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
+    owner. Audited. Safe to retry.
     """
     UnbanMember: _aio.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]  # type: ignore[assignment]
-    """Lifts a ban; the user is then an outsider. For moderators and owners, else PERMISSION_DENIED.
-    Safe to retry.
+    """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
+    PERMISSION_DENIED. Audited. Safe to retry.
     """
     SetMemberRole: _aio.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]  # type: ignore[assignment]
-    """Sets an active member's role. For owners, else PERMISSION_DENIED. NOT_FOUND for a non-member,
-    FAILED_PRECONDITION if no owner would remain. Safe to retry.
+    """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
+    non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
     """
     ListMembers: _aio.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]  # type: ignore[assignment]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
@@ -373,8 +381,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _user_pb2.SuspendUserRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.SuspendUserResponse, _abc.Awaitable[_user_pb2.SuspendUserResponse]]:
-        """Hides a user and all that is theirs, refuses their writes with PERMISSION_DENIED, and erases
-        nothing. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+        """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
+        Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -393,8 +402,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.FollowRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.FollowResponse, _abc.Awaitable[_follow_pb2.FollowResponse]]:
-        """Follows a user, or asks to if they are private. For any user. PERMISSION_DENIED across a block,
-        NOT_FOUND for an unknown user, INVALID_ARGUMENT for oneself. Safe to retry.
+        """Follows a user, or asks to if they are private. A pending request takes effect if the user has
+        gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
+        user, INVALID_ARGUMENT for oneself. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -492,8 +502,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.ListBlockedUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.ListBlockedUsersResponse, _abc.Awaitable[_follow_pb2.ListBlockedUsersResponse]]:
-        """Lists whom the viewer has blocked, newest first. For the viewer alone. NOT_FOUND for an unknown
-        viewer. Safe to retry.
+        """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
+        viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -532,8 +542,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.UpdateCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.UpdateCommunityResponse, _abc.Awaitable[_community_pb2.UpdateCommunityResponse]]:
-        """Changes the masked fields of a community. For owners, else PERMISSION_DENIED. NOT_FOUND for an
-        unknown community. Safe to retry.
+        """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
+        NOT_FOUND for an unknown community. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -553,7 +563,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.DeleteCommunityResponse, _abc.Awaitable[_community_pb2.DeleteCommunityResponse]]:
         """Hides a community and its posts at once, erases them soon after, and retires the id. For
-        owners, else PERMISSION_DENIED. NOT_FOUND if it never existed. Safe to retry.
+        owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
+        retry.
         """
 
     @_abc_1.abstractmethod
@@ -562,8 +573,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.JoinCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.JoinCommunityResponse, _abc.Awaitable[_community_pb2.JoinCommunityResponse]]:
-        """Joins a community, or asks to if it is closed. For any user. PERMISSION_DENIED when banned,
-        NOT_FOUND for an unknown community. Safe to retry.
+        """Joins a community, or asks to if it is closed. A pending request takes effect if the community
+        has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
+        community. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -592,9 +604,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.RemoveMemberRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.RemoveMemberResponse, _abc.Awaitable[_community_pb2.RemoveMemberResponse]]:
-        """Removes a member or declines a request. For moderators and owners; only owners remove
-        moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last owner. Safe to
-        retry.
+        """Removes a member or declines a request. For moderators, owners and admins; only owners and
+        admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
+        owner. Audited. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -603,8 +615,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.UnbanMemberRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.UnbanMemberResponse, _abc.Awaitable[_community_pb2.UnbanMemberResponse]]:
-        """Lifts a ban; the user is then an outsider. For moderators and owners, else PERMISSION_DENIED.
-        Safe to retry.
+        """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
+        PERMISSION_DENIED. Audited. Safe to retry.
         """
 
     @_abc_1.abstractmethod
@@ -613,8 +625,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.SetMemberRoleRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.SetMemberRoleResponse, _abc.Awaitable[_community_pb2.SetMemberRoleResponse]]:
-        """Sets an active member's role. For owners, else PERMISSION_DENIED. NOT_FOUND for a non-member,
-        FAILED_PRECONDITION if no owner would remain. Safe to retry.
+        """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
+        non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
         """
 
     @_abc_1.abstractmethod

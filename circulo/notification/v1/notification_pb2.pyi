@@ -85,6 +85,7 @@ class Notification(_message.Message):
     REACTION_KIND_FIELD_NUMBER: _builtins.int
     IS_UNREAD_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    NEW_ACTOR_COUNT_FIELD_NUMBER: _builtins.int
     notification_id: _builtins.str
     """Stays the same as a group grows."""
     user_id: _builtins.str
@@ -92,11 +93,15 @@ class Notification(_message.Message):
     kind: Global___NotificationKind.ValueType
     """What happened."""
     actor_count: _builtins.int
-    """How many there are, among a group's latest 100."""
+    """How many there are, up to 1,000. Like other counts, it may include people who are hidden from
+    the user, and may trail.
+    """
     reaction_kind: _builtins.str
     """The latest actor's reaction."""
     is_unread: _builtins.bool
     """Its latest act hasn't been marked as read."""
+    new_actor_count: _builtins.int
+    """How many of `actor_count` have acted since the user last marked their inbox as read."""
     @_builtins.property
     def actors(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
         """The latest three, latest first."""
@@ -131,10 +136,11 @@ class Notification(_message.Message):
         reaction_kind: _builtins.str = ...,
         is_unread: _builtins.bool = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        new_actor_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "community", b"community", "create_time", b"create_time", "post", b"post"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_count", b"actor_count", "actors", b"actors", "comment", b"comment", "community", b"community", "create_time", b"create_time", "is_unread", b"is_unread", "kind", b"kind", "notification_id", b"notification_id", "post", b"post", "reaction_kind", b"reaction_kind", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_count", b"actor_count", "actors", b"actors", "comment", b"comment", "community", b"community", "create_time", b"create_time", "is_unread", b"is_unread", "kind", b"kind", "new_actor_count", b"new_actor_count", "notification_id", b"notification_id", "post", b"post", "reaction_kind", b"reaction_kind", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

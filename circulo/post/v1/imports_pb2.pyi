@@ -105,7 +105,7 @@ class ExportPostsResponse(_message.Message):
 
     @_builtins.property
     def reports(self) -> _containers.RepeatedCompositeFieldContainer[_moderation_pb2.Report]:
-        """For one person: the reports and appeals that they made."""
+        """All reports and appeals, with what was reported. For one person: those that they made, without."""
 
     def __init__(
         self,

@@ -22,12 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from circulo.graph.v1 import community_pb2 as circulo_dot_graph_dot_v1_dot_community__pb2
 from circulo.interaction.v1 import comment_pb2 as circulo_dot_interaction_dot_v1_dot_comment__pb2
 from circulo.post.v1 import post_pb2 as circulo_dot_post_dot_v1_dot_post__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n circulo/post/v1/moderation.proto\x12\x0f\x63irculo.post.v1\x1a$circulo/interaction/v1/comment.proto\x1a\x1a\x63irculo/post/v1/post.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x02\n\x06Report\x12\x11\n\treport_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0f\n\x07user_id\x18\x04 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x05 \x01(\t\x12\x13\n\x0breporter_id\x18\x06 \x01(\t\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\x11\n\tis_appeal\x18\x08 \x01(\x08\x12+\n\x05state\x18\t \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x04post\x18\x0b \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x30\n\x07\x63omment\x18\x0c \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"\x90\x02\n\x07Removal\x12\x0f\n\x07post_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x32\n\x0c\x61ppeal_state\x18\x06 \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12#\n\x04post\x18\x07 \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x30\n\x07\x63omment\x18\x08 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"\x90\x02\n\nAuditEntry\x12\x10\n\x08\x65ntry_id\x18\x01 \x01(\t\x12,\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x1c.circulo.post.v1.AuditAction\x12\x10\n\x08\x61\x63tor_id\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\x12\x0f\n\x07post_id\x18\x05 \x01(\t\x12\x12\n\ncomment_id\x18\x06 \x01(\t\x12\x0f\n\x07user_id\x18\x07 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x08 \x01(\t\x12\x11\n\treport_id\x18\t \x01(\t\x12\x0e\n\x06reason\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"X\n\x11RemovePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x14\n\x12RemovePostResponse\"Y\n\x12RestorePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x15\n\x13RestorePostResponse\"m\n\x13\x43reateReportRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0f\n\x07user_id\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\"?\n\x14\x43reateReportResponse\x12\'\n\x06report\x18\x01 \x01(\x0b\x32\x17.circulo.post.v1.Report\"\xa3\x01\n\x12ListReportsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x02 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x03 \x01(\x08\x12+\n\x05state\x18\x04 \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"X\n\x13ListReportsResponse\x12(\n\x07reports\x18\x01 \x03(\x0b\x32\x17.circulo.post.v1.Report\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x14ResolveReportRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x11\n\treport_id\x18\x02 \x01(\t\x12+\n\x05state\x18\x03 \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x05 \x01(\x08\"\x17\n\x15ResolveReportResponse\"O\n\x13ListRemovalsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x14ListRemovalsResponse\x12*\n\x08removals\x18\x01 \x03(\x0b\x32\x18.circulo.post.v1.Removal\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\\\n\x13\x43reateAppealRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\"?\n\x14\x43reateAppealResponse\x12\'\n\x06report\x18\x01 \x01(\x0b\x32\x17.circulo.post.v1.Report\"{\n\x17ListAuditEntriesRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x02 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"a\n\x18ListAuditEntriesResponse\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*w\n\x0bReportState\x12\x1c\n\x18REPORT_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11REPORT_STATE_OPEN\x10\x01\x12\x17\n\x13REPORT_STATE_UPHELD\x10\x02\x12\x1a\n\x16REPORT_STATE_DISMISSED\x10\x03*\xff\x01\n\x0b\x41uditAction\x12\x1c\n\x18\x41UDIT_ACTION_UNSPECIFIED\x10\x00\x12\x17\n\x13\x41UDIT_ACTION_REMOVE\x10\x01\x12\x18\n\x14\x41UDIT_ACTION_RESTORE\x10\x02\x12\x17\n\x13\x41UDIT_ACTION_UPHOLD\x10\x03\x12\x18\n\x14\x41UDIT_ACTION_DISMISS\x10\x04\x12\x1d\n\x19\x41UDIT_ACTION_LIST_REPORTS\x10\x05\x12\x18\n\x14\x41UDIT_ACTION_SUSPEND\x10\x06\x12\x1a\n\x16\x41UDIT_ACTION_UNSUSPEND\x10\x07\x12\x17\n\x13\x41UDIT_ACTION_EXPORT\x10\x08\x32\xfe\x05\n\x11ModerationService\x12U\n\nRemovePost\x12\".circulo.post.v1.RemovePostRequest\x1a#.circulo.post.v1.RemovePostResponse\x12X\n\x0bRestorePost\x12#.circulo.post.v1.RestorePostRequest\x1a$.circulo.post.v1.RestorePostResponse\x12[\n\x0c\x43reateReport\x12$.circulo.post.v1.CreateReportRequest\x1a%.circulo.post.v1.CreateReportResponse\x12X\n\x0bListReports\x12#.circulo.post.v1.ListReportsRequest\x1a$.circulo.post.v1.ListReportsResponse\x12^\n\rResolveReport\x12%.circulo.post.v1.ResolveReportRequest\x1a&.circulo.post.v1.ResolveReportResponse\x12[\n\x0cListRemovals\x12$.circulo.post.v1.ListRemovalsRequest\x1a%.circulo.post.v1.ListRemovalsResponse\x12[\n\x0c\x43reateAppeal\x12$.circulo.post.v1.CreateAppealRequest\x1a%.circulo.post.v1.CreateAppealResponse\x12g\n\x10ListAuditEntries\x12(.circulo.post.v1.ListAuditEntriesRequest\x1a).circulo.post.v1.ListAuditEntriesResponseB<\n\x0f\x63irculo.post.v1B\x0fModerationProtoP\x01Z\x16\x63irculo/post/v1;postv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n circulo/post/v1/moderation.proto\x12\x0f\x63irculo.post.v1\x1a circulo/graph/v1/community.proto\x1a$circulo/interaction/v1/comment.proto\x1a\x1a\x63irculo/post/v1/post.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x03\n\x06Report\x12\x11\n\treport_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0f\n\x07user_id\x18\x04 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x05 \x01(\t\x12\x13\n\x0breporter_id\x18\x06 \x01(\t\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\x11\n\tis_appeal\x18\x08 \x01(\x08\x12+\n\x05state\x18\t \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x04post\x18\x0b \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x30\n\x07\x63omment\x18\x0c \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\x12,\n\rreported_post\x18\r \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x39\n\x10reported_comment\x18\x0e \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"\x90\x02\n\x07Removal\x12\x0f\n\x07post_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x32\n\x0c\x61ppeal_state\x18\x06 \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12#\n\x04post\x18\x07 \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x30\n\x07\x63omment\x18\x08 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"\xb6\x02\n\nAuditEntry\x12\x10\n\x08\x65ntry_id\x18\x01 \x01(\t\x12,\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x1c.circulo.post.v1.AuditAction\x12\x10\n\x08\x61\x63tor_id\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\x12\x0f\n\x07post_id\x18\x05 \x01(\t\x12\x12\n\ncomment_id\x18\x06 \x01(\t\x12\x0f\n\x07user_id\x18\x07 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x08 \x01(\t\x12\x11\n\treport_id\x18\t \x01(\t\x12\x0e\n\x06reason\x18\n \x01(\t\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x04role\x18\x0c \x01(\x0e\x32\x16.circulo.graph.v1.Role\"X\n\x11RemovePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x14\n\x12RemovePostResponse\"Y\n\x12RestorePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x15\n\x13RestorePostResponse\"m\n\x13\x43reateReportRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0f\n\x07user_id\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\"?\n\x14\x43reateReportResponse\x12\'\n\x06report\x18\x01 \x01(\x0b\x32\x17.circulo.post.v1.Report\"\xa3\x01\n\x12ListReportsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x02 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x03 \x01(\x08\x12+\n\x05state\x18\x04 \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"X\n\x13ListReportsResponse\x12(\n\x07reports\x18\x01 \x03(\x0b\x32\x17.circulo.post.v1.Report\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x14ResolveReportRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x11\n\treport_id\x18\x02 \x01(\t\x12+\n\x05state\x18\x03 \x01(\x0e\x32\x1c.circulo.post.v1.ReportState\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x05 \x01(\x08\"\x17\n\x15ResolveReportResponse\"O\n\x13ListRemovalsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x14ListRemovalsResponse\x12*\n\x08removals\x18\x01 \x03(\x0b\x32\x18.circulo.post.v1.Removal\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\\\n\x13\x43reateAppealRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\"?\n\x14\x43reateAppealResponse\x12\'\n\x06report\x18\x01 \x01(\x0b\x32\x17.circulo.post.v1.Report\"{\n\x17ListAuditEntriesRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x02 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"a\n\x18ListAuditEntriesResponse\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*w\n\x0bReportState\x12\x1c\n\x18REPORT_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11REPORT_STATE_OPEN\x10\x01\x12\x17\n\x13REPORT_STATE_UPHELD\x10\x02\x12\x1a\n\x16REPORT_STATE_DISMISSED\x10\x03*\xae\x03\n\x0b\x41uditAction\x12\x1c\n\x18\x41UDIT_ACTION_UNSPECIFIED\x10\x00\x12\x17\n\x13\x41UDIT_ACTION_REMOVE\x10\x01\x12\x18\n\x14\x41UDIT_ACTION_RESTORE\x10\x02\x12\x17\n\x13\x41UDIT_ACTION_UPHOLD\x10\x03\x12\x18\n\x14\x41UDIT_ACTION_DISMISS\x10\x04\x12\x1d\n\x19\x41UDIT_ACTION_LIST_REPORTS\x10\x05\x12\x18\n\x14\x41UDIT_ACTION_SUSPEND\x10\x06\x12\x1a\n\x16\x41UDIT_ACTION_UNSUSPEND\x10\x07\x12\x17\n\x13\x41UDIT_ACTION_EXPORT\x10\x08\x12\x14\n\x10\x41UDIT_ACTION_BAN\x10\t\x12\x16\n\x12\x41UDIT_ACTION_UNBAN\x10\n\x12\x19\n\x15\x41UDIT_ACTION_SET_ROLE\x10\x0b\x12!\n\x1d\x41UDIT_ACTION_DELETE_COMMUNITY\x10\x0c\x12\x1e\n\x1a\x41UDIT_ACTION_REMOVE_MEMBER\x10\r\x12!\n\x1d\x41UDIT_ACTION_UPDATE_COMMUNITY\x10\x0e\x32\xfe\x05\n\x11ModerationService\x12U\n\nRemovePost\x12\".circulo.post.v1.RemovePostRequest\x1a#.circulo.post.v1.RemovePostResponse\x12X\n\x0bRestorePost\x12#.circulo.post.v1.RestorePostRequest\x1a$.circulo.post.v1.RestorePostResponse\x12[\n\x0c\x43reateReport\x12$.circulo.post.v1.CreateReportRequest\x1a%.circulo.post.v1.CreateReportResponse\x12X\n\x0bListReports\x12#.circulo.post.v1.ListReportsRequest\x1a$.circulo.post.v1.ListReportsResponse\x12^\n\rResolveReport\x12%.circulo.post.v1.ResolveReportRequest\x1a&.circulo.post.v1.ResolveReportResponse\x12[\n\x0cListRemovals\x12$.circulo.post.v1.ListRemovalsRequest\x1a%.circulo.post.v1.ListRemovalsResponse\x12[\n\x0c\x43reateAppeal\x12$.circulo.post.v1.CreateAppealRequest\x1a%.circulo.post.v1.CreateAppealResponse\x12g\n\x10ListAuditEntries\x12(.circulo.post.v1.ListAuditEntriesRequest\x1a).circulo.post.v1.ListAuditEntriesResponseB<\n\x0f\x63irculo.post.v1B\x0fModerationProtoP\x01Z\x16\x63irculo/post/v1;postv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,48 +36,48 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.post.v1.moderation_
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017circulo.post.v1B\017ModerationProtoP\001Z\026circulo/post/v1;postv1'
-  _globals['_REPORTSTATE']._serialized_start=2426
-  _globals['_REPORTSTATE']._serialized_end=2545
-  _globals['_AUDITACTION']._serialized_start=2548
-  _globals['_AUDITACTION']._serialized_end=2803
-  _globals['_REPORT']._serialized_start=153
-  _globals['_REPORT']._serialized_end=493
-  _globals['_REMOVAL']._serialized_start=496
-  _globals['_REMOVAL']._serialized_end=768
-  _globals['_AUDITENTRY']._serialized_start=771
-  _globals['_AUDITENTRY']._serialized_end=1043
-  _globals['_REMOVEPOSTREQUEST']._serialized_start=1045
-  _globals['_REMOVEPOSTREQUEST']._serialized_end=1133
-  _globals['_REMOVEPOSTRESPONSE']._serialized_start=1135
-  _globals['_REMOVEPOSTRESPONSE']._serialized_end=1155
-  _globals['_RESTOREPOSTREQUEST']._serialized_start=1157
-  _globals['_RESTOREPOSTREQUEST']._serialized_end=1246
-  _globals['_RESTOREPOSTRESPONSE']._serialized_start=1248
-  _globals['_RESTOREPOSTRESPONSE']._serialized_end=1269
-  _globals['_CREATEREPORTREQUEST']._serialized_start=1271
-  _globals['_CREATEREPORTREQUEST']._serialized_end=1380
-  _globals['_CREATEREPORTRESPONSE']._serialized_start=1382
-  _globals['_CREATEREPORTRESPONSE']._serialized_end=1445
-  _globals['_LISTREPORTSREQUEST']._serialized_start=1448
-  _globals['_LISTREPORTSREQUEST']._serialized_end=1611
-  _globals['_LISTREPORTSRESPONSE']._serialized_start=1613
-  _globals['_LISTREPORTSRESPONSE']._serialized_end=1701
-  _globals['_RESOLVEREPORTREQUEST']._serialized_start=1704
-  _globals['_RESOLVEREPORTREQUEST']._serialized_end=1842
-  _globals['_RESOLVEREPORTRESPONSE']._serialized_start=1844
-  _globals['_RESOLVEREPORTRESPONSE']._serialized_end=1867
-  _globals['_LISTREMOVALSREQUEST']._serialized_start=1869
-  _globals['_LISTREMOVALSREQUEST']._serialized_end=1948
-  _globals['_LISTREMOVALSRESPONSE']._serialized_start=1950
-  _globals['_LISTREMOVALSRESPONSE']._serialized_end=2041
-  _globals['_CREATEAPPEALREQUEST']._serialized_start=2043
-  _globals['_CREATEAPPEALREQUEST']._serialized_end=2135
-  _globals['_CREATEAPPEALRESPONSE']._serialized_start=2137
-  _globals['_CREATEAPPEALRESPONSE']._serialized_end=2200
-  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=2202
-  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=2325
-  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=2327
-  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=2424
-  _globals['_MODERATIONSERVICE']._serialized_start=2806
-  _globals['_MODERATIONSERVICE']._serialized_end=3572
+  _globals['_REPORTSTATE']._serialized_start=2603
+  _globals['_REPORTSTATE']._serialized_end=2722
+  _globals['_AUDITACTION']._serialized_start=2725
+  _globals['_AUDITACTION']._serialized_end=3155
+  _globals['_REPORT']._serialized_start=187
+  _globals['_REPORT']._serialized_end=632
+  _globals['_REMOVAL']._serialized_start=635
+  _globals['_REMOVAL']._serialized_end=907
+  _globals['_AUDITENTRY']._serialized_start=910
+  _globals['_AUDITENTRY']._serialized_end=1220
+  _globals['_REMOVEPOSTREQUEST']._serialized_start=1222
+  _globals['_REMOVEPOSTREQUEST']._serialized_end=1310
+  _globals['_REMOVEPOSTRESPONSE']._serialized_start=1312
+  _globals['_REMOVEPOSTRESPONSE']._serialized_end=1332
+  _globals['_RESTOREPOSTREQUEST']._serialized_start=1334
+  _globals['_RESTOREPOSTREQUEST']._serialized_end=1423
+  _globals['_RESTOREPOSTRESPONSE']._serialized_start=1425
+  _globals['_RESTOREPOSTRESPONSE']._serialized_end=1446
+  _globals['_CREATEREPORTREQUEST']._serialized_start=1448
+  _globals['_CREATEREPORTREQUEST']._serialized_end=1557
+  _globals['_CREATEREPORTRESPONSE']._serialized_start=1559
+  _globals['_CREATEREPORTRESPONSE']._serialized_end=1622
+  _globals['_LISTREPORTSREQUEST']._serialized_start=1625
+  _globals['_LISTREPORTSREQUEST']._serialized_end=1788
+  _globals['_LISTREPORTSRESPONSE']._serialized_start=1790
+  _globals['_LISTREPORTSRESPONSE']._serialized_end=1878
+  _globals['_RESOLVEREPORTREQUEST']._serialized_start=1881
+  _globals['_RESOLVEREPORTREQUEST']._serialized_end=2019
+  _globals['_RESOLVEREPORTRESPONSE']._serialized_start=2021
+  _globals['_RESOLVEREPORTRESPONSE']._serialized_end=2044
+  _globals['_LISTREMOVALSREQUEST']._serialized_start=2046
+  _globals['_LISTREMOVALSREQUEST']._serialized_end=2125
+  _globals['_LISTREMOVALSRESPONSE']._serialized_start=2127
+  _globals['_LISTREMOVALSRESPONSE']._serialized_end=2218
+  _globals['_CREATEAPPEALREQUEST']._serialized_start=2220
+  _globals['_CREATEAPPEALREQUEST']._serialized_end=2312
+  _globals['_CREATEAPPEALRESPONSE']._serialized_start=2314
+  _globals['_CREATEAPPEALRESPONSE']._serialized_end=2377
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=2379
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=2502
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=2504
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=2601
+  _globals['_MODERATIONSERVICE']._serialized_start=3158
+  _globals['_MODERATIONSERVICE']._serialized_end=3924
 # @@protoc_insertion_point(module_scope)

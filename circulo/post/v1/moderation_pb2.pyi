@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from circulo.graph.v1 import community_pb2 as _community_pb2
 from circulo.interaction.v1 import comment_pb2 as _comment_pb2
 from circulo.post.v1 import post_pb2 as _post_pb2
 from collections import abc as _abc
@@ -74,6 +75,18 @@ class _AuditActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AuditActi
     """UnsuspendUser."""
     AUDIT_ACTION_EXPORT: _AuditAction.ValueType  # 8
     """One service's part of an export, of everything or of one user."""
+    AUDIT_ACTION_BAN: _AuditAction.ValueType  # 9
+    """RemoveMember, with `ban`."""
+    AUDIT_ACTION_UNBAN: _AuditAction.ValueType  # 10
+    """UnbanMember."""
+    AUDIT_ACTION_SET_ROLE: _AuditAction.ValueType  # 11
+    """SetMemberRole, or a member's inheritance of a community whose last owner was deleted."""
+    AUDIT_ACTION_DELETE_COMMUNITY: _AuditAction.ValueType  # 12
+    """DeleteCommunity. The entry's `user_id` is the community's longest-standing owner."""
+    AUDIT_ACTION_REMOVE_MEMBER: _AuditAction.ValueType  # 13
+    """RemoveMember of an active member, without `ban`."""
+    AUDIT_ACTION_UPDATE_COMMUNITY: _AuditAction.ValueType  # 14
+    """UpdateCommunity, by an admin."""
 
 class AuditAction(_AuditAction, metaclass=_AuditActionEnumTypeWrapper):
     """What was done."""
@@ -96,6 +109,18 @@ AUDIT_ACTION_UNSUSPEND: AuditAction.ValueType  # 7
 """UnsuspendUser."""
 AUDIT_ACTION_EXPORT: AuditAction.ValueType  # 8
 """One service's part of an export, of everything or of one user."""
+AUDIT_ACTION_BAN: AuditAction.ValueType  # 9
+"""RemoveMember, with `ban`."""
+AUDIT_ACTION_UNBAN: AuditAction.ValueType  # 10
+"""UnbanMember."""
+AUDIT_ACTION_SET_ROLE: AuditAction.ValueType  # 11
+"""SetMemberRole, or a member's inheritance of a community whose last owner was deleted."""
+AUDIT_ACTION_DELETE_COMMUNITY: AuditAction.ValueType  # 12
+"""DeleteCommunity. The entry's `user_id` is the community's longest-standing owner."""
+AUDIT_ACTION_REMOVE_MEMBER: AuditAction.ValueType  # 13
+"""RemoveMember of an active member, without `ban`."""
+AUDIT_ACTION_UPDATE_COMMUNITY: AuditAction.ValueType  # 14
+"""UpdateCommunity, by an admin."""
 Global___AuditAction: _TypeAlias = AuditAction  # noqa: Y015
 
 @_typing.final
@@ -116,6 +141,8 @@ class Report(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     POST_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
+    REPORTED_POST_FIELD_NUMBER: _builtins.int
+    REPORTED_COMMENT_FIELD_NUMBER: _builtins.int
     report_id: _builtins.str
     """Generated."""
     post_id: _builtins.str
@@ -146,6 +173,16 @@ class Report(_message.Message):
     def comment(self) -> _comment_pb2.Comment:
         """The comment, likewise."""
 
+    @_builtins.property
+    def reported_post(self) -> _post_pb2.Post:
+        """The post as it was when it was reported. It outlives an edit or a delete, and goes 90 days
+        after the report closes, or with its author's erasure. Only in ListReports and a full export.
+        """
+
+    @_builtins.property
+    def reported_comment(self) -> _comment_pb2.Comment:
+        """The comment as it was when it was reported, kept like `reported_post`."""
+
     def __init__(
         self,
         *,
@@ -161,10 +198,12 @@ class Report(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         post: _post_pb2.Post | None = ...,
         comment: _comment_pb2.Comment | None = ...,
+        reported_post: _post_pb2.Post | None = ...,
+        reported_comment: _comment_pb2.Comment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "create_time", b"create_time", "post", b"post"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "create_time", b"create_time", "post", b"post", "reported_comment", b"reported_comment", "reported_post", b"reported_post"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "comment_id", b"comment_id", "community_id", b"community_id", "create_time", b"create_time", "is_appeal", b"is_appeal", "post", b"post", "post_id", b"post_id", "reason", b"reason", "report_id", b"report_id", "reporter_id", b"reporter_id", "state", b"state", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "comment_id", b"comment_id", "community_id", b"community_id", "create_time", b"create_time", "is_appeal", b"is_appeal", "post", b"post", "post_id", b"post_id", "reason", b"reason", "report_id", b"report_id", "reported_comment", b"reported_comment", "reported_post", b"reported_post", "reporter_id", b"reporter_id", "state", b"state", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,6 +282,7 @@ class AuditEntry(_message.Message):
     REPORT_ID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
     entry_id: _builtins.str
     """Generated."""
     action: Global___AuditAction.ValueType
@@ -263,6 +303,8 @@ class AuditEntry(_message.Message):
     """The report or appeal that was resolved."""
     reason: _builtins.str
     """The actor's words. Erased with either user."""
+    role: _community_pb2.Role.ValueType
+    """For SET_ROLE: the role that `user_id` was given."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When."""
@@ -281,10 +323,11 @@ class AuditEntry(_message.Message):
         report_id: _builtins.str = ...,
         reason: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        role: _community_pb2.Role.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor_id", b"actor_id", "as_admin", b"as_admin", "comment_id", b"comment_id", "community_id", b"community_id", "create_time", b"create_time", "entry_id", b"entry_id", "post_id", b"post_id", "reason", b"reason", "report_id", b"report_id", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor_id", b"actor_id", "as_admin", b"as_admin", "comment_id", b"comment_id", "community_id", b"community_id", "create_time", b"create_time", "entry_id", b"entry_id", "post_id", b"post_id", "reason", b"reason", "report_id", b"report_id", "role", b"role", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

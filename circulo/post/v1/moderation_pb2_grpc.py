@@ -106,8 +106,9 @@ class ModerationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CreateReport(self, request, context):
-        """Reports a post, a comment or a user. For anyone who may see it. Safe to retry: while the
-        actor's report of it is open, that one is returned.
+        """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
+        user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
+        open, that one is returned.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -122,9 +123,9 @@ class ModerationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResolveReport(self, request, context):
-        """Closes a report or appeal, and changes no content. For those who may list it, else NOT_FOUND;
-        PERMISSION_DENIED for a moderator whom it is about.
-        FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+        """Closes an appeal, or a report and every other open report of the same thing. It changes no
+        content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
+        is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

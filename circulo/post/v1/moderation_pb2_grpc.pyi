@@ -47,17 +47,18 @@ class ModerationServiceStub:
     only an admin undoes an admin's removal. Safe to retry.
     """
     CreateReport: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.CreateReportRequest, _moderation_pb2.CreateReportResponse]
-    """Reports a post, a comment or a user. For anyone who may see it. Safe to retry: while the
-    actor's report of it is open, that one is returned.
+    """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
+    user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
+    open, that one is returned.
     """
     ListReports: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ListReportsRequest, _moderation_pb2.ListReportsResponse]
     """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
     Safe to retry; each call is written to the audit trail.
     """
     ResolveReport: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ResolveReportRequest, _moderation_pb2.ResolveReportResponse]
-    """Closes a report or appeal, and changes no content. For those who may list it, else NOT_FOUND;
-    PERMISSION_DENIED for a moderator whom it is about.
-    FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+    """Closes an appeal, or a report and every other open report of the same thing. It changes no
+    content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
+    is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
     """
     ListRemovals: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ListRemovalsRequest, _moderation_pb2.ListRemovalsResponse]
     """Lists the viewer's removed posts and comments, last removed first. For the viewer alone. Safe
@@ -91,17 +92,18 @@ class ModerationServiceAsyncStub(ModerationServiceStub):
     only an admin undoes an admin's removal. Safe to retry.
     """
     CreateReport: _aio.UnaryUnaryMultiCallable[_moderation_pb2.CreateReportRequest, _moderation_pb2.CreateReportResponse]  # type: ignore[assignment]
-    """Reports a post, a comment or a user. For anyone who may see it. Safe to retry: while the
-    actor's report of it is open, that one is returned.
+    """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
+    user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
+    open, that one is returned.
     """
     ListReports: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ListReportsRequest, _moderation_pb2.ListReportsResponse]  # type: ignore[assignment]
     """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
     Safe to retry; each call is written to the audit trail.
     """
     ResolveReport: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ResolveReportRequest, _moderation_pb2.ResolveReportResponse]  # type: ignore[assignment]
-    """Closes a report or appeal, and changes no content. For those who may list it, else NOT_FOUND;
-    PERMISSION_DENIED for a moderator whom it is about.
-    FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+    """Closes an appeal, or a report and every other open report of the same thing. It changes no
+    content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
+    is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
     """
     ListRemovals: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ListRemovalsRequest, _moderation_pb2.ListRemovalsResponse]  # type: ignore[assignment]
     """Lists the viewer's removed posts and comments, last removed first. For the viewer alone. Safe
@@ -150,8 +152,9 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.CreateReportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.CreateReportResponse, _abc.Awaitable[_moderation_pb2.CreateReportResponse]]:
-        """Reports a post, a comment or a user. For anyone who may see it. Safe to retry: while the
-        actor's report of it is open, that one is returned.
+        """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
+        user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
+        open, that one is returned.
         """
 
     @_abc_1.abstractmethod
@@ -170,9 +173,9 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.ResolveReportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.ResolveReportResponse, _abc.Awaitable[_moderation_pb2.ResolveReportResponse]]:
-        """Closes a report or appeal, and changes no content. For those who may list it, else NOT_FOUND;
-        PERMISSION_DENIED for a moderator whom it is about.
-        FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+        """Closes an appeal, or a report and every other open report of the same thing. It changes no
+        content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
+        is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
         """
 
     @_abc_1.abstractmethod

@@ -165,6 +165,9 @@ class GetItemsResponse(_message.Message):
 
     ITEMS_FIELD_NUMBER: _builtins.int
     DEGRADATIONS_FIELD_NUMBER: _builtins.int
+    EXAMINED_FIELD_NUMBER: _builtins.int
+    examined: _builtins.int
+    """How many of the first `keys` this answer covers: all, unless their posts would overfill a page."""
     @_builtins.property
     def items(self) -> _containers.MessageMap[_builtins.int, _feed_pb2.FeedItem]:
         """By key."""
@@ -178,10 +181,11 @@ class GetItemsResponse(_message.Message):
         *,
         items: _abc.Mapping[_builtins.int, _feed_pb2.FeedItem] | None = ...,
         degradations: _abc.Iterable[_feed_pb2.Degradation.ValueType] | None = ...,
+        examined: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["degradations", b"degradations", "items", b"items"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["degradations", b"degradations", "examined", b"examined", "items", b"items"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -70,6 +70,11 @@ class GraphInternalServiceStub:
                 request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesResponse.FromString,
                 _registered_method=True)
+        self.GetPageKey = channel.unary_unary(
+                '/circulo.internal.graph.v1.GraphInternalService/GetPageKey',
+                request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyRequest.SerializeToString,
+                response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyResponse.FromString,
+                _registered_method=True)
 
 
 class GraphInternalServiceServicer:
@@ -127,6 +132,13 @@ class GraphInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetPageKey(self, request, context):
+        """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GraphInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -164,6 +176,11 @@ def add_GraphInternalServiceServicer_to_server(servicer, server):
                     servicer.CheckNotices,
                     request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesResponse.SerializeToString,
+            ),
+            'GetPageKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPageKey,
+                    request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyRequest.FromString,
+                    response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -356,6 +373,33 @@ class GraphInternalService:
             '/circulo.internal.graph.v1.GraphInternalService/CheckNotices',
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesRequest.SerializeToString,
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPageKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.internal.graph.v1.GraphInternalService/GetPageKey',
+            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyRequest.SerializeToString,
+            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,8 @@ class GraphInternalServiceStub:
     """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
     CheckNotices: _grpc.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]
     """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+    GetPageKey: _grpc.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]
+    """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
 
 @_typing.type_check_only
 class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
@@ -75,6 +77,8 @@ class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
     """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
     CheckNotices: _aio.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]  # type: ignore[assignment]
     """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+    GetPageKey: _aio.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]  # type: ignore[assignment]
+    """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
 
 class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     """What the other services need from the graph. UNAVAILABLE when its database is away."""
@@ -138,5 +142,13 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.CheckNoticesResponse, _abc.Awaitable[_graph_pb2.CheckNoticesResponse]]:
         """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+
+    @_abc_1.abstractmethod
+    def GetPageKey(
+        self,
+        request: _graph_pb2.GetPageKeyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.GetPageKeyResponse, _abc.Awaitable[_graph_pb2.GetPageKeyResponse]]:
+        """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
 
 def add_GraphInternalServiceServicer_to_server(servicer: GraphInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -233,19 +233,23 @@ class ReadLogRequest(_message.Message):
 
     AFTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    AFTER_ID_FIELD_NUMBER: _builtins.int
     after: _builtins.int
     """The last position that the caller has seen."""
     limit: _builtins.int
     """At most this many events."""
+    after_id: _builtins.int
+    """The id of the event at `after`, as an earlier answer gave it. 0 skips the comparison."""
     def __init__(
         self,
         *,
         after: _builtins.int = ...,
         limit: _builtins.int = ...,
+        after_id: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "after_id", b"after_id", "limit", b"limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -261,15 +265,28 @@ class ReadLogResponse(_message.Message):
     IS_GAP_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
     RESUME_AFTER_FIELD_NUMBER: _builtins.int
+    EVENT_IDS_FIELD_NUMBER: _builtins.int
+    HEAD_ID_FIELD_NUMBER: _builtins.int
+    IS_REPLACED_FIELD_NUMBER: _builtins.int
     head: _builtins.int
     """The newest position."""
     is_gap: _builtins.bool
     """The log does not continue from `after`."""
     resume_after: _builtins.int
-    """With `is_gap`: the earliest position that it does continue from."""
+    """With `is_gap`: a position that it does continue from, early enough to cover what changed."""
+    head_id: _builtins.int
+    """The id of the event at `head`."""
+    is_replaced: _builtins.bool
+    """With `is_gap`: the caller has read events that this log never had, or has lost."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___InteractionEvent]:
         """The events from `after` + 1 on."""
+
+    @_builtins.property
+    def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """One for each of `events`. After a failover, the same position can hold an event with another
+        id.
+        """
 
     def __init__(
         self,
@@ -278,10 +295,13 @@ class ReadLogResponse(_message.Message):
         is_gap: _builtins.bool = ...,
         events: _abc.Iterable[Global___InteractionEvent] | None = ...,
         resume_after: _builtins.int = ...,
+        event_ids: _abc.Iterable[_builtins.int] | None = ...,
+        head_id: _builtins.int = ...,
+        is_replaced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "head", b"head", "is_gap", b"is_gap", "resume_after", b"resume_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_ids", b"event_ids", "events", b"events", "head", b"head", "head_id", b"head_id", "is_gap", b"is_gap", "is_replaced", b"is_replaced", "resume_after", b"resume_after"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -28,6 +28,7 @@ class Notice(_message.Message):
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     REF_FIELD_NUMBER: _builtins.int
     MILLIS_FIELD_NUMBER: _builtins.int
+    IS_UNDONE_FIELD_NUMBER: _builtins.int
     kind: _notification_pb2.NotificationKind.ValueType
     """What was done."""
     user_id: _builtins.str
@@ -38,6 +39,8 @@ class Notice(_message.Message):
     """The post (`p:` and its id), comment (`k:`) or community (`c:`). Empty for follows."""
     millis: _builtins.int
     """When."""
+    is_undone: _builtins.bool
+    """The reaction was taken back, or the follow has ended."""
     def __init__(
         self,
         *,
@@ -46,10 +49,11 @@ class Notice(_message.Message):
         actor_id: _builtins.str = ...,
         ref: _builtins.str = ...,
         millis: _builtins.int = ...,
+        is_undone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "kind", b"kind", "millis", b"millis", "ref", b"ref", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "is_undone", b"is_undone", "kind", b"kind", "millis", b"millis", "ref", b"ref", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

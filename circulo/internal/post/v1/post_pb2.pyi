@@ -67,6 +67,7 @@ class StoredPost(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     IS_REMOVED_FIELD_NUMBER: _builtins.int
+    WHOLE_BYTES_FIELD_NUMBER: _builtins.int
     key: _builtins.int
     """Its order key."""
     position: _builtins.int
@@ -75,6 +76,8 @@ class StoredPost(_message.Message):
     """The serialized Post."""
     is_removed: _builtins.bool
     """A moderator or admin has removed it."""
+    whole_bytes: _builtins.int
+    """Set if `body` is only an outline: the size of the whole post."""
     def __init__(
         self,
         *,
@@ -82,10 +85,11 @@ class StoredPost(_message.Message):
         position: _builtins.int = ...,
         body: _builtins.bytes = ...,
         is_removed: _builtins.bool = ...,
+        whole_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "is_removed", b"is_removed", "key", b"key", "position", b"position"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "is_removed", b"is_removed", "key", b"key", "position", b"position", "whole_bytes", b"whole_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -225,19 +229,23 @@ class ReadLogRequest(_message.Message):
 
     AFTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    AFTER_ID_FIELD_NUMBER: _builtins.int
     after: _builtins.int
     """The last position that the caller has seen."""
     limit: _builtins.int
     """At most this many events."""
+    after_id: _builtins.int
+    """The id of the event at `after`, as an earlier answer gave it. 0 skips the comparison."""
     def __init__(
         self,
         *,
         after: _builtins.int = ...,
         limit: _builtins.int = ...,
+        after_id: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "after_id", b"after_id", "limit", b"limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -255,6 +263,9 @@ class ReadLogResponse(_message.Message):
     HIGH_KEY_FIELD_NUMBER: _builtins.int
     EPOCH_FIELD_NUMBER: _builtins.int
     RESUME_AFTER_FIELD_NUMBER: _builtins.int
+    EVENT_IDS_FIELD_NUMBER: _builtins.int
+    HEAD_ID_FIELD_NUMBER: _builtins.int
+    IS_REPLACED_FIELD_NUMBER: _builtins.int
     head: _builtins.int
     """The newest position."""
     is_gap: _builtins.bool
@@ -264,10 +275,20 @@ class ReadLogResponse(_message.Message):
     epoch: _builtins.int
     """The id of the last reset at `head`."""
     resume_after: _builtins.int
-    """With `is_gap`: the earliest position that it does continue from."""
+    """With `is_gap`: a position that it does continue from, early enough to cover what changed."""
+    head_id: _builtins.int
+    """The id of the event at `head`."""
+    is_replaced: _builtins.bool
+    """With `is_gap`: the caller has read events that this log never had, or has lost."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___PostEvent]:
         """The events from `after` + 1 on."""
+
+    @_builtins.property
+    def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """One for each of `events`. After a failover, the same position can hold an event with another
+        id.
+        """
 
     def __init__(
         self,
@@ -278,10 +299,13 @@ class ReadLogResponse(_message.Message):
         high_key: _builtins.int = ...,
         epoch: _builtins.int = ...,
         resume_after: _builtins.int = ...,
+        event_ids: _abc.Iterable[_builtins.int] | None = ...,
+        head_id: _builtins.int = ...,
+        is_replaced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "events", b"events", "head", b"head", "high_key", b"high_key", "is_gap", b"is_gap", "resume_after", b"resume_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "event_ids", b"event_ids", "events", b"events", "head", b"head", "head_id", b"head_id", "high_key", b"high_key", "is_gap", b"is_gap", "is_replaced", b"is_replaced", "resume_after", b"resume_after"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -334,6 +358,9 @@ class LoadPostsRequest(_message.Message):
 
     KEYS_FIELD_NUMBER: _builtins.int
     POST_IDS_FIELD_NUMBER: _builtins.int
+    OUTLINE_LARGE_FIELD_NUMBER: _builtins.int
+    outline_large: _builtins.bool
+    """Give a large post as an outline, which lacks its text, its `custom` and its media's details."""
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """By key."""
@@ -347,10 +374,11 @@ class LoadPostsRequest(_message.Message):
         *,
         keys: _abc.Iterable[_builtins.int] | None = ...,
         post_ids: _abc.Iterable[_builtins.str] | None = ...,
+        outline_large: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "post_ids", b"post_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "outline_large", b"outline_large", "post_ids", b"post_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,53 @@
+"""Turns stored reports into messages, less what only waits to be erased."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from circulo.post.v1.moderation_pb2 import Report
+from circulo.post.v1.post_pb2 import Post
+from circulo_core.clock import Clock, timestamp
+from circulo_core.database import Database
+from circulo_core.graph_facts import GraphFacts
+from circulo_core.sources import user_source
+from post_svc.store import evidence, ledger
+from post_svc.store.ledger import Record
+
+# A report can hold two whole posts, so they are loaded this many at a time.
+REPORTS_AT_ONCE = 7
+
+
+def as_report(row: Record, **fields: Any) -> Report:
+    return Report(
+        report_id=row.report_id,
+        user_id=row.user_id,
+        community_id=row.community_id,
+        reporter_id=row.reporter_id,
+        is_appeal=row.is_appeal,
+        state=row.state,
+        create_time=timestamp(row.create_micros),
+        **ledger.ids_of(row.ref),
+        **fields,
+    )
+
+
+async def with_evidence(
+    database: Database, facts: GraphFacts, clock: Clock, rows: Sequence[Record]
+) -> list[Report]:
+    copies = await database.read(evidence.of_reports, clock(), rows)
+    deleted = await facts.deleted({user_source(row.user_id) for row in rows})
+    found = []
+    for row, reason in zip(rows, await reasons_of(facts, rows), strict=True):
+        copy = None if user_source(row.user_id) in deleted else copies.get(row.report_id)
+        field = "reported_post" if isinstance(copy, Post) else "reported_comment"
+        found.append(as_report(row, reason=reason, **{field: copy}))
+    return found
+
+
+async def reasons_of(facts: GraphFacts, rows: Sequence[Record]) -> list[str]:
+    """Each report's, removal's or audit entry's reason, unless it is by or about a deleted user."""
+    named = [[user_source(id_) for id_ in (row.writer_id, row.about_id) if id_] for row in rows]
+    deleted = await facts.deleted({source for sources in named for source in sources})
+    return [
+        row.reason or "" if deleted.isdisjoint(sources) else ""
+        for row, sources in zip(rows, named, strict=True)
+    ]
