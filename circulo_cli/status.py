@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
+from grpc_health.v1 import health_pb2
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
@@ -17,6 +19,7 @@ from circulo_cli import policy
 from circulo_cli.client import connect
 from circulo_cli.terminal import one_line
 from circulo_core.errors import UsageError
+from circulo_core.jobs import STUCK_SECONDS
 from circulo_core.settings import ClientSettings
 
 _MOST_LAG_SECONDS = 30
@@ -37,7 +40,7 @@ def show_status(settings: ClientSettings, as_json: bool) -> bool:
     checks: list[tuple[str, Check]] = [
         (name, partial(_service, name, settings)) for name in SERVICES
     ]
-    checks += [("delivery", _delivery), ("pages", _pages)]
+    checks += [("delivery", _delivery), ("pages", _pages), ("jobs", partial(_jobs, settings))]
     with ThreadPoolExecutor(len(checks)) as pool:
         lines = [
             line for some in pool.map(lambda check: _run(settings, *check), checks) for line in some
@@ -92,6 +95,26 @@ def _service(name: str, settings: ClientSettings, client: Client) -> Iterator[Li
         is_ready and all(are_up.values()),
         ", ".join(["ready" if is_ready else "not ready", *states]),
     )
+
+
+def _jobs(settings: ClientSettings, client: Client) -> Iterator[Line]:
+    # The published type stubs lack the messages of `List`.
+    request, stuck = health_pb2.HealthListRequest(), set()  # type: ignore[attr-defined]
+    for name in {settings.target_of(name): name for name in SERVICES if name != "ranking"}.values():
+        health: Any = HealthStub(client.channel(name))
+        # A server that doesn't answer has a line of its own.
+        with suppress(grpc.RpcError):
+            for part, answer in health.List(request, timeout=10).statuses.items():
+                if part.startswith("job/") and answer.status != HealthCheckResponse.SERVING:
+                    stuck.add(part.removeprefix("job/"))
+    for job in sorted(stuck):
+        yield Line(
+            "jobs",
+            False,
+            f"{job} is stuck: no progress for over {STUCK_SECONDS} s; its log says why",
+        )
+    if not stuck:
+        yield Line("jobs", True, "none is stuck")
 
 
 def _delivery(client: Client) -> Iterator[Line]:

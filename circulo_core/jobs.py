@@ -4,15 +4,21 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import monotonic
 
 from circulo_core.errors import ApiError, UsageError
+from circulo_core.pacing import Pacer
 from circulo_core.wakeups import Wakeup
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+# A job is stuck once it has tried for this long without finishing a step.
+STUCK_SECONDS = 20
+
+
+@dataclass
 class Job:
     name: str
     # Returns whether more work is waiting.
@@ -21,6 +27,15 @@ class Job:
     wakeup: Wakeup | None = None
     # Wake-ups this soon after a step wait, so that under load each step has more to share.
     rest: float = 0
+    _trying_since: float | None = field(default=None, init=False)
+
+    @property
+    def stalled_seconds(self) -> float:
+        return 0 if self._trying_since is None else monotonic() - self._trying_since
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.stalled_seconds > STUCK_SECONDS
 
     async def run(self) -> None:
         woken = asyncio.Event()
@@ -29,8 +44,10 @@ class Job:
         failing = False
         while True:
             woken.clear()
+            self._trying_since, pacer = self._trying_since or monotonic(), Pacer()
             try:
                 more = await self.step()
+                self._trying_since = None
                 if failing:
                     logger.info("%s is working again", self.name)
                 failing = False
@@ -42,6 +59,7 @@ class Job:
                     logger.exception("%s is held up", self.name)
                 more, failing = False, True
             if more:
+                await pacer.rest()
                 await asyncio.sleep(0)
             elif failing:
                 await asyncio.sleep(min(self.interval, 1))

@@ -2,6 +2,8 @@
 
 TIE_BITS = 20
 ABOVE_ALL = 2**63 - 1
+# No key is below this one.
+BELOW_ALL = 1
 
 
 def first_key(millis: int) -> int:

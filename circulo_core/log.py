@@ -23,7 +23,7 @@ from circulo_core.database import Database
 from circulo_core.database.prepared import Prepared
 from circulo_core.jobs import Job
 from circulo_core.paging import fitting
-from circulo_core.sql import INT64, ROW_KEY
+from circulo_core.sql import INT64, ROW_KEY, server_id
 
 R = TypeVar("R", bound=Message)
 
@@ -74,6 +74,7 @@ class Log(Generic[R]):
         self._read = Prepared(
             select(
                 *head.c["position", *self._head_columns],
+                server_id().label("server_id"),
                 later.c.at,
                 *events.c["event", "event_id", "previous_id"],
             )
@@ -120,7 +121,9 @@ class Log(Generic[R]):
         found = self._read(connection, after=after, limit=limit)
         first = found[0]
         values = {name: getattr(first, name) for name in self._head_columns}
-        response: Any = self._response_type(head=first.position, **values)
+        response: Any = self._response_type(
+            head=first.position, server_id=first.server_id, **values
+        )
         is_on_log = first.at == after + 1 or first.position == after
         stored_id = first.head_id if first.position == after else first.previous_id
         if after > first.position or (is_on_log and request.after_id not in (0, stored_id)):

@@ -56,6 +56,11 @@ def in_hex(column: ColumnElement[bytes]) -> ColumnElement[str]:
     return _InHex(column)
 
 
+def server_id() -> ColumnElement[int]:
+    """Differs from one PostgreSQL server, and one start of it, to the next."""
+    return _ServerId()
+
+
 def each(parameter: str, item_type: TypeEngine[Any]) -> TableValuedAlias:
     """A table with the `value`s of the list that is passed as `parameter`."""
     return _Each(bindparam(parameter, type_=_given_list(item_type))).table_valued("value")
@@ -144,6 +149,12 @@ _Among = _function(
     type=Boolean(),
 )
 _InHex = _function("in_hex", "hex({})", "encode({}, 'hex')", type=Text())
+_ServerId = _function(
+    "server_id",
+    "0",
+    "CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS bigint)",
+    type=INT64,
+)
 _Each = _function("each", "json_each({})", "(SELECT unnest({}) AS value)")
 _Elements = _function("elements", "json_each({})", "jsonb_array_elements(CAST({} AS jsonb))")
 _Item = _function("item", "json_extract({}, '$[{}]')", "({} ->> {})")

@@ -1,13 +1,19 @@
 """Wakes the streams that a change concerns. One that waits holds a flag, and no queue."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Set
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Set
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from weakref import WeakValueDictionary
+
+# Enough to share each query, and few enough that a turn of the event loop stays short.
+STREAMS_AT_ONCE = 16
 
 
 class Watchers:
     def __init__(self) -> None:
         self._by_topic: dict[str, set[Watch]] = {}
+        self._turns = asyncio.Semaphore(STREAMS_AT_ONCE)
+        self._user_locks = WeakValueDictionary[str, asyncio.Lock]()
 
     def __bool__(self) -> bool:
         return bool(self._by_topic)
@@ -20,6 +26,13 @@ class Watchers:
             yield watch
         finally:
             watch.follow(frozenset())
+
+    @asynccontextmanager
+    async def turn(self, user_id: str = "") -> AsyncIterator[None]:
+        """A stream builds each message inside this. One user's streams take a single place."""
+        own = self._user_locks.setdefault(user_id, asyncio.Lock()) if user_id else nullcontext()
+        async with own, self._turns:
+            yield
 
     def wake(self, topics: Iterable[str]) -> None:
         for topic in topics:

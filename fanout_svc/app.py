@@ -1,5 +1,3 @@
-from functools import partial
-
 from circulo.fanout.v1 import fanout_pb2
 from circulo_core import metrics
 from circulo_core.clock import MINUTE
@@ -12,8 +10,9 @@ from fanout_svc import tables
 from fanout_svc.adaptive import Chooser
 from fanout_svc.crew import BEAT_SECONDS, Crew
 from fanout_svc.delivery import Delivery
-from fanout_svc.gauges import measure_backlog
+from fanout_svc.gauges import BacklogGauges
 from fanout_svc.lanes import Lane
+from fanout_svc.resets import Resets
 from fanout_svc.servicer import FanoutServicer
 from fanout_svc.traffic import Sampler
 
@@ -29,8 +28,11 @@ def create(runtime: Runtime) -> Service:
     chooser = Chooser(sampler, runtime.readership, entry_cost, runtime.clock)
     delivery, crew = Delivery(feeds, graph, chooser), Crew(database)
     runtime.resources.push_async_callback(crew.leave)
-    communities = Lane(COMMUNITY_SHARDS, crew, database, feeds, post, delivery, runtime.clock)
-    people = Lane(USER_SHARDS, crew, database, feeds, post, delivery, runtime.clock)
+    resets = Resets(feeds, post)
+    communities, people = (
+        Lane(shards, crew, database, feeds, post, delivery, resets, runtime.clock)
+        for shards in (COMMUNITY_SHARDS, USER_SHARDS)
+    )
     jobs = [
         Job("community fan-out", communities.step, interval=0.5, wakeup=wakeup, rest=0.25),
         Job("personal fan-out", people.step, interval=0.5, wakeup=wakeup, rest=0.25),
@@ -39,6 +41,6 @@ def create(runtime: Runtime) -> Service:
     if runtime.settings.database_url:
         jobs.append(Job("fan-out heartbeat", crew.beat, BEAT_SECONDS))
     if metrics.is_on:
-        jobs.append(Job("backlog gauge", partial(measure_backlog, feeds, post, runtime.clock), 5))
+        jobs.append(Job("backlog gauge", BacklogGauges(feeds, post, runtime.clock).measure, 5))
     servicer = FanoutServicer(database, feeds, post, sampler, runtime.clock, wakeup)
     return Service(apis(servicer, fanout_pb2), jobs, database, needs=["graph", "post"])

@@ -5,8 +5,8 @@ readers merge the backlog of a shard that nobody serves.
 """
 
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from circulo_core.database import Database
 from circulo_core.errors import Unavailable
@@ -22,11 +22,27 @@ class Crew:
         self._id = uuid.uuid4().hex
         self._members = [self._id]
         self._has_joined = False
+        self._failing_lanes: set[object] = set()
 
     def own(self, shards: Sequence[int]) -> Sequence[int]:
         return shards[self._members.index(self._id) :: len(self._members)]
 
+    @contextmanager
+    def working(self, lane: object) -> Iterator[None]:
+        """Around each step of a lane, to learn whether this replica can deliver."""
+        try:
+            yield
+        except Exception:
+            self._failing_lanes.add(lane)
+            raise
+        self._failing_lanes.discard(lane)
+
     async def beat(self) -> bool:
+        if self._failing_lanes:
+            # The others take its shards. It goes on trying all shards, and rejoins when that works.
+            self._members = [self._id]
+            await self.leave()
+            return False
         self._has_joined = True
         others = await self._database.write(store.beat, self._id, _DEAD_SECONDS)
         self._members = sorted({self._id, *others})

@@ -14,6 +14,7 @@ from circulo_core.batching import chunks
 from circulo_core.feedstore import FeedStore
 from circulo_core.keys import ABOVE_ALL
 from circulo_core.metrics import FEED_STORE_WRITES
+from circulo_core.pacing import Pacer
 from circulo_core.sources import is_community, source_id
 from fanout_svc.adaptive import MOST_LISTED, Chooser
 from fanout_svc.gauges import band
@@ -102,7 +103,9 @@ class Delivery:
             for of_source in by_reader[user_id]
             for key in of_source
         )
+        pacer = Pacer()
         for chunk in chunks(entries, _WRITE_ENTRIES):
+            await pacer.rest()
             if give_way:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._no_community_waits.wait(), _GIVE_WAY_SECONDS)

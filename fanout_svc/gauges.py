@@ -1,12 +1,14 @@
 """Fan-out's metrics."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import grpc
 
 from circulo.internal.post.v1.post_pb2 import PostEvent
 from circulo_core import metrics
 from circulo_core.clock import Clock
+from circulo_core.errors import Unavailable
 from circulo_core.feedstore import FeedStore
 from circulo_core.sources import COMMUNITY_SHARDS, USER_SHARDS, is_community
 from fanout_svc import status
@@ -29,10 +31,21 @@ def note_delivery(events: Iterable[PostEvent], bands: Mapping[str, str], now: fl
         _LAG.record(lag, {"lane": lane, "audience": bands[event.source]})
 
 
-async def measure_backlog(feeds: FeedStore, post: grpc.aio.Channel, clock: Clock) -> bool:
-    """Every replica reports that of all shards."""
-    for lane, shards in {"community": COMMUNITY_SHARDS, "person": USER_SHARDS}.items():
-        found = await status.measure(feeds, post, clock(), shards)
-        _BACKLOG.set(found.pending_posts, {"lane": lane})
-        _OLDEST.set(found.lag.ToMilliseconds() / 1000, {"lane": lane})
-    return False
+class BacklogGauges:
+    """Every replica reports the backlog of all shards."""
+
+    def __init__(self, feeds: FeedStore, post: grpc.aio.Channel, clock: Clock) -> None:
+        self._feeds = feeds
+        self._post = post
+        self._clock = clock
+        self._delivered: Mapping[int, int] = {}
+
+    async def measure(self) -> bool:
+        # Without the feed store, nothing is known to be delivered since it last answered.
+        with suppress(Unavailable):
+            self._delivered = (await self._feeds.delivered()).positions
+        for lane, shards in {"community": COMMUNITY_SHARDS, "person": USER_SHARDS}.items():
+            found = await status.measure(self._delivered, self._post, self._clock(), shards)
+            _BACKLOG.set(found.pending_posts, {"lane": lane})
+            _OLDEST.set(found.lag.ToMilliseconds() / 1000, {"lane": lane})
+        return False

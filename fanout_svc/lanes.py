@@ -6,19 +6,23 @@ from collections.abc import Sequence
 import grpc
 
 from circulo.fanout.v1.fanout_pb2 import Policy
-from circulo.internal.post.v1.post_pb2 import AppendResetRequest, PostEvent, ReadLogRequest
+from circulo.internal.post.v1.post_pb2 import PostEvent, ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core import tracing
 from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.feedstore import FeedStore
+from circulo_core.pacing import StepSize
 from circulo_core.post_events import adds_post
 from circulo_core.sources import shard_of
 from fanout_svc import gauges, store
 from fanout_svc.crew import Crew
 from fanout_svc.delivery import Delivery
+from fanout_svc.resets import Resets
 
 STEP_EVENTS = 500
+# A step holds no lock and yields at each write, but nothing counts as delivered until it ends.
+_SLOW_STEP_SECONDS = 2
 
 
 class Lane:
@@ -32,6 +36,7 @@ class Lane:
         feeds: FeedStore,
         post: grpc.aio.Channel,
         delivery: Delivery,
+        resets: Resets,
         clock: Clock,
     ) -> None:
         self._shards = shards
@@ -40,25 +45,39 @@ class Lane:
         self._feeds = feeds
         self._post = PostInternalServiceStub(post)
         self._delivery = delivery
+        self._resets = resets
         self._clock = clock
+        self._size = StepSize(STEP_EVENTS, _SLOW_STEP_SECONDS)
 
     async def step(self) -> bool:
+        with self._crew.working(self), self._size.step() as size:
+            return await self._step(size)
+
+    async def _step(self, size: int) -> bool:
         shards = self._crew.own(self._shards)
         policy = await self._database.read(store.read_policy)
         if policy.paused or not shards:
             return False
         # Read anew each time: another replica may have moved it, or the store been emptied.
-        delivered, version = await self._feeds.delivered()
+        found = await self._feeds.delivered()
+        delivered = found.positions
         if missing := [shard for shard in shards if shard not in delivered]:
-            return await self._start_over(missing, version)
-        after = min(delivered[shard] for shard in shards)
-        log = await self._post.ReadLog(ReadLogRequest(after=after, limit=STEP_EVENTS))
+            await self._resets.start_over(delivered, missing)
+            return True
+
+        first = min(shards, key=lambda shard: (delivered[shard], not found.event_ids[shard]))
+        after, after_id = delivered[first], found.event_ids[first]
+        log = await self._post.ReadLog(ReadLogRequest(after=after, after_id=after_id, limit=size))
+        event_ids = dict(enumerate([after_id, *log.event_ids], after))
         if lost := [
             shard
             for shard in shards
-            if delivered[shard] > log.head or (log.is_gap and delivered[shard] == after)
+            if delivered[shard] > log.head
+            or (log.is_gap and delivered[shard] == after)
+            or found.is_from_another_log(shard, event_ids)
         ]:
-            return await self._start_over(lost, version)
+            await self._resets.start_over(delivered, lost)
+            return True
 
         if posts := [
             event
@@ -71,7 +90,8 @@ class Lane:
         # Entries and marks before `delivered`: a reader that sees the position must see them.
         reached = after + len(log.events)
         if behind := [shard for shard in shards if delivered[shard] < reached]:
-            await self._feeds.set_delivered(behind, reached, version)
+            await self._feeds.set_delivered(behind, reached, found.next_version, event_ids[reached])
+            self._resets.note_progress()
         return reached < log.head
 
     async def _deliver(self, posts: Sequence[PostEvent], policy: Policy) -> None:
@@ -81,9 +101,3 @@ class Lane:
         with tracing.shared("deliver posts", (tracing.parse(event.traceparent) for event in posts)):
             bands = await self._delivery.deliver(keys, policy)
         gauges.note_delivery(posts, bands, self._clock())
-
-    async def _start_over(self, shards: list[int], version: int) -> bool:
-        """Skips to the present. The reset voids every cover that relied on what is skipped."""
-        reset = await self._post.AppendReset(AppendResetRequest())
-        await self._feeds.set_delivered(shards, reset.position, version)
-        return True

@@ -41,7 +41,8 @@ class FanoutServicer:
         return pb.UpdatePolicyResponse(policy=policy)
 
     async def GetStatus(self, _: pb.GetStatusRequest) -> pb.GetStatusResponse:
-        return await status.measure(self._feeds, self._post, self._clock())
+        delivered = (await self._feeds.delivered()).positions
+        return await status.measure(delivered, self._post, self._clock())
 
     async def SampleTraffic(self, _: pb.SampleTrafficRequest) -> pb.SampleTrafficResponse:
         found = await self._sampler.recent_traffic(self._clock())
@@ -51,5 +52,5 @@ class FanoutServicer:
         reset = await PostInternalServiceStub(self._post).AppendReset(AppendResetRequest())
         # After a restore of the posts, `delivered` may be ahead of the log, even while paused.
         version = (await self._feeds.delivered()).next_version
-        await self._feeds.set_delivered(list(SHARDS), reset.position, version)
+        await self._feeds.set_delivered(list(SHARDS), reset.position, version, reset.event_id)
         return pb.ResetFeedsResponse()

@@ -1,11 +1,13 @@
 """Measures how far delivery trails posting."""
 
+from collections.abc import Mapping
+
 import grpc
 
 from circulo.fanout.v1.fanout_pb2 import GetStatusResponse
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.feedstore import FeedStore
+from circulo_core.pacing import Pacer
 from circulo_core.post_events import adds_post
 from circulo_core.sources import SHARDS, shard_of
 
@@ -13,12 +15,11 @@ _COUNTED_EVENTS = 10_000
 
 
 async def measure(
-    feeds: FeedStore, post: grpc.aio.Channel, now: float, shards: range = SHARDS
+    delivered: Mapping[int, int], post: grpc.aio.Channel, now: float, shards: range = SHARDS
 ) -> GetStatusResponse:
-    delivered, _ = await feeds.delivered()
     status = GetStatusResponse()
     first = after = min(delivered.get(shard, 0) for shard in shards)
-    oldest = now
+    oldest, pacer = now, Pacer()
     while True:
         log = await PostInternalServiceStub(post).ReadLog(
             ReadLogRequest(after=after, limit=_COUNTED_EVENTS)
@@ -29,7 +30,10 @@ async def measure(
                 status.pending_posts += 1
                 oldest = min(oldest, event.commit_millis / 1000)
         after += len(log.events)
-        if log.is_gap or after >= min(log.head, first + _COUNTED_EVENTS):
+        await pacer.rest()
+        if log.is_gap and after < log.resume_after:
+            first = after = log.resume_after
+        elif log.is_gap or after >= min(log.head, first + _COUNTED_EVENTS):
             status.pending_posts += max(log.head - after, 0) * len(shards) // len(SHARDS)
             status.lag.FromMilliseconds(int((now - oldest) * 1000))
             return status

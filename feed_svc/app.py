@@ -54,7 +54,7 @@ def create(runtime: Runtime) -> Service:
     home = HomeKeys(stored, remembered, timelines, policies)
     feeds = Feeds(timelines, home, Heads(timelines, ranker), policies)
     live, census = (
-        Live(readers, feeds, runtime.wakeups["posts"]),
+        Live(readers, feeds, timelines, runtime.wakeups["posts"]),
         Census(store, runtime.readership, clock),
     )
     checker = Checker(readers, feeds, home, timelines)

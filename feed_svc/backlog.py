@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from circulo_core.feedstore import Delivered
 from circulo_core.sources import SHARDS, shard_of
 
 
@@ -18,26 +19,30 @@ class Backlog:
 
     # By shard, the position after which every post is held here.
     start: Mapping[int, int]
+    # The id of each of the log's events from the lowest of `start` on, by position.
+    event_ids: dict[int, int]
     # Fan-out has delivered all up to `start`, and `marks` has all that it marked on the way.
     is_whole: bool = False
     marks: set[str] = field(default_factory=set)
-    size: int = 0
     _posts: dict[str, list[_Waiting]] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, position: int) -> "Backlog":
-        return cls(dict.fromkeys(SHARDS, position))
+    def empty(cls, position: int, event_id: int) -> "Backlog":
+        return cls(dict.fromkeys(SHARDS, position), {position: event_id})
 
     def add(self, source: str, position: int, key: int) -> None:
         self._posts.setdefault(source, []).append(_Waiting(position, key))
-        self.size += 1
 
     def keys_of(self, sources: Set[str]) -> list[int]:
         return [post.key for source in self._posts.keys() & sources for post in self._posts[source]]
 
-    def reaches(self, delivered: Mapping[int, int], head: int) -> bool:
-        """Whether every post past `delivered` is held here."""
-        return all(self.start[shard] <= delivered.get(shard, -1) <= head for shard in SHARDS)
+    def reaches(self, delivered: Delivered, head: int) -> bool:
+        """Whether `delivered` is of this log, and every post past it is held here."""
+        return all(
+            self.start[shard] <= delivered.positions.get(shard, -1) <= head
+            and not delivered.is_from_another_log(shard, self.event_ids)
+            for shard in SHARDS
+        )
 
     def sources_delivered(self, delivered: Mapping[int, int]) -> Iterable[str]:
         for source, posts in self._posts.items():
@@ -45,7 +50,9 @@ class Backlog:
                 yield source
 
     def past(self, delivered: Mapping[int, int], marks: set[str]) -> "Backlog":
-        later = Backlog(delivered, is_whole=True, marks=marks)
+        lowest = min(delivered.values())
+        event_ids = {at: id_ for at, id_ in self.event_ids.items() if at >= lowest}
+        later = Backlog(delivered, event_ids, is_whole=True, marks=marks)
         for source, posts in self._posts.items():
             start = delivered[shard_of(source)]
             for post in posts:

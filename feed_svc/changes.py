@@ -11,6 +11,7 @@ from circulo.internal.post.v1 import post_pb2
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.batching import Batcher
 from circulo_core.log import MOST_EVENTS
+from circulo_core.pacing import Pacer
 from circulo_core.post_events import adds_post
 from circulo_core.sources import community_posts_of
 from circulo_core.watchers import Watchers
@@ -53,8 +54,12 @@ class Changes:
         self._timelines = timelines
         # No log continues from here, so the first read starts afresh.
         self._post_position = self._graph_position = -1
-        self._epoch = -1
-        self.backlog = Backlog.empty(0)
+        self._post_event_id = self._graph_event_id = self._graph_server_id = 0
+        # The post log's epoch, and its database's server.
+        self._post_history = (-1, 0)
+        self.backlog = Backlog.empty(0, 0)
+        # Set when the graph's log was replaced: stored feeds may rest on changes that it lost.
+        self._needs_reset = False
         self.arrivals = Arrivals()
         # Streams, by the sources that they follow and by `relations_of` their viewer.
         self.watchers = Watchers()
@@ -65,6 +70,13 @@ class Changes:
         """Waits for a read of the logs that begins after this call."""
         return await self._read(None)
 
+    async def reset_if_needed(self) -> bool:
+        """Returns whether it appended a reset. Until then, no page may rely on stored feeds."""
+        if was_needed := self._needs_reset:
+            await self._post.AppendReset(post_pb2.AppendResetRequest())
+            self._needs_reset = False
+        return was_needed
+
     async def _read_logs(self, waiting: list[None]) -> list[Snapshot]:
         self.read_time = monotonic()
         # Posts first: whoever sees a post must see every revocation that came before it.
@@ -74,50 +86,73 @@ class Changes:
         return [snapshot] * len(waiting)
 
     async def _read_post_log(self) -> post_pb2.ReadLogResponse:
+        pacer = Pacer()
         while True:
-            request = post_pb2.ReadLogRequest(after=self._post_position, limit=MOST_EVENTS)
+            request = post_pb2.ReadLogRequest(
+                after=self._post_position, after_id=self._post_event_id, limit=MOST_EVENTS
+            )
             log = await self._post.ReadLog(request)
             is_lost = log.is_gap or log.head - request.after > LONG_BACKLOG
-            if is_lost or log.epoch != self._epoch:
-                # Viewers and profiles too: a reset is also what follows a restore of the graph.
-                self._epoch = log.epoch
-                self._content.clear()
-                self._timelines.recent.clear()
-                self.watchers.wake_all()
+            if is_lost or (log.epoch, log.server_id) != self._post_history:
+                self._post_history = log.epoch, log.server_id
+                self._clear_caches()
             if is_lost:
-                self._post_position, self.backlog = log.head, Backlog.empty(log.head)
-                self.arrivals.skip()
+                self._post_position, self._post_event_id = log.head, log.head_id
+                self._forget_feeds()
             else:
-                for event in log.events:
-                    self._apply(event)
+                for event, event_id in zip(log.events, log.event_ids, strict=True):
+                    self._apply(event, event_id)
             if self._post_position == log.head:
                 return log
+            await pacer.rest()
 
-    def _apply(self, event: post_pb2.PostEvent) -> None:
-        self._post_position += 1
+    def _apply(self, event: post_pb2.PostEvent, event_id: int) -> None:
+        self._post_position, self._post_event_id = self._post_position + 1, event_id
         self._content.posts.evict(event.key)
+        self.backlog.event_ids[self._post_position] = event_id
         if adds_post(event):
             self._timelines.recent.evict(event.source)
             self._timelines.recent.evict(community_posts_of(event.author_id))
             self.watchers.wake([event.source])
             self.arrivals.add(event.source, event.key)
             self.backlog.add(event.source, self._post_position, event.key)
-            if self.backlog.size > LONG_BACKLOG:
-                self.backlog = Backlog.empty(self._post_position)
+        if len(self.backlog.event_ids) > LONG_BACKLOG:
+            self.backlog = Backlog.empty(self._post_position, event_id)
 
     async def _read_graph_log(self) -> None:
+        pacer = Pacer()
         while True:
-            request = graph_pb2.ReadLogRequest(after=self._graph_position, limit=MOST_EVENTS)
+            request = graph_pb2.ReadLogRequest(
+                after=self._graph_position, after_id=self._graph_event_id, limit=MOST_EVENTS
+            )
             log = await self._graph.ReadLog(request)
-            if log.is_gap or log.head - request.after > LONG_BACKLOG:
-                self._content.clear()
-                self.watchers.wake_all()
-                self._graph_position = log.head
-            else:
+            is_lost = log.is_gap or log.head - request.after > LONG_BACKLOG
+            if is_lost or log.server_id != self._graph_server_id:
+                self._graph_server_id = log.server_id
+                self._clear_caches()
+            if log.is_replaced:
+                self._needs_reset = True
+                self._forget_feeds()
+            if is_lost:
+                self._graph_position, self._graph_event_id = log.head, log.head_id
+            elif log.events:
+                self._graph_event_id = log.event_ids[-1]
                 for event in log.events:
                     self._evict(event)
             if self._graph_position == log.head:
                 return
+            await pacer.rest()
+
+    def _clear_caches(self) -> None:
+        """A new database server counts too: a cache may hold a write that its log never had."""
+        self._content.clear()
+        self._timelines.recent.clear()
+        self.watchers.wake_all()
+
+    def _forget_feeds(self) -> None:
+        """Pages then pull, until the feed store's poll finds that it can be relied on again."""
+        self.backlog = Backlog.empty(self._post_position, self._post_event_id)
+        self.arrivals.skip()
 
     def _evict(self, event: graph_pb2.GraphEvent) -> None:
         self._graph_position += 1

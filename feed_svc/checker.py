@@ -12,6 +12,7 @@ from circulo_core.clock import HOUR, Clock
 from circulo_core.differences import differences
 from circulo_core.errors import InvalidField, NotFound, Unavailable
 from circulo_core.keys import ABOVE_ALL
+from circulo_core.pacing import Pacer
 from feed_svc import gauges
 from feed_svc.feeds import Feeds
 from feed_svc.filters import EVERYTHING
@@ -47,11 +48,11 @@ class Checker:
     async def verify_all(self, user_ids: Iterable[str], depth: int) -> VerifyFeedsResponse:
         if depth > limits.VERIFY_DEPTH:
             raise InvalidField("depth", f"is over the limit of {limits.VERIFY_DEPTH:,}")
-        response = VerifyFeedsResponse()
+        response, pacer = VerifyFeedsResponse(), Pacer()
         # One at a time, so that it never crowds pages out.
         for user_id in dict.fromkeys(user_ids):
             try:
-                found = await self.verify(user_id, depth or _USUAL_DEPTH)
+                found = await self.verify(user_id, depth or _USUAL_DEPTH, pacer)
             except NotFound:
                 response.missing_user_ids.append(user_id)
                 continue
@@ -60,10 +61,11 @@ class Checker:
                 response.differences.append(found)
         return response
 
-    async def verify(self, user_id: str, depth: int) -> FeedDifference | None:
+    async def verify(self, user_id: str, depth: int, pacer: Pacer) -> FeedDifference | None:
         """None if they have no stored feed."""
         found, before = None, ABOVE_ALL
         for _ in range(0, depth, ROUND_KEYS):
+            await pacer.rest()
             if not (before and (comparison := await self.compare(user_id, before, ROUND_KEYS))):
                 break
             found, before = found or FeedDifference(user_id=user_id), comparison.reached

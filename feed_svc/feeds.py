@@ -58,9 +58,7 @@ class Feeds:
             variant = self._policies.variant_of(walk.reader.viewer.user_id)
             cursor.variant, cursor.is_unranked = variant.name, variant.chronological
             if not variant.chronological:
-                head = await self._heads.ranked_keys(walk, page_size, variant)
-                cursor.head.extend(head or ())
-                cursor.ranking_failed = head is None
+                await self._heads.rank(walk, cursor, page_size, variant)
         return cursor
 
     async def _inside(self, reader: Reader, source: str, names: list[str]) -> NewestKeys:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from circulo.feed.v1.admin_pb2 import Variant
+from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core.clock import DAY
-from circulo_core.keys import first_key
+from circulo_core.keys import BELOW_ALL, first_key
 from circulo_core.limits import RANK_CANDIDATES
 from feed_svc.content import FeedPost
 from feed_svc.ranker import Ranker
@@ -24,20 +25,27 @@ class Heads:
         self._timelines = timelines
         self._ranker = ranker
 
-    async def ranked_keys(self, walk: Walk, page_size: int, variant: Variant) -> list[int] | None:
-        """None if ranking failed."""
-        posts = await self._candidates(walk)
+    async def rank(self, walk: Walk, cursor: FeedCursor, page_size: int, variant: Variant) -> None:
+        """Gives a walk's first cursor its head."""
+        newest, scanned_to = await walk.take(HEAD_POSTS, cursor.before)
+        posts = await self._candidates(walk, newest, scanned_to)
+        # The head then has every post that the scan found, so nothing needs a second look.
+        has_all = {post.key for post in newest} <= {post.key for post in posts}
+        if has_all and len(newest) < HEAD_POSTS:
+            cursor.before = scanned_to or BELOW_ALL
         if not posts:
-            return []
-        scores = await self._ranker.scores(walk.reader, posts, variant)
-        if scores is None:
-            return None
-        best_first = sorted(range(len(posts)), key=scores.scores[:].__getitem__, reverse=True)
-        return [post.key for post in spread([posts[i] for i in best_first], page_size)]
+            return
+        if (scores := await self._ranker.scores(walk.reader, posts, variant)) is not None:
+            best = sorted(range(len(posts)), key=scores.scores[:].__getitem__, reverse=True)
+            cursor.head.extend(post.key for post in spread([posts[i] for i in best], page_size))
+        else:
+            cursor.ranking_failed = True
+            cursor.head.extend(post.key for post in newest if len(newest) < HEAD_POSTS)
 
-    async def _candidates(self, walk: Walk) -> list[FeedPost]:
-        """Newest first."""
-        posts, scanned_to = await walk.take(HEAD_POSTS, walk.reader.snapshot.high_key + 1)
+    async def _candidates(
+        self, walk: Walk, posts: list[FeedPost], scanned_to: int
+    ) -> list[FeedPost]:
+        """The newest posts, with quiet sources' in place of loud ones' surplus. Newest first."""
         counts = Counter([post.origin.source for post in posts])
         loud = {source for source, count in counts.items() if count > SOURCE_QUOTA}
         room = HEAD_POSTS - len(posts) + sum(counts[source] - SOURCE_QUOTA for source in loud)

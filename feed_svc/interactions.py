@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import grpc
@@ -11,6 +13,7 @@ import grpc
 from circulo.internal.interaction.v1.interaction_pb2 import GetTalliesRequest, Tallies, TallyQuery
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
 from circulo_core.batching import Batcher
+from circulo_core.breaker import Breaker
 from circulo_core.clock import Clock
 from circulo_core.errors import Unavailable
 from feed_svc.tastes import NO_TASTE, Taste, Tastes
@@ -28,6 +31,8 @@ Counts = tuple[int, int]
 class Signals(NamedTuple):
     counts: Sequence[Counts]
     taste: Taste
+    # The service has failed, as opposed to being a little late.
+    is_down: bool = False
 
 
 class Shown(NamedTuple):
@@ -37,7 +42,7 @@ class Shown(NamedTuple):
 
 
 class Interactions:
-    """Each answer is None if the service fails. Only its counts may be older than the call."""
+    """Of what a page shows, only counts may be older than the call."""
 
     def __init__(
         self, interaction: grpc.aio.Channel | None, timeout: float, tastes: Tastes, clock: Clock
@@ -47,7 +52,10 @@ class Interactions:
         self._tastes = tastes
         self._clock = clock
         self._is_failing = False
+        self._breaker = Breaker("the interaction service")
         self._counts: dict[str, Counts] = {}
+        # Too old to show, and still good to rank by when nothing newer comes in time.
+        self._stale_counts: dict[str, Counts] = {}
         # When counts were asked for, and which, oldest first.
         self._asked = deque[tuple[float, list[str]]]()
         self._ask = Batcher[TallyQuery, Tallies](
@@ -57,18 +65,25 @@ class Interactions:
             weigh=lambda query: 1 + max(len(query.counted_refs), len(query.reacted_refs)),
         )
 
-    async def signals(self, viewer_id: str, refs: list[str]) -> Signals | None:
+    async def signals(self, viewer_id: str, refs: list[str], wait: float) -> Signals:
+        """Without an answer in time, it gives what this process last knew."""
         if not self._is_deployed():
             return Signals([(0, 0)] * len(refs), NO_TASTE)
         known = self._tastes.of(viewer_id)
         query = TallyQuery(user_id=viewer_id, with_taste=True, known_taste=known.fingerprint)
-        if not (found := await self._fetch(query, refs)):
-            return None
+        try:
+            async with asyncio.timeout(wait):
+                found = await self._fetch(query, refs)
+        except TimeoutError:
+            return Signals(self._last_counts(refs), known)
+        if not found:
+            return Signals(self._last_counts(refs), known, is_down=True)
         counts, tallies = found
         is_new = tallies.HasField("taste")
         return Signals(counts, self._tastes.keep(viewer_id, tallies.taste) if is_new else known)
 
     async def shown(self, viewer_id: str, refs: list[str]) -> Shown | None:
+        """None if the service fails."""
         if not (self._is_deployed() and refs):
             return Shown([], {})
         query = TallyQuery(user_id=viewer_id, reacted_refs=refs if viewer_id else ())
@@ -92,8 +107,7 @@ class Interactions:
         if not (missing or query.user_id):
             return list(filter(None, held)), Tallies()
         try:
-            async with asyncio.timeout(self._timeout):
-                tallies = await self._ask(query)
+            tallies = await self._breaker.call(partial(self._ask, query), self._timeout)
         except (Unavailable, TimeoutError) as error:
             self._warn(str(error) or "they came too late")
             return None
@@ -110,7 +124,15 @@ class Interactions:
             not 0 <= now - self._asked[0][0] < COUNT_SECONDS or len(self._counts) > _MOST_COUNTS
         ):
             for ref in self._asked.popleft()[1]:
-                self._counts.pop(ref, None)
+                if counts := self._counts.pop(ref, None):
+                    self._stale_counts[ref] = counts
+            if len(self._stale_counts) > _MOST_COUNTS:
+                self._stale_counts = dict(
+                    islice(self._stale_counts.items(), _MOST_COUNTS // 2, None)
+                )
+
+    def _last_counts(self, refs: list[str]) -> list[Counts]:
+        return [self._counts.get(ref) or self._stale_counts.get(ref, (0, 0)) for ref in refs]
 
     def _is_deployed(self) -> bool:
         if not self._interaction:

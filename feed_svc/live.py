@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -13,7 +15,8 @@ from circulo_core.watchers import Watch
 from feed_svc.changes import relations_of
 from feed_svc.feeds import Feeds
 from feed_svc.filters import Filter
-from feed_svc.reader import Readers
+from feed_svc.reader import Reader, Readers
+from feed_svc.timelines import Timelines, Window
 
 MESSAGE_POSTS = limits.PAGE_SIZE_MAX
 # The feed store's poll reads the logs more often than this, unless that store is down.
@@ -26,8 +29,23 @@ class News(NamedTuple):
     high_key: int
 
 
+@dataclass(slots=True)
+class _Stream:
+    viewer_id: str
+    narrowed: Filter
+    # Every post up to this key has been sent.
+    after: int
+    # A feed runs newest first. These keys are where its pages end, to send the oldest page first.
+    bounds: list[int] = field(default_factory=list)
+    # The epoch and the count of arrivals when it last looked for new posts.
+    last_look: tuple[int, int] = (-1, 0)
+
+
 class Live:
-    def __init__(self, readers: Readers, feeds: Feeds, posted: Wakeup) -> None:
+    def __init__(
+        self, readers: Readers, feeds: Feeds, timelines: Timelines, posted: Wakeup
+    ) -> None:
+        self._timelines = timelines
         self._readers = readers
         self._changes = readers.changes
         self._feeds = feeds
@@ -44,40 +62,57 @@ class Live:
     async def watch(
         self, viewer_id: str, narrowed: Filter, after: int | None
     ) -> AsyncGenerator[News, None]:
-        high_key = (await self._readers.open(viewer_id)).snapshot.high_key
-        after = high_key if after is None else after
-        yield News(WatchHomeFeedResponse(), after)
-        with self._changes.watchers.watching() as watch:
+        watchers = self._changes.watchers
+        with watchers.watching() as watch:
+            async with watchers.turn(viewer_id):
+                high_key = (await self._readers.open(viewer_id)).snapshot.high_key
+            stream = _Stream(viewer_id, narrowed, high_key if after is None else after)
+            yield News(WatchHomeFeedResponse(), stream.after)
             while True:
-                high_key = await self._follow(watch, viewer_id)
-                # A feed runs newest first. Noting where pages end lets us send the oldest first.
-                bounds = [high_key] if high_key > after else []
-                while bounds:
-                    news, below = await self._newest(viewer_id, narrowed, after, bounds[-1])
-                    if below > after:
-                        bounds.append(below)
-                        continue
-                    after = bounds.pop()
-                    if news.response.items:
-                        yield news
-                await watch.wait()
+                async with watchers.turn(viewer_id):
+                    news = await self._advance(stream, watch)
+                if news:
+                    yield news
+                    del news
+                if not stream.bounds:
+                    await watch.wait()
 
-    async def _follow(self, watch: Watch, viewer_id: str) -> int:
-        """Returns the highest key. Every post above it that the viewer subscribes to wakes them."""
+    async def _advance(self, stream: _Stream, watch: Watch) -> News | None:
+        """Looks at one page of new posts, and gives it as a message if it is the oldest."""
+        if stream.bounds:
+            reader, arrived_keys = await self._readers.open(stream.viewer_id), None
+        else:
+            reader = await self._follow(watch, stream.viewer_id)
+            arrived_keys = self._arrived_keys(stream, reader)
+            if reader.snapshot.high_key <= stream.after:
+                return None
+            stream.bounds.append(reader.snapshot.high_key)
+
+        walk = self._feeds.home(reader, stream.narrowed, stream.after)
+        if arrived_keys is not None:
+            walk.newest_keys = partial(self._timelines.merge, [Window(arrived_keys)], ())
+        cursor = FeedCursor(before=stream.bounds[-1] + 1)
+        posts, following = await walk.page(cursor, MESSAGE_POSTS, limits.MESSAGE_BYTES)
+        if following and following.before - 1 > stream.after:
+            stream.bounds.append(following.before - 1)
+            return None
+        response = WatchHomeFeedResponse()
+        await reader.render(posts, response.items)
+        response.degradations.extend(sorted(reader.degradations))
+        stream.after = stream.bounds.pop()
+        return News(response, stream.after) if response.items else None
+
+    async def _follow(self, watch: Watch, viewer_id: str) -> Reader:
+        """Every post after the reader's snapshot that the viewer subscribes to wakes them."""
         while True:
             reader = await self._readers.open(viewer_id)
             if not watch.follow(reader.viewer.sources | {relations_of(viewer_id)}):
-                return reader.snapshot.high_key
+                return reader
 
-    async def _newest(
-        self, viewer_id: str, narrowed: Filter, after: int, high_key: int
-    ) -> tuple[News, int]:
-        """One message of posts between two keys, and the key from which down there may be more."""
-        reader = await self._readers.open(viewer_id)
-        walk = self._feeds.home(reader, narrowed, after)
-        posts, following = await walk.page(FeedCursor(before=high_key + 1), MESSAGE_POSTS)
-        below, news = following.before - 1 if following else 0, WatchHomeFeedResponse()
-        if below <= after:
-            await reader.render(posts, news.items)
-        news.degradations.extend(sorted(reader.degradations))
-        return News(news, high_key), below
+    def _arrived_keys(self, stream: _Stream, reader: Reader) -> list[int] | None:
+        """The stream's new keys from this process's read of the log, if that has them all."""
+        snapshot, (epoch, arrived) = reader.snapshot, stream.last_look
+        stream.last_look = snapshot.epoch, snapshot.arrived
+        if epoch != snapshot.epoch:
+            return None
+        return self._changes.arrivals.keys_since(arrived, reader.viewer.sources)

@@ -1,8 +1,8 @@
 """Gathers signals and asks for scores, and takes anything but a good answer in time as none."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import repeat
 from math import isfinite
 from time import monotonic
@@ -14,6 +14,7 @@ from circulo.ranking.v1.ranking_pb2 import Candidates, RankRequest, Scores
 from circulo.ranking.v1.ranking_pb2_grpc import RankingServiceStub
 from circulo_core import limits
 from circulo_core.batching import Batcher
+from circulo_core.breaker import Breaker
 from circulo_core.clock import HOUR, Clock
 from circulo_core.deadlines import deadline
 from circulo_core.errors import ApiError
@@ -51,13 +52,14 @@ class Ranker:
         try:
             if (target := variant.ranker_target) not in self._models:
                 self._models[target] = Model(self._reach(target))
-            async with asyncio.timeout(DEADLINE):
-                signals = await reader.signals(posts)
-                candidates = _candidates(reader.viewer.user_id, posts, signals, self._clock())
-                candidates.variant, candidates.with_terms = variant.name, with_terms
-                candidates.weights.MergeFrom(variant.weights)
-                deadline.set(min(outer, end))
-                scores = await self._models[target].rank(candidates)
+            # Signals get half of the time, so that late ones still leave time to rank.
+            signals = await reader.signals(posts, wait=DEADLINE / 2)
+            candidates = _candidates(reader.viewer.user_id, posts, signals, self._clock())
+            candidates.variant, candidates.with_terms = variant.name, with_terms
+            candidates.weights.MergeFrom(variant.weights)
+            deadline.set(min(outer, end))
+            model = self._models[target]
+            scores = await model.breaker.call(partial(model.rank, candidates), end - monotonic())
             if len(scores.scores) != len(posts) or not all(map(isfinite, scores.scores[:])):
                 raise _BadAnswer("it didn't give one finite score for each candidate")
         except Exception as error:
@@ -76,6 +78,7 @@ class Ranker:
 class Model:
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._ranking = RankingServiceStub(channel)
+        self.breaker = Breaker("the ranking service")
         # No batch queues behind another, so the call's deadline is the whole wait.
         self.rank = Batcher(self._rank_all, capacity=_BATCH_VIEWERS, concurrency=10_000)
 

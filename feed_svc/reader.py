@@ -14,7 +14,6 @@ from feed_svc.changes import Changes, Snapshot
 from feed_svc.content import Content, FeedPost
 from feed_svc.gauges import OPENS, Fate, Open
 from feed_svc.interactions import Interactions, Shown, Signals
-from feed_svc.tastes import NO_TASTE
 
 
 @dataclass(frozen=True)
@@ -57,12 +56,12 @@ class Reader:
     async def by_id(self, post_ids: Sequence[str]) -> list[FeedPost]:
         return await self._visible(await self._content.posts_by_id(post_ids))
 
-    async def signals(self, posts: Sequence[FeedPost]) -> Signals:
+    async def signals(self, posts: Sequence[FeedPost], wait: float) -> Signals:
         refs = [post.ref for post in posts]
-        if found := await self._interactions.signals(self.viewer.user_id, refs):
-            return found
-        self.degradations.add(DEGRADATION_INTERACTIONS)
-        return Signals([(0, 0)] * len(posts), NO_TASTE)
+        signals = await self._interactions.signals(self.viewer.user_id, refs, wait)
+        if signals.is_down:
+            self.degradations.add(DEGRADATION_INTERACTIONS)
+        return signals
 
     async def render(
         self, posts: Sequence[FeedPost], items: "RepeatedCompositeFieldContainer[FeedItem]"

@@ -56,7 +56,9 @@ class FeedServicer:
         is_ranked = ranked and not (cursor.ranking_failed or cursor.is_unranked)
         response.variant = cursor.variant
         if reader.open.path in (Path.STORED, Path.REMEMBERED):
-            self._shadow.note_page(request.viewer_id, cursor.before)
+            self._shadow.note_page(
+                request.viewer_id, cursor.before if request.page_token else ABOVE_ALL
+            )
         response.order = pb.FEED_ORDER_RANKED if is_ranked else pb.FEED_ORDER_CHRONOLOGICAL
         moment = FeedCursor(high_key=cursor.high_key)
         response.since_token = _since_tokens(request.viewer_id).write(moment)
@@ -108,6 +110,8 @@ class FeedServicer:
             async for response, high_key in stream:
                 response.since_token = tokens.write(FeedCursor(high_key=high_key))
                 yield response
+                # An idle stream would otherwise hold its last message.
+                del response
 
     async def ExplainPost(self, request: pb.ExplainPostRequest) -> pb.ExplainPostResponse:
         return await self._explainer.explain(request.viewer_id, request.post_id)

@@ -1,11 +1,11 @@
 """The feed service's side of the feed store: polling it, and keeping its failures off reads."""
 
-import asyncio
 from collections.abc import Awaitable
 from dataclasses import replace
 from typing import TypeVar
 
 from circulo_core.batching import Batcher
+from circulo_core.breaker import Breaker
 from circulo_core.clock import HOUR, Clock
 from circulo_core.errors import Unavailable
 from circulo_core.feedstore import FeedStore, StoredFeed
@@ -30,9 +30,13 @@ class StoredFeeds:
         self._changes = changes
         self._clock = clock
         self._marks_read_at = 0.0
-        # The breaker: any failure opens it, and only a poll closes it.
-        self.is_down = False
+        self._breaker = Breaker("the feed store")
         self._read = Batcher(self._read_feeds, capacity=64, concurrency=8)
+
+    @property
+    def is_down(self) -> bool:
+        """Pages then leave the store alone, and the poll is its trial."""
+        return self._breaker.is_open
 
     async def read(self, user_id: str, span: Span) -> StoredFeed:
         return await self._read((user_id, span))
@@ -50,21 +54,20 @@ class StoredFeeds:
             await self._follow_delivery()
         except FeedStoreDown as error:
             raise Unavailable("the feed store") from error.__cause__
-        self.is_down = False
         return False
 
     async def _follow_delivery(self) -> None:
         """Drops from the backlog what fan-out has delivered, and learns what it has marked."""
         # `delivered` first: the marks and resets up to it are then certain to be seen.
-        delivered, _ = await self._guard(self._store.delivered())
+        found = await self._guard(self._store.delivered())
         snapshot = await self._changes.catch_up()
-        backlog = snapshot.backlog
-        if not backlog.reaches(delivered, snapshot.position):
+        backlog, delivered = snapshot.backlog, found.positions
+        if await self._changes.reset_if_needed() or not backlog.reaches(found, snapshot.position):
             if self._changes.backlog is backlog:
                 self._changes.backlog = replace(backlog, is_whole=False)
             return
         # Reading them all again is also what forgets the marks that have expired.
-        if not backlog.is_whole or self._clock() > self._marks_read_at + HOUR:
+        if not backlog.is_whole or abs(self._clock() - self._marks_read_at) > HOUR:
             self._marks_read_at = self._clock()
             marks = await self._guard(self._store.marks(), _POLL_TIMEOUT)
         else:
@@ -82,10 +85,10 @@ class StoredFeeds:
 
     async def _guard(self, call: Awaitable[T], timeout: float = 0) -> T:
         try:
-            async with asyncio.timeout(max(timeout, self._timeout)):
-                return await call
+            return await self._breaker.attempt(lambda: call, max(timeout, self._timeout))
         except Exception as error:
-            self.is_down = True
+            # A page that pulls at once is as exact, so the first failure of any kind is enough.
+            self._breaker.trip()
             raise FeedStoreDown from error
 
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
+from heapq import nlargest
 from itertools import chain, groupby, islice
 from typing import NamedTuple, Self
 
@@ -10,12 +11,14 @@ import grpc
 from circulo.feed.v1.feed_pb2 import DELIVERY_PULLED, Delivery
 from circulo.internal.post.v1.post_pb2 import ListRecentKeysRequest, Pull, PullKeysRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.batching import Batcher
+from circulo_core.batching import Batcher, chunks
+from circulo_core.pacing import Pacer
 from feed_svc.cache import Cache
 
 RECENT_KEYS = 200
 _BATCH_TIMELINES = 256
 _PULL_WEIGHT = 2_000
+MOST_TIMELINES_A_PULL = 10_000
 _PULLS_AT_ONCE = 4
 _HEAVY_PULLS_AT_ONCE = 1
 
@@ -85,8 +88,14 @@ class Timelines:
 
     async def pull(self, names: Collection[str], span: Span, quota: int = 0) -> list[int]:
         """From the database, by a read that begins after this call."""
-        pull = self._pull if len(names) < _PULL_WEIGHT else self._pull_alone
-        return await pull(Pull(timelines=names, quota=quota, **span._asdict()))
+        if len(names) < _PULL_WEIGHT:
+            return await self._pull(Pull(timelines=names, quota=quota, **span._asdict()))
+        keys: list[int] = []
+        pacer = Pacer()
+        for some in chunks(names, MOST_TIMELINES_A_PULL):
+            keys += await self._pull_alone(Pull(timelines=some, quota=quota, **span._asdict()))
+            await pacer.rest()
+        return nlargest(span.limit, keys)
 
     async def _pull_all(self, pulls: list[Pull]) -> list[list[int]]:
         response = await self._post.PullKeys(PullKeysRequest(pulls=pulls))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core import limits
+from circulo_core.keys import BELOW_ALL
+from circulo_core.pacing import Pacer
 from circulo_core.paging import fitting
 from feed_svc.content import FeedPost
 from feed_svc.filters import Wanted
@@ -38,16 +40,18 @@ class Walk:
     # What this feed asks of posts, besides being visible.
     wanted: Wanted
     after: int = 0
+    # Keys examined so far. A ranked head and the rest of its page share one scan budget.
+    scanned: int = 0
 
-    async def page(self, cursor: FeedCursor, size: int) -> Page:
+    async def page(self, cursor: FeedCursor, size: int, room: int = limits.PAGE_BYTES) -> Page:
         """What is left of the cursor's ranked head, and then the chronological rest."""
         head = cursor.head[:]
         # One more than a page, to know whether there is a next one.
         posts, scanned_to = await self.pick(head[cursor.served :], size + 1), 0
-        if len(posts) <= size:
+        if len(posts) <= size and not (head and cursor.before == BELOW_ALL):
             tail, scanned_to = await self.take(size + 1 - len(posts), cursor.before, set(head))
             posts += tail
-        page = fitting(posts[:size], self.reader.most_bytes, limits.PAGE_BYTES)
+        page = fitting(posts[:size], self.reader.most_bytes, room) or posts[:1]
         following = FeedCursor()
         following.CopyFrom(cursor)
         following.served = len(head)
@@ -63,10 +67,11 @@ class Walk:
         """The newest `count` posts below a key, or as many as the scan budget finds."""
         before = min(before, self.reader.snapshot.high_key + 1)
         posts: list[FeedPost] = []
-        limit, scanned = count + SPARE_KEYS + sum(key < before for key in skip), 0
-        while scanned < SCAN_BUDGET:
-            limit = min(limit, MOST_KEYS_A_ROUND, SCAN_BUDGET - scanned)
+        limit, pacer = count + SPARE_KEYS + sum(key < before for key in skip), Pacer()
+        while self.scanned < SCAN_BUDGET:
+            limit = min(limit, MOST_KEYS_A_ROUND, SCAN_BUDGET - self.scanned)
             keys = await self.newest_keys(Span(self.after, before, limit))
+            self.scanned += len(keys)
             posts += await self.pick(
                 [key for key in keys if key not in skip] if skip else keys, count - len(posts)
             )
@@ -74,7 +79,8 @@ class Walk:
                 return Taken(posts, posts[-1].key)
             if len(keys) < limit:
                 return Taken(posts, 0)
-            before, scanned, limit = keys[-1], scanned + limit, limit * 4
+            before, limit = keys[-1], limit * 4
+            await pacer.rest()
         return Taken(posts, before)
 
     async def pick(self, keys: Sequence[int], count: int) -> list[FeedPost]:

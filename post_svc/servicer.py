@@ -111,8 +111,8 @@ class PostInternalServicer:
         return await self._database.read(tables.log.read, request)
 
     async def AppendReset(self, _: internal.AppendResetRequest) -> internal.AppendResetResponse:
-        position = await self._database.write(writes.reset, self._clock)
-        return internal.AppendResetResponse(position=position)
+        head = await self._database.write(writes.reset, self._clock)
+        return internal.AppendResetResponse(position=head.position, event_id=head.head_id)
 
     async def LoadPosts(self, request: internal.LoadPostsRequest) -> internal.LoadPostsResponse:
         return await load_posts(

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from google.protobuf.field_mask_pb2 import FieldMask
 from sqlalchemy import Connection
@@ -162,7 +163,8 @@ def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
 
 def reset(
     connection: Connection, clock: Clock, imported: Sequence[Record] = (), /, **head_values: int
-) -> int:
+) -> Any:
+    """Returns the log's new head."""
     now = clock()
     event = PostEvent(
         kind=events.POST_EVENT_KIND_RESET,
@@ -171,7 +173,8 @@ def reset(
         bytes=sum(len(record.body or b"") for record in imported),
     )
     # Random, so that no cover from before a restore of this database can match it.
-    return log.append(connection, now, [event], epoch=secrets.randbits(63), **head_values)
+    log.append(connection, now, [event], epoch=secrets.randbits(63), **head_values)
+    return log.head(connection)
 
 
 class _Keys:

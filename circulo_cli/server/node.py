@@ -64,8 +64,6 @@ async def running(
             # One that is away may come later. One that is set up wrongly stops the start.
             with suppress(Unavailable):
                 await store.check()
-        health = Health(services, runtime.remotes, runtime.stores)
-        await health.update()
         jobs = [
             *(job for service in services.values() for job in service.jobs),
             *(Job(f"watching {s.title}", s.watch, interval=1) for s in runtime.stores.values()),
@@ -76,8 +74,10 @@ async def running(
                 else []
             ),
             *([Job("refreshing keys", keys.refresh, REFRESH_SECONDS)] if keys else []),
-            Job("health", health.update, interval=0.1),
         ]
+        health = Health(services, runtime.remotes, runtime.stores, [*jobs])
+        await health.update()
+        jobs += [Job("health", health.update, 0.1), Job("job gauges", health.measure_jobs, 1)]
         if run_jobs:
             resources.push_async_callback(_cancel, [asyncio.create_task(j.run()) for j in jobs])
         verifier = Verifier(settings, keys) if keys else None

@@ -5,7 +5,7 @@ trimmed, renewed or filtered by anything reversible: rows only expire. `docs/arc
 says why that keeps feeds exact.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -32,14 +32,22 @@ class Delivered(NamedTuple):
     positions: dict[int, int]
     # Above the version of each of these, and at least the microsecond at which they were read.
     next_version: int
+    # By shard: the id of the log's event at that position, or 0 if it is unknown.
+    event_ids: dict[int, int]
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]], now: float) -> "Delivered":
-        """From rows of shard, position and version."""
-        versions = (version + 1 for *_, version in rows)
+        """From rows of shard, position, version and event id."""
         return cls(
-            {shard: position for shard, position, _ in rows}, max([int(now * 1e6), *versions])
+            {shard: position for shard, position, _, _ in rows},
+            max([int(now * 1e6), *(version + 1 for _, _, version, _ in rows)]),
+            {shard: event_id or 0 for shard, _, _, event_id in rows},
         )
+
+    def is_from_another_log(self, shard: int, event_ids: Mapping[int, int]) -> bool:
+        """Takes the ids of some of the log's events, by position."""
+        own = self.event_ids[shard]
+        return bool(own) and event_ids.get(self.positions[shard], own) != own
 
 
 class FeedStore(Protocol):
@@ -63,7 +71,9 @@ class FeedStore(Protocol):
 
     async def delivered(self) -> Delivered: ...
 
-    async def set_delivered(self, shards: Sequence[int], position: int, version: int) -> None:
+    async def set_delivered(
+        self, shards: Sequence[int], position: int, version: int, event_id: int = 0
+    ) -> None:
         """The highest version wins, so a worker that has stalled can't undo its successor's."""
 
     async def sweep(self) -> bool:

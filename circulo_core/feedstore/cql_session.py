@@ -135,7 +135,12 @@ class CqlSession(Store):
                 self._create_keyspace(session)
             pending = (cql for migration in MIGRATIONS[found.number :] for cql in migration)
             for cql in (VERSIONS, *pending):
-                session.execute(self._qualified(cql), timeout=_MIGRATION_TIMEOUT)
+                try:
+                    session.execute(self._qualified(cql), timeout=_MIGRATION_TIMEOUT)
+                except InvalidRequest as error:
+                    # ScyllaDB has no ADD IF NOT EXISTS for a column.
+                    if not re.search("already exists|conflicts with an existing", str(error)):
+                        raise
             self._execute(
                 "INSERT INTO {}.version (one, number, oldest_server) VALUES (1, ?, ?)", [VERSION]
             )

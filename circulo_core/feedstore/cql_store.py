@@ -101,15 +101,19 @@ class CqlFeedStore:
 
     async def delivered(self) -> Delivered:
         (rows,) = await self._execute(
-            "SELECT shard, position, WRITETIME(position) FROM {}.feed_delivered WHERE one = 1", [()]
+            "SELECT shard, position, WRITETIME(position), event_id FROM {}.feed_delivered "
+            "WHERE one = 1",
+            [()],
         )
         return Delivered.of(rows, self._clock())
 
-    async def set_delivered(self, shards: Sequence[int], position: int, version: int) -> None:
+    async def set_delivered(
+        self, shards: Sequence[int], position: int, version: int, event_id: int = 0
+    ) -> None:
         await self._execute(
-            "UPDATE {}.feed_delivered USING TIMESTAMP ? SET position = ? "
+            "UPDATE {}.feed_delivered USING TIMESTAMP ? SET position = ?, event_id = ? "
             "WHERE one = 1 AND shard IN ?",
-            [(version, position, shards)],
+            [(version, position, event_id, shards)],
         )
 
     async def sweep(self) -> bool:

@@ -29,6 +29,8 @@ MIGRATIONS = [
         """CREATE TABLE IF NOT EXISTS {}.feed_delivered (
             one int, shard int, position bigint, PRIMARY KEY (one, shard)
         )""",
-    ]
+    ],
+    ["ALTER TABLE {}.feed_delivered ADD event_id bigint"],
 ]
-VERSION = Version(len(MIGRATIONS), oldest_server=0)
+# Older servers would move `delivered` and not its event's id, which would then look wrong.
+VERSION = Version(len(MIGRATIONS), oldest_server=2)

@@ -23,7 +23,8 @@ from circulo_core.feedstore.tables import covers, delivered, entries, leases, ma
 _SWEEP_ROWS = 2_000
 
 _wanted = sql.rows("wanted", user_id=sql.ID, before=sql.INT64)
-# One statement is one snapshot, so the entries are never newer than the lease.
+# One statement is one snapshot, so the entries are never newer than the lease. A lease that ends
+# too late was written by a wrong clock, and would outlive its entries.
 _READ_FEEDS = Prepared(
     select(
         _wanted.c.user_id,
@@ -37,6 +38,7 @@ _READ_FEEDS = Prepared(
         ),
         select(leases.c.lease_id)
         .where(leases.c.user_id == _wanted.c.user_id, leases.c.expire_time > bindparam("now"))
+        .where(leases.c.expire_time < bindparam("too_late"))
         .scalar_subquery(),
         select(covers.c.cover).where(covers.c.user_id == _wanted.c.user_id).scalar_subquery(),
     )
@@ -54,7 +56,9 @@ _put_leases = bulk.upsert(leases, replacing=("lease_id", "expire_time"))
 _put_covers = bulk.upsert(covers, replacing=("cover", "expire_time"))
 _insert_entries, _upsert_entries = bulk.insert(entries), bulk.upsert(entries)
 _put_marks = bulk.upsert(marks, replacing=["expire_time"], if_higher="expire_time")
-_put_delivered = bulk.upsert(delivered, replacing=("position", "version"), if_higher="version")
+_put_delivered = bulk.upsert(
+    delivered, replacing=("position", "version", "event_id"), if_higher="version"
+)
 
 
 class SqlFeedStore:
@@ -65,7 +69,13 @@ class SqlFeedStore:
         self._put_lease, self._put_cover = map(self._batched, (_put_leases, _put_covers))
 
     async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
-        found = await self._read(_READ_FEEDS, wanted=list(wanted), limit=limit, now=self._in(0))
+        found = await self._read(
+            _READ_FEEDS,
+            wanted=list(wanted),
+            limit=limit,
+            now=self._in(0),
+            too_late=self._in(LEASE_SECONDS + LEASE_GRACE_SECONDS),
+        )
         feeds = {(user_id, before): StoredFeed(*feed) for user_id, before, *feed in found}
         return [feeds[request] for request in wanted]
 
@@ -100,8 +110,10 @@ class SqlFeedStore:
     async def delivered(self) -> Delivered:
         return Delivered.of(await self._read(_DELIVERED), self._clock())
 
-    async def set_delivered(self, shards: Sequence[int], position: int, version: int) -> None:
-        rows = [(shard, position, version) for shard in shards]
+    async def set_delivered(
+        self, shards: Sequence[int], position: int, version: int, event_id: int = 0
+    ) -> None:
+        rows = [(shard, position, version, event_id) for shard in shards]
         await self._write(_put_delivered, rows)
 
     async def sweep(self) -> bool:
@@ -129,11 +141,12 @@ def _add_entries(connection: Connection, rows: Sequence[tuple[str, int, int]]) -
 
 
 def _sweep(connection: Connection, before: int) -> bool:
-    more = False
-    for table in (entries, marks, covers, leases):
+    # Leases go first, so that a sweep by a wrong clock leaves none whose entries are gone.
+    for table in (leases, covers, marks, entries):
         is_expired = table.c.expire_time < before
         oldest = select(*table.primary_key).where(is_expired).order_by(table.c.expire_time)
         some = oldest.limit(_SWEEP_ROWS).correlate(None)
         delete = table.delete().where(tuple_(*table.primary_key).in_(some), is_expired)
-        more |= connection.execute(delete).rowcount == _SWEEP_ROWS
-    return more
+        if connection.execute(delete).rowcount == _SWEEP_ROWS:
+            return True
+    return False

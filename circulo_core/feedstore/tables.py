@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table
+from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table, text
 
 from circulo_core.schema import Schema
 from circulo_core.sql import ID, INT64
@@ -45,4 +45,5 @@ delivered = Table(
     Column("shard", Integer, primary_key=True, autoincrement=False),
     Column("position", INT64, nullable=False),
     Column("version", INT64, nullable=False),
+    Column("event_id", INT64, nullable=False, server_default=text("0")),
 )

@@ -28,6 +28,7 @@ tests:
       - {series: 'circulo_feed_posts_total{fate="hidden"}', values: 0+20x50}
       - {series: 'circulo_feed_opens_total', values: 0+12000x50}
       - {series: 'circulo_ready{component="feed"}', values: 1x50}
+      - {series: 'circulo_job_stalled_seconds{name="post erasure"}', values: 59x50}
       - {series: 'circulo_feed_degraded_total{cause="feed_store"}', values: 0+500x50}
       - {series: 'circulo_feed_shadow_reads_total{result="different"}', values: 0x45 0x5}
     promql_expr_test:
@@ -61,6 +62,7 @@ tests:
       - {series: 'circulo_feed_posts_total{fate="hidden"}', values: 0+20x24 580+100x30}
       - {series: 'circulo_feed_opens_total', values: 0+12000x50}
       - {series: 'circulo_ready{component="feed"}', values: 0x50}
+      - {series: 'circulo_job_stalled_seconds{name="post erasure"}', values: 0+60x50}
       - {series: 'circulo_feed_degraded_total{cause="feed_store"}', values: 0+700x50}
       - {series: 'circulo_feed_shadow_reads_total{result="different"}', values: 0x45 1x5}
     promql_expr_test:
@@ -78,5 +80,6 @@ tests:
           - {labels: '{alertname="CirculoTooManyQueries"}', value: 1}
           - {labels: '{alertname="CirculoFilteredPostsJumped"}', value: 1}
           - {labels: '{alertname="CirculoNotReady"}', value: 1}
+          - {labels: '{alertname="CirculoJobStuck"}', value: 1}
           - {labels: '{alertname="CirculoPagesDegraded"}', value: 1}
           - {labels: '{alertname="CirculoStoredFeedsDiverge"}', value: 1}

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from fanout_svc.delivery import Delivery
-from fanout_svc.lanes import Lane
+from fanout_svc.resets import Resets
 from feed_svc import home
 from feed_svc.backlog import Backlog
 from feed_svc.changes import Changes
@@ -28,10 +28,11 @@ RULES = {
     "a reset voids the cover": (home, "_valid_cover", "snapshot.epoch", "cover.epoch"),
     "a cover needs its lease": (home, "_valid_cover", "feed.lease_id", "cover.lease_id"),
     "a lost cursor appends a reset": (
-        Lane,
-        "_start_over",
+        Resets,
+        "start_over",
         "await self._post.AppendReset(AppendResetRequest())",
-        "type('', (), {'position': (await self._post.ReadLog(ReadLogRequest())).head})",
+        "AppendResetResponse(position=(await self._post.ReadLog("
+        "__import__('fanout_svc.lanes').lanes.ReadLogRequest())).head)",
     ),
     "below the floor a page pulls": (Timelines, "merge", "floor > span.after + 1", "not windows"),
     "a remembered feed follows the log": (Arrivals, "keys_since", "self._keys[start:]", "[]"),

@@ -46,6 +46,12 @@ spec:
           labels: {severity: page}
           annotations:
             summary: No replica of a service is ready
+        - alert: CirculoJobStuck
+          expr: max by (name) (circulo_job_stalled_seconds) > 60
+          for: 4m
+          labels: {severity: ticket}
+          annotations:
+            summary: 'The background job "{{ $labels.name }}" has made no progress for five minutes'
         - alert: CirculoPagesDegraded
           expr: |-
             sum by (cause) (rate(circulo_feed_degraded_total{cause!="ranking"}[5m]))

@@ -268,6 +268,7 @@ class ReadLogResponse(_message.Message):
     EVENT_IDS_FIELD_NUMBER: _builtins.int
     HEAD_ID_FIELD_NUMBER: _builtins.int
     IS_REPLACED_FIELD_NUMBER: _builtins.int
+    SERVER_ID_FIELD_NUMBER: _builtins.int
     head: _builtins.int
     """The newest position."""
     is_gap: _builtins.bool
@@ -278,6 +279,8 @@ class ReadLogResponse(_message.Message):
     """The id of the event at `head`."""
     is_replaced: _builtins.bool
     """With `is_gap`: the caller has read events that this log never had, or has lost."""
+    server_id: _builtins.int
+    """Changes when the database restarts or fails over, and so may have lost its last writes."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___InteractionEvent]:
         """The events from `after` + 1 on."""
@@ -298,10 +301,11 @@ class ReadLogResponse(_message.Message):
         event_ids: _abc.Iterable[_builtins.int] | None = ...,
         head_id: _builtins.int = ...,
         is_replaced: _builtins.bool = ...,
+        server_id: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_ids", b"event_ids", "events", b"events", "head", b"head", "head_id", b"head_id", "is_gap", b"is_gap", "is_replaced", b"is_replaced", "resume_after", b"resume_after"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_ids", b"event_ids", "events", b"events", "head", b"head", "head_id", b"head_id", "is_gap", b"is_gap", "is_replaced", b"is_replaced", "resume_after", b"resume_after", "server_id", b"server_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
