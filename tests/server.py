@@ -199,7 +199,7 @@ class Server(Client):
             watcher(statement)
 
     @contextmanager
-    def _watching_sql(self, watcher):
+    def watching_sql(self, watcher):
         self._watchers.append(watcher)
         try:
             yield
@@ -215,7 +215,7 @@ class Server(Client):
             if not statement.startswith(("BEGIN", "COMMIT", "SAVEPOINT", "ROLLBACK")):
                 seen.append(statement)
 
-        with self._watching_sql(note):
+        with self.watching_sql(note):
             yield seen
 
     @contextmanager
@@ -262,7 +262,7 @@ class Server(Client):
                 wait = lambda: released.wait(60)  # noqa: E731
                 assert await_(asyncio.to_thread(wait)) if in_greenlet() else wait()
 
-        with self._watching_sql(hold):
+        with self.watching_sql(hold):
             try:
                 yield held
             finally:

@@ -155,19 +155,23 @@ def test_signals_are_learned_from_the_viewers_acts_and_decay(serve):
         assert signals_of(net, requests)["liked"] == (1, 0, 0, 0)
 
 
-def test_without_signals_in_time_a_page_is_ranked_on_what_is_known(net, monkeypatch):
-    get_tallies = InteractionInternalServicer.GetTallies
+def test_without_signals_in_time_a_page_is_ranked_on_what_is_known(serve, monkeypatch):
+    is_slow, get_tallies = Event(), InteractionInternalServicer.GetTallies
 
     async def without_a_taste_in_time(self, request):
-        if any(query.with_taste for query in request.queries):
+        if is_slow.is_set() and any(query.with_taste for query in request.queries):
             await asyncio.sleep(5)
         return await get_tallies(self, request)
 
-    monkeypatch.setattr("feed_svc.ranker.DEADLINE", 2)
-    net.posts("v", "p", 3)
-    net.react("p0", "a", "b", "c")
-    assert ids(net.GetHomeFeed(viewer_id="v")) == ["p0", "p2", "p1"]
     monkeypatch.setattr(InteractionInternalServicer, "GetTallies", without_a_taste_in_time)
+    monkeypatch.setattr("feed_svc.ranker.DEADLINE", 2)
+    net = serve()
+    net.users("v", "a")
+    net.posts("v", "p", 3)
+    net.react("p0", "a")
+    assert ids(net.GetHomeFeed(viewer_id="v")) == ["p0", "p2", "p1"]
+    is_slow.set()
+    net.react("p1", "a", "v")
     page = net.GetHomeFeed(viewer_id="v")
     assert (ids(page), page.order) == (["p0", "p2", "p1"], RANKED)
 

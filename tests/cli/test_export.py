@@ -8,6 +8,7 @@ from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_EXPORT
 from circulo_cli.export import export
 from circulo_cli.importing.options import ImportOptions, KindName
 from circulo_cli.importing.run import run_import
+from circulo_core.clock import DAY
 from circulo_core.settings import ClientSettings
 from tests import engines
 from tests.api.test_erasure import ID, WORD, live_a_full_life
@@ -94,6 +95,29 @@ def test_an_export_imports_into_another_engine_with_nothing_lost(net, tmp_path, 
             server.RestorePost(actor_id="v", post_id="in g0")
             server.RestorePost(actor_id="staff", as_admin=True, post_id="mine1")
         assert as_everyone_sees_it(new, users) == as_everyone_sees_it(net, users)
+
+
+def test_what_was_written_while_the_clock_was_ahead_exports_and_imports(net, serve, tmp_path):
+    for post_id, jump in (("during", 30 * DAY), ("after", 0)):
+        net.clock_offset = jump
+        net.post("a", post_id)
+        net.comment("a", post_id, post_id)
+    export(ClientSettings(target=net.address), tmp_path / "out", "", as_json=True)
+    new = serve()
+    for kind in KindName:
+        path, there = tmp_path / f"out/{kind}.jsonl", ClientSettings(target=new.address)
+        assert run_import(kind, path, ImportOptions(), there, as_json=True), kind
+    assert {new.item("v", post_id).comment_count for post_id in new.home("a")} == {1}
+    assert sorted(new.home("a")) == ["after", "during"]
+
+
+def test_only_a_full_export_has_what_was_reported(net, tmp_path):
+    net.post("a", "p", text="cheap watches")
+    net.CreateReport(actor_id="v", post_id="p")
+    net.DeletePost(actor_id="a", post_id="p")
+    for folder, user_id in (("all", ""), ("v", "v"), ("a", "a")):
+        export(ClientSettings(target=net.address), tmp_path / folder, user_id, as_json=True)
+        assert ("cheap watches" in str(read(tmp_path / folder))) == (folder == "all")
 
 
 def test_one_persons_export_has_what_is_theirs_and_is_audited(net, tmp_path):

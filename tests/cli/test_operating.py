@@ -4,6 +4,7 @@ import pytest
 
 from dev.daemon import free_port
 from tests.api.test_public_data import import_all
+from tests.client import wait_for
 from tests.processes import circulo, one_line_failure
 
 pytestmark = pytest.mark.usefixtures("patient")
@@ -49,6 +50,17 @@ def test_status_names_what_is_away_or_behind(net, command):
     result = command("status", "--json", "--search-target", f"127.0.0.1:{free_port()}")
     wrong = [line["part"] for line in json.loads(result.stdout)["lines"] if not line["is_well"]]
     assert (result.returncode, wrong) == (1, ["search", "delivery", "policy"])
+
+
+def test_status_names_a_job_that_makes_no_progress(serve, monkeypatch):
+    monkeypatch.setattr("circulo_core.jobs.STUCK_SECONDS", 3)
+    net = serve(run_jobs=True)
+    with net.without_tables("interaction", "interaction_tombstones"):
+        wait_for(lambda: not net.health("job/interaction erasure"))
+        result = circulo("status", "--target", net.address)
+    assert (result.returncode, net.health()) == (1, True)
+    assert "interaction erasure is stuck" in result.stdout
+    wait_for(lambda: net.health("job/interaction erasure"))
 
 
 def test_verify_against_another_systems_feeds(net, command, shared_data):

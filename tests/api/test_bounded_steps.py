@@ -1,0 +1,121 @@
+"""However a user shapes their data, no transaction grows with it, and no job is blocked by it."""
+
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from circulo.graph.v1.community_pb2 import ROLE_OWNER
+from circulo_core.errors import Unavailable
+from feed_svc.reader import Reader
+from tests.client import at, ids, refused
+
+MOST_STATEMENTS = 400
+
+
+@contextmanager
+def timing_out_after(net, most_statements):
+    """Fails any transaction that runs more statements than this, as a time-out would."""
+    seen = []
+
+    def count(statement):
+        seen.append(statement)
+        if statement.startswith(("BEGIN", "COMMIT", "ROLLBACK")):
+            seen.clear()
+        elif len(seen) == most_statements:
+            raise Unavailable("the database")
+
+    with net.watching_sql(count):
+        yield
+
+
+def own_communities(net, count):
+    """a owns them, and b is a member of each."""
+    names = [f"g{n}" for n in range(count)]
+    net.load(
+        "ImportCommunities", [{"community": {"community_id": g}, "owner_id": "a"} for g in names]
+    )
+    net.load("ImportMembers", [{"community_id": g, "user_id": "b"} for g in names])
+    return names
+
+
+def owner_of(net, community_id):
+    (member,) = net.ListMembers(viewer_id="v", community_id=community_id).members
+    assert member.role == ROLE_OWNER
+    return member.user.user_id
+
+
+def test_the_author_of_deep_reply_chains_is_erased_in_small_steps(net):
+    net.post("v", "p")
+    rows = [
+        {
+            "comment_id": f"{chain}/{depth}",
+            "parent_comment_id": f"{chain}/{depth - 1}" if depth else "",
+            "post_id": "p",
+            "author_id": "a",
+            "text": "deeper",
+            "create_time": at(1e9 + depth),
+        }
+        for chain in range(2)
+        for depth in range(1000)
+    ]
+    assert net.load("ImportComments", rows) == len(rows)
+    net.DeleteUser(user_id="a")
+    with timing_out_after(net, MOST_STATEMENTS):
+        net.erase()
+    assert (net.thread("v", "p"), net.item("v", "p").comment_count) == ([], 0)
+
+
+def test_the_owner_of_many_communities_is_deleted_in_small_steps(net):
+    names = own_communities(net, 300)
+    with timing_out_after(net, MOST_STATEMENTS):
+        net.DeleteUser(user_id="a")
+        net.finish("unlinking")
+    assert {owner_of(net, name) for name in names[::7]} == {"b"}
+
+
+def test_a_step_that_times_out_gets_smaller_until_it_fits(net):
+    names = own_communities(net, 60)
+    net.DeleteUser(user_id="a")
+    with timing_out_after(net, 40):
+        with pytest.raises(Unavailable):
+            net.step("unlinking")
+        for _ in range(100):
+            with suppress(Unavailable):
+                net.finish("unlinking")
+    assert {owner_of(net, name) for name in names} == {"b"}
+
+
+def test_a_large_erasure_holds_up_no_small_one(net):
+    net.history("a", "p", 3000)
+    net.post("b", "small", text="of b")
+    for user_id in "ab":
+        net.DeleteUser(user_id=user_id)
+    for _ in range(2):
+        net.step("post erasure")
+    bodies = net.every_row()["post_bodies"]
+    assert len(bodies) > 1000
+    assert not any(b"of b" in body for body in bodies)
+
+
+def test_a_ranked_page_spends_its_scan_budget_once(net, monkeypatch):
+
+    monkeypatch.setattr("feed_svc.walk.SCAN_BUDGET", 300)
+    net.post("v", "rare", tags=["rare"], create_time=at(1e8))
+    net.history("v", "p", 1000)
+    examined, by_key = [], Reader.by_key
+    monkeypatch.setattr(Reader, "by_key", lambda *args: examined.extend(args[1]) or by_key(*args))
+    request = {"viewer_id": "v", "filter": {"tags": ["rare"]}}
+    page = net.GetHomeFeed(**request)
+    assert (ids(page), len(examined)) == ([], 300)
+    assert net.walk("GetHomeFeed", page_token=page.next_page_token, **request) == ["rare"]
+
+
+@pytest.mark.parametrize("rpc", ["BatchGetPosts", "BatchGetFeedItems"])
+def test_a_batch_of_too_many_bytes_is_refused_and_hidden_posts_do_not_count(net, monkeypatch, rpc):
+    monkeypatch.setattr("circulo_core.limits.BATCH_BYTES", 200_000)
+    post_ids = net.posts("a", "p", 4, text="x" * 60_000)
+    with refused("INVALID_ARGUMENT", naming="200,000 bytes"):
+        getattr(net, rpc)(viewer_id="v", post_ids=post_ids)
+    assert getattr(net, rpc)(viewer_id="v", post_ids=post_ids[:3]).ByteSize() > 180_000
+    net.Block(actor_id="a", user_id="v")
+    assert getattr(net, rpc)(viewer_id="v", post_ids=post_ids).ByteSize() < 100

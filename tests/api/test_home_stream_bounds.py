@@ -1,0 +1,41 @@
+"""Home streams share the process: they take turns, and each holds only a small message."""
+
+import asyncio
+from contextlib import ExitStack
+
+from feed_svc.reader import Reader
+from tests.client import ids
+
+FOLLOWERS = 60
+
+
+def test_streams_that_one_post_wakes_take_turns(net, monkeypatch):
+    followers = [f"f{n}" for n in range(FOLLOWERS)]
+    net.load("ImportFollows", [{"follower_id": f, "followee_id": "a"} for f in followers])
+    at_work, counts, render = set(), [], Reader.render
+
+    async def counting(reader, *arguments):
+        at_work.add(id(reader))
+        counts.append(len(at_work))
+        await asyncio.sleep(0.05)
+        await render(reader, *arguments)
+        at_work.remove(id(reader))
+
+    monkeypatch.setattr(Reader, "render", counting)
+    with ExitStack() as stack:
+        streams = [stack.enter_context(net.WatchHomeFeed(viewer_id=f)) for f in followers]
+        net.post("a", "p")
+        net.wake_streams()
+        assert [ids(next(stream)) for stream in streams] == [["p"]] * FOLLOWERS
+    assert 1 < max(counts) <= FOLLOWERS / 3
+
+
+def test_large_posts_come_a_few_to_a_message_and_in_order(net):
+    token = net.GetHomeFeed(viewer_id="v").since_token
+    expected, got = net.posts("v", "p", 12, text="x" * 60_000), []
+    with net.WatchHomeFeed(viewer_id="v", since_token=token) as stream:
+        while len(got) < len(expected):
+            message = next(stream)
+            assert message.ByteSize() < 300_000
+            got = ids(message) + got
+    assert got == expected
