@@ -1,22 +1,25 @@
 """Asks the graph for the facts of visibility, one call for many requests."""
 
+import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import grpc
 
-from circulo.internal.graph.v1.graph_pb2 import GetFactsRequest, ViewerQuery
+from circulo.internal.graph.v1.graph_pb2 import GetFactsRequest, ListRelationsRequest, ViewerQuery
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo_core.batching import Batcher
 from circulo_core.errors import NotFound, Suspended
+from circulo_core.pacing import Pacer
+from circulo_core.sources import user_source
 from circulo_core.visibility import ANONYMOUS, Profile, Profiles, Viewer
 
 # With the largest profiles, a batch's answer stays under 64 MB.
 BATCH_SOURCES = 256
 _WHOLE_VIEWER_WEIGHT = 4
-# Viewers with this many relations are loaded one at a time, so that nobody else waits for them.
+# Viewers with this many relations are loaded one at a time and in parts, so that nobody else waits.
 HEAVY_RELATIONS = 10_000
-_HEAVY = Viewer()
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,15 @@ class GraphFacts:
         self._ask = Batcher(
             self._get_facts, capacity=BATCH_SOURCES, concurrency=4, weigh=_Question.weight
         )
-        self._ask_alone = Batcher(self._get_facts, capacity=1, concurrency=1)
+        self._heavy_load = asyncio.Lock()
 
     async def whole_viewer(self, viewer_id: str) -> Viewer | None:
         query = ViewerQuery(viewer_id=viewer_id, whole=True, limit=HEAVY_RELATIONS)
         viewer, _ = await self._ask(_Question(query, ()))
-        if viewer is _HEAVY:
-            query = ViewerQuery(viewer_id=viewer_id, whole=True)
-            viewer, _ = await self._ask_alone(_Question(query, ()))
+        # Only a viewer who was over the limit lacks even their own source.
+        if viewer and not viewer.sources:
+            async with self._heavy_load:
+                return await self._with_relations(viewer)
         return viewer
 
     async def profiles(self, sources: Collection[str], with_suspended: bool = False) -> Profiles:
@@ -81,6 +85,22 @@ class GraphFacts:
             raise Suspended(actor_id)
         return actor, profiles
 
+    async def _with_relations(self, viewer: Viewer) -> Viewer:
+        """The subscription counter was read first, so a follow that this misses raises it."""
+        names = {"sources": {user_source(viewer.user_id)}}
+        names |= {name: set() for name in ("blocks", "mutes", "bans", "moderates")}
+        request, pacer = ListRelationsRequest(viewer_id=viewer.user_id), Pacer()
+        while request.viewer_id:
+            response = await self._graph.ListRelations(request)
+            for name, known in names.items():
+                known.update(getattr(response.relations, name))
+            request = response.next
+            await pacer.rest()
+        if viewer.is_suspended:
+            names["moderates"].clear()
+        frozen: dict[str, Any] = {name: frozenset(names.pop(name)) for name in list(names)}
+        return replace(viewer, **frozen)
+
     async def _get_facts(self, questions: list[_Question]) -> list[tuple[Viewer | None, Profiles]]:
         response = await self._graph.GetFacts(
             GetFactsRequest(
@@ -97,7 +117,8 @@ class GraphFacts:
             if question.viewer:
                 facts = next(viewers)
                 viewer = Viewer.of(question.viewer.viewer_id, facts) if facts.exists else None
-                viewer = _HEAVY if facts.is_over_limit else viewer
+                if viewer and facts.is_over_limit:
+                    viewer = replace(viewer, sources=frozenset())
             known = profiles if question.with_suspended else active
             answers.append((viewer, {source: known.get(source) for source in question.sources}))
         return answers

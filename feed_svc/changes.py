@@ -22,6 +22,8 @@ from feed_svc.timelines import Timelines
 
 # Further behind than this, starting afresh is cheaper than reading or holding the events.
 LONG_BACKLOG = 20_000
+# The topic that every new post wakes, for the stream of someone with too many sources to list.
+ANY_POST = "*"
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,7 @@ class Changes:
         if adds_post(event):
             self._timelines.recent.evict(event.source)
             self._timelines.recent.evict(community_posts_of(event.author_id))
-            self.watchers.wake([event.source])
+            self.watchers.wake([event.source, ANY_POST])
             self.arrivals.add(event.source, event.key)
             self.backlog.add(event.source, self._post_position, event.key)
         if len(self.backlog.event_ids) > LONG_BACKLOG:

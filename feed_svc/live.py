@@ -12,13 +12,14 @@ from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core import limits
 from circulo_core.wakeups import Wakeup
 from circulo_core.watchers import Watch
-from feed_svc.changes import relations_of
+from feed_svc.changes import ANY_POST, relations_of
 from feed_svc.feeds import Feeds
 from feed_svc.filters import Filter
 from feed_svc.reader import Reader, Readers
 from feed_svc.timelines import Timelines, Window
 
 MESSAGE_POSTS = limits.PAGE_SIZE_MAX
+MOST_WATCHED_SOURCES = 2_000
 # The feed store's poll reads the logs more often than this, unless that store is down.
 _STALE_SECONDS = 0.4
 
@@ -106,7 +107,9 @@ class Live:
         """Every post after the reader's snapshot that the viewer subscribes to wakes them."""
         while True:
             reader = await self._readers.open(viewer_id)
-            if not watch.follow(reader.viewer.sources | {relations_of(viewer_id)}):
+            sources = reader.viewer.sources
+            topics = sources if len(sources) <= MOST_WATCHED_SOURCES else frozenset([ANY_POST])
+            if not watch.follow(topics | {relations_of(viewer_id)}):
                 return reader
 
     def _arrived_keys(self, stream: _Stream, reader: Reader) -> list[int] | None:

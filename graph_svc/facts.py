@@ -15,6 +15,16 @@ from graph_svc.nodes import COMMUNITIES, USERS, type_of
 from graph_svc.store import ACTIVE, BANNED, BLOCK, FOLLOW, MEMBER, MUTE, Edge, EdgeKey, Node, Side
 
 AUDIENCE_ROWS = 10_000
+RELATION_ROWS = 5_000
+# What a viewer's relations are made of: the kind and state of edges, and whether they are incoming.
+_RELATION_KINDS = (
+    (FOLLOW, ACTIVE, False),
+    (MEMBER, ACTIVE, False),
+    (MEMBER, BANNED, False),
+    (MUTE, ACTIVE, False),
+    (BLOCK, ACTIVE, False),
+    (BLOCK, ACTIVE, True),
+)
 
 
 def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFactsResponse:
@@ -47,6 +57,27 @@ def viewer_about(connection: Connection, viewer_id: str, sources: Iterable[str])
     if not facts.exists:
         raise NotFound("viewer", viewer_id)
     return Viewer.of(viewer_id, facts)
+
+
+def list_relations(
+    connection: Connection, request: pb.ListRelationsRequest
+) -> pb.ListRelationsResponse:
+    viewer_id, index = request.viewer_id, request.kind_index
+    after = request.after if request.HasField("after") else None
+    side = Side(viewer_id, *_RELATION_KINDS[index])
+    edges = store.edges_of(connection, side, after, RELATION_ROWS)
+    response = pb.ListRelationsResponse()
+    relations = response.relations
+    for edge in edges:
+        _note(relations, viewer_id, edge)
+    if len(edges) == RELATION_ROWS:
+        last = edges[-1]
+        response.next.CopyFrom(request)
+        response.next.after.since = last.since
+        response.next.after.other_id = last.from_id if side.incoming else last.to_id
+    elif index + 1 < len(_RELATION_KINDS):
+        response.next.viewer_id, response.next.kind_index = viewer_id, index + 1
+    return response
 
 
 def read_audiences(
@@ -108,9 +139,8 @@ def _whole_viewers(
 ) -> dict[str, pb.Viewer]:
     viewers = defaultdict[str, pb.Viewer](pb.Viewer)
     if queries:
-        limits = [query.limit for query in queries]
         ids = {query.viewer_id for query in queries}
-        viewers.update(store.viewers(connection, ids, max(limits) if all(limits) else 0))
+        viewers.update(store.viewers(connection, ids, max(query.limit for query in queries)))
     return viewers
 
 

@@ -94,6 +94,11 @@ class GraphServicer:
     async def GetFacts(self, request: internal.GetFactsRequest) -> internal.GetFactsResponse:
         return await self._database.read(facts.get_facts, request)
 
+    async def ListRelations(
+        self, request: internal.ListRelationsRequest
+    ) -> internal.ListRelationsResponse:
+        return await self._database.read(facts.list_relations, request)
+
     async def ReadAudiences(
         self, request: internal.ReadAudiencesRequest
     ) -> internal.ReadAudiencesResponse:

@@ -163,11 +163,16 @@ def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey
 def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> dict[str, Viewer]:
     """Those that exist, with all their relations."""
     found = {}
-    rows = _RELATIONS(connection, ids=list(user_ids), limit=limit or 2**31 - 1)
+    rows = _RELATIONS(connection, ids=list(user_ids), limit=limit)
     for id_, subscriptions, is_suspended, *lists in rows:
         follows, memberships, blocking, blocked_by, mutes, bans, moderates = lists
-        if limit and any(len(names) == limit for names in lists):
-            found[id_] = Viewer(exists=True, is_over_limit=True)
+        if any(len(names) == limit for names in lists):
+            found[id_] = Viewer(
+                exists=True,
+                subscriptions=subscriptions,
+                is_suspended=is_suspended,
+                is_over_limit=True,
+            )
         else:
             found[id_] = Viewer(
                 exists=True,

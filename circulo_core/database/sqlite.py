@@ -15,6 +15,8 @@ from circulo_core.schema import Schema, Version
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
+    # Without this, erased text would stay in the file until its pages are reused.
+    "secure_delete = ON",
     "cache_size = -64000",
     "temp_store = MEMORY",
     "wal_autocheckpoint = 16000",

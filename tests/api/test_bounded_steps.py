@@ -119,3 +119,23 @@ def test_a_batch_of_too_many_bytes_is_refused_and_hidden_posts_do_not_count(net,
     assert getattr(net, rpc)(viewer_id="v", post_ids=post_ids[:3]).ByteSize() > 180_000
     net.Block(actor_id="a", user_id="v")
     assert getattr(net, rpc)(viewer_id="v", post_ids=post_ids).ByteSize() < 100
+
+
+def test_someone_with_very_many_relations_is_loaded_in_parts(net, monkeypatch):
+    monkeypatch.setattr("circulo_core.graph_facts.HEAVY_RELATIONS", 3)
+    monkeypatch.setattr("graph_svc.facts.RELATION_ROWS", 2)
+    monkeypatch.setattr("feed_svc.live.MOST_WATCHED_SOURCES", 3)
+    followed, blockers, muted = ([f"{kind}{n}" for n in range(5)] for kind in "fbm")
+    net.load("ImportFollows", [{"follower_id": "v", "followee_id": f} for f in followed + muted])
+    net.load("ImportBlocks", [{"actor_id": b, "user_id": "v"} for b in blockers])
+    net.load("ImportMutes", [{"actor_id": "v", "user_id": m} for m in muted])
+    net.community("g", "v", *blockers)
+    for user_id in followed + blockers + muted:
+        net.post(user_id, user_id, community_id="g" if user_id in blockers else "")
+    assert net.home("v") == followed[::-1]
+    assert net.walk("GetCommunityFeed", viewer_id="v", community_id="g") == blockers[::-1]
+    with net.WatchHomeFeed(viewer_id="v") as stream:
+        net.post("a", "of a stranger")
+        net.post("f0", "new")
+        net.wake_streams()
+        assert ids(next(stream)) == ["new"]

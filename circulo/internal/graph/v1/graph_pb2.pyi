@@ -35,7 +35,7 @@ class ViewerQuery(_message.Message):
     whole: _builtins.bool
     """Return all of them."""
     limit: _builtins.int
-    """With `whole`: give up on a viewer who has this many of one kind. 0 means never."""
+    """With `whole`: list none for a viewer who has this many of one kind."""
     @_builtins.property
     def about(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Otherwise, only those with these sources."""
@@ -77,7 +77,7 @@ class Viewer(_message.Message):
     subscriptions: _builtins.int
     """Rises with every follow or membership that takes effect."""
     is_over_limit: _builtins.bool
-    """The query's `limit` was reached, and no relation is listed."""
+    """The query's `limit` was reached, so the relations must be read with ListRelations."""
     is_suspended: _builtins.bool
     """They may not write, and see only what is public."""
     @_builtins.property
@@ -773,3 +773,65 @@ class GetPageKeyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetPageKeyResponse: _TypeAlias = GetPageKeyResponse  # noqa: Y015
+
+@_typing.final
+class ListRelationsRequest(_message.Message):
+    """Asks for the next part of a viewer's relations."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VIEWER_ID_FIELD_NUMBER: _builtins.int
+    KIND_INDEX_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    viewer_id: _builtins.str
+    """The viewer."""
+    kind_index: _builtins.int
+    """Which kind of relation the listing has reached, counted from 0."""
+    @_builtins.property
+    def after(self) -> Global___EdgeCursor:
+        """The last relation of that kind that was listed. Unset at the start of a kind."""
+
+    def __init__(
+        self,
+        *,
+        viewer_id: _builtins.str = ...,
+        kind_index: _builtins.int = ...,
+        after: Global___EdgeCursor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "kind_index", b"kind_index", "viewer_id", b"viewer_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListRelationsRequest: _TypeAlias = ListRelationsRequest  # noqa: Y015
+
+@_typing.final
+class ListRelationsResponse(_message.Message):
+    """A part of a viewer's relations."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RELATIONS_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def relations(self) -> Global___Viewer:
+        """Only its lists are set."""
+
+    @_builtins.property
+    def next(self) -> Global___ListRelationsRequest:
+        """The request for the next part. Unset after the last part."""
+
+    def __init__(
+        self,
+        *,
+        relations: Global___Viewer | None = ...,
+        next: Global___ListRelationsRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "relations", b"relations"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "relations", b"relations"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListRelationsResponse: _TypeAlias = ListRelationsResponse  # noqa: Y015

@@ -70,6 +70,11 @@ class GraphInternalServiceStub:
                 request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesResponse.FromString,
                 _registered_method=True)
+        self.ListRelations = channel.unary_unary(
+                '/circulo.internal.graph.v1.GraphInternalService/ListRelations',
+                request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListRelationsRequest.SerializeToString,
+                response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListRelationsResponse.FromString,
+                _registered_method=True)
         self.GetPageKey = channel.unary_unary(
                 '/circulo.internal.graph.v1.GraphInternalService/GetPageKey',
                 request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.GetPageKeyRequest.SerializeToString,
@@ -132,6 +137,14 @@ class GraphInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListRelations(self, request, context):
+        """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
+        retry.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetPageKey(self, request, context):
         """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry.
         """
@@ -176,6 +189,11 @@ def add_GraphInternalServiceServicer_to_server(servicer, server):
                     servicer.CheckNotices,
                     request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesResponse.SerializeToString,
+            ),
+            'ListRelations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRelations,
+                    request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListRelationsRequest.FromString,
+                    response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListRelationsResponse.SerializeToString,
             ),
             'GetPageKey': grpc.unary_unary_rpc_method_handler(
                     servicer.GetPageKey,
@@ -373,6 +391,33 @@ class GraphInternalService:
             '/circulo.internal.graph.v1.GraphInternalService/CheckNotices',
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesRequest.SerializeToString,
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.CheckNoticesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRelations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.internal.graph.v1.GraphInternalService/ListRelations',
+            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListRelationsRequest.SerializeToString,
+            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListRelationsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,10 @@ class GraphInternalServiceStub:
     """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
     CheckNotices: _grpc.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]
     """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+    ListRelations: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListRelationsRequest, _graph_pb2.ListRelationsResponse]
+    """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
+    retry.
+    """
     GetPageKey: _grpc.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]
     """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
 
@@ -77,6 +81,10 @@ class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
     """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
     CheckNotices: _aio.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]  # type: ignore[assignment]
     """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+    ListRelations: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListRelationsRequest, _graph_pb2.ListRelationsResponse]  # type: ignore[assignment]
+    """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
+    retry.
+    """
     GetPageKey: _aio.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]  # type: ignore[assignment]
     """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
 
@@ -142,6 +150,16 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.CheckNoticesResponse, _abc.Awaitable[_graph_pb2.CheckNoticesResponse]]:
         """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+
+    @_abc_1.abstractmethod
+    def ListRelations(
+        self,
+        request: _graph_pb2.ListRelationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ListRelationsResponse, _abc.Awaitable[_graph_pb2.ListRelationsResponse]]:
+        """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
+        retry.
+        """
 
     @_abc_1.abstractmethod
     def GetPageKey(
