@@ -4,7 +4,7 @@ import asyncio
 from contextlib import ExitStack
 
 from feed_svc.reader import Reader
-from tests.client import ids
+from tests.client import ids, refused
 
 FOLLOWERS = 60
 
@@ -39,3 +39,17 @@ def test_large_posts_come_a_few_to_a_message_and_in_order(net):
             assert message.ByteSize() < 300_000
             got = ids(message) + got
     assert got == expected
+
+
+def test_a_home_stream_ends_with_its_user_and_narrows_with_their_suspension(net):
+    net.follow("v", "a")
+    with net.WatchHomeFeed(viewer_id="v") as stream:
+        net.SuspendUser(user_id="v")
+        net.post("a", "narrow", visibility="VISIBILITY_FOLLOWERS")
+        net.post("a", "public")
+        net.wake_streams()
+        assert ids(next(stream)) == ["public"]
+        net.DeleteUser(user_id="v")
+        net.step("feed store poll")
+        with refused("NOT_FOUND"):
+            next(stream)
