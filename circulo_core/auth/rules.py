@@ -104,7 +104,7 @@ _TABLE = {
     },
     "internal.graph.v1.GraphInternalService": {
         MESH: """GetFacts ReadLog ReadAudiences EnsureUsers ListTombstones ListNames CheckNotices
-            GetPageKey"""
+            ListRelations GetPageKey"""
     },
     "internal.post.v1.PostInternalService": {
         MESH: "ReadLog AppendReset LoadPosts PullKeys ListRecentKeys ScanPosts RecordDecisions"
