@@ -122,10 +122,14 @@ class Follower(Generic[E]):
             self._place = await self.database.write(self._commit, began, reached, works)
         return self._place[:2] != (log.head, None)
 
-    async def start_rescan(self) -> None:
+    async def start_rescan(self, *works: Work) -> None:
+        """Commits `works` in the same transaction."""
+
         def rewind(connection: Connection) -> None:
             place = self.places.read(connection, self.source.name)
             self.places.put(connection, self.source.name, place._replace(scan=""))
+            for work in works:
+                work(connection)
 
         await self.database.write(rewind)
         self._place = None

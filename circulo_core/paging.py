@@ -50,9 +50,17 @@ class Pages:
         return PageTokens(self._cipher, cursor_type, *query)
 
     async def fill(
-        self, request: Any, query: object, scan: Scan[M], start: Cursor
+        self,
+        request: Any,
+        query: object,
+        scan: Scan[M],
+        start: Cursor,
+        is_spent: Callable[[], bool] = lambda: False,
     ) -> tuple[list[M], str]:
-        """The page that a list request asks for, and its `next_page_token`."""
+        """The page that a list request asks for, and its `next_page_token`.
+
+        A scan whose rows differ in cost keeps a budget of its own, and ends the page by `is_spent`.
+        """
         tokens = await self.tokens(Cursor, request.DESCRIPTOR.name, request.viewer_id, query)
         cursor = tokens.read(request.page_token) if request.page_token else start
         size, room = page_size(request.page_size), limits.PAGE_BYTES
@@ -69,6 +77,8 @@ class Pages:
                             return items, tokens.write(cursor)
                         items.append(item)
                     cursor, budget = row_cursor, budget - 1
+                    if is_spent():
+                        return items, tokens.write(cursor)
             if budget_before - budget < limit:
                 return items, ""
             limit = min(4 * limit, MOST_ROWS_A_ROUND)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from zlib import crc32
 
 from circulo.post.v1.post_pb2 import Post
+from circulo_core.text import tag_key
 
 _MOST_TAGS = 10
 
@@ -39,7 +40,7 @@ class Traits(NamedTuple):
 @lru_cache(maxsize=4_096)
 def _topic(tags: tuple[str, ...], media_kinds: frozenset[int]) -> Topic:
     media = {f"media {kind}" for kind in media_kinds} or {"no media"}
-    return Topic(_checksums({f"tag {tag.casefold()}" for tag in tags}), _checksums(media))
+    return Topic(_checksums({f"tag {tag_key(tag)}" for tag in tags}), _checksums(media))
 
 
 def _checksums(names: set[str]) -> tuple[int, ...]:

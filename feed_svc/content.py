@@ -12,7 +12,9 @@ from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.batching import Batcher
 from circulo_core.graph_facts import BATCH_SOURCES, GraphFacts
 from circulo_core.loaders import BATCH_POSTS
+from circulo_core.pacing import Pacer, slices
 from circulo_core.sources import is_community, post_ref
+from circulo_core.text import tag_key
 from circulo_core.traits import Traits
 from circulo_core.visibility import Origin, Profile, Viewer
 from feed_svc.cache import Cache
@@ -21,6 +23,7 @@ from feed_svc.cache import Cache
 _NAME_BYTES = 120
 # Up to this many sources are held as one text, in a tenth of the memory that their set takes.
 _MOST_PACKED = 400
+_BYTES_PARSED_AT_ONCE = 32_000
 
 
 @dataclass(slots=True)
@@ -54,7 +57,7 @@ class FeedPost:
             post.post_id,
             post_ref(post.post_id),
             Origin.of(post, stored.is_removed),
-            tuple([tag.casefold() for tag in post.tags]),
+            tuple(map(tag_key, post.tags)),
             tuple([media.kind for media in post.media]),
             Traits.of(post),
             item.SerializeToString(),
@@ -127,7 +130,7 @@ class Content:
     async def whole_posts(self, keys: Sequence[int]) -> list[FeedPost]:
         """Those that exist, as they are now, in no order."""
         response = await self._post.LoadPosts(LoadPostsRequest(keys=keys))
-        return [FeedPost.of(post) for post in response.posts]
+        return await _parsed(response.posts)
 
     async def _load_viewer(self, viewer_ids: Sequence[str]) -> dict[str, _HeldViewer]:
         viewer = await self._facts.whole_viewer(viewer_ids[0])
@@ -151,7 +154,16 @@ class Content:
                 outline_large=True,
             )
         )
-        return [{post.key: FeedPost.of(post) for post in response.posts}] * len(batch)
+        return [{post.key: post for post in await _parsed(response.posts)}] * len(batch)
+
+
+async def _parsed(stored: Sequence[StoredPost]) -> list[FeedPost]:
+    """Paced, because folding a hundred long tags takes milliseconds for each post."""
+    posts, pacer = list[FeedPost](), Pacer()
+    for some in slices(stored, lambda post: len(post.body), _BYTES_PARSED_AT_ONCE):
+        await pacer.rest()
+        posts += map(FeedPost.of, some)
+    return posts
 
 
 def _part(source: str, profile: bytes) -> bytes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from circulo.feed.v1.feed_pb2 import FeedFilter
+from circulo_core.text import tag_key
 from circulo_core.visibility import Viewer
 from feed_svc.content import FeedPost
 from feed_svc.gauges import Fate, Open
@@ -20,7 +21,7 @@ class Filter:
     def of(cls, given: FeedFilter) -> "Filter":
         if not given.ByteSize():
             return EVERYTHING
-        return cls(frozenset(tag.casefold() for tag in given.tags), frozenset(given.media_kinds))
+        return cls(frozenset(map(tag_key, given.tags)), frozenset(given.media_kinds))
 
     def keeps(self, post: FeedPost) -> bool:
         if self.folded_tags and self.folded_tags.isdisjoint(post.folded_tags):

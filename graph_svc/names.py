@@ -9,14 +9,12 @@ from graph_svc.facts import nodes_of
 from graph_svc.nodes import COMMUNITIES, USERS
 from graph_svc.store import Node
 
-_SCAN_ROWS = 500
-
 
 def list_names(connection: Connection, request: ListNamesRequest) -> ListNamesResponse:
     nodes = (
         nodes_of(connection, request.sources)
         if request.sources
-        else _after(connection, request.after)
+        else _after(connection, request.after, request.limit)
     )
     return ListNamesResponse(
         names=[
@@ -31,11 +29,11 @@ def list_names(connection: Connection, request: ListNamesRequest) -> ListNamesRe
     )
 
 
-def _after(connection: Connection, source: str) -> dict[str, Node]:
+def _after(connection: Connection, source: str, limit: int) -> dict[str, Node]:
     """Communities come first, as their sources sort."""
     if not is_user(source):
-        if found := store.named_after(connection, COMMUNITIES.table, source_id(source), _SCAN_ROWS):
+        if found := store.named_after(connection, COMMUNITIES.table, source_id(source), limit):
             return {COMMUNITIES.source(node.id): node for node in found}
         source = ""
-    found = store.named_after(connection, USERS.table, source_id(source), _SCAN_ROWS)
+    found = store.named_after(connection, USERS.table, source_id(source), limit)
     return {USERS.source(node.id): node for node in found}

@@ -1,4 +1,4 @@
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 
 from circulo.internal.post.v1 import post_pb2 as internal
 from circulo.post.v1 import moderation_pb2 as mod
@@ -115,13 +115,16 @@ class PostInternalServicer:
         return internal.AppendResetResponse(position=head.position, event_id=head.head_id)
 
     async def LoadPosts(self, request: internal.LoadPostsRequest) -> internal.LoadPostsResponse:
-        return await load_posts(
-            self._database, request.keys, request.post_ids, request.outline_large
-        )
+        keys: Sequence[int] = request.keys
+        if request.max_bytes:
+            keys = await self._database.read(store.keys_within, keys, request.max_bytes)
+        response = await load_posts(self._database, keys, request.post_ids, request.outline_large)
+        response.omitted = len(request.keys) - len(keys)
+        return response
 
     async def ScanPosts(self, request: internal.ScanPostsRequest) -> internal.ScanPostsResponse:
         return internal.ScanPostsResponse(
-            posts=await self._database.snapshot(store.scan, request.before)
+            keys=await self._database.read(store.keys_before, request.before, request.limit)
         )
 
     async def RecordDecisions(

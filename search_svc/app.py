@@ -1,35 +1,22 @@
 from circulo.search.v1 import search_pb2
-from circulo_core.follower import Follower, graph_log, post_log
+from circulo_core.follower import graph_log, post_log
 from circulo_core.jobs import Job
 from circulo_core.paging import Pages
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
-from search_svc.names import NameSearch
-from search_svc.posts import PostSearch, weigh
+from search_svc.indexer import Indexer
+from search_svc.names import NameCorpus, NameSearch
+from search_svc.posts import PostCorpus, PostSearch
 from search_svc.servicer import SearchServicer
-from search_svc.tables import SCHEMA, places
+from search_svc.tables import SCHEMA
 
 
 def create(runtime: Runtime) -> Service:
     database = runtime.database(SCHEMA)
     graph, post, feed = map(runtime.channel, ("graph", "post", "feed"))
-    posts, names = PostSearch(database, post, feed, Pages.of(graph)), NameSearch(database, graph)
-    of_posts = Follower(
-        post_log(post),
-        database,
-        places,
-        posts.digest,
-        posts.rescan,
-        weigh,
-    )
-    of_names = Follower(
-        graph_log(graph),
-        database,
-        places,
-        names.digest,
-        names.rescan,
-        lambda e: len(e.renamed) or 1,
-    )
+    posts, names = PostSearch(database, feed, Pages.of(graph)), NameSearch(database, graph)
+    of_posts = Indexer(post_log(post), database, PostCorpus(post))
+    of_names = Indexer(graph_log(graph), database, NameCorpus(graph))
     return Service(
         apis(SearchServicer(posts, names, [of_posts, of_names]), search_pb2),
         jobs=[

@@ -1,7 +1,6 @@
 """Indexing and finding users and communities."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import AsyncGenerator, Callable, Sequence
 from hashlib import blake2b
 from typing import Any, TypeVar
 
@@ -13,73 +12,114 @@ from circulo.internal.graph.v1.graph_pb2 import GraphEvent, ListNamesRequest, Na
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo_core.batching import chunks
-from circulo_core.database import Database, Work
+from circulo_core.database import Database
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.keys import ABOVE_ALL
-from circulo_core.loaders import BATCH_POSTS
+from circulo_core.pacing import Pacer
 from circulo_core.paging import Pages, Scanned
 from circulo_core.sources import source_id
+from circulo_core.text import fold_phrase
 from circulo_core.visibility import Profiles, Viewer, may_meet
 from search_svc import store
-from search_svc.store import Index
-from search_svc.words import Words
+from search_svc.query import Query
+from search_svc.store import Document, Index, Match
+from search_svc.words import Words, checksum, encoded
 
 M = TypeVar("M", User, Community)
+
+# With the longest descriptions, this many are a megabyte.
+_NAMES_A_CALL = 64
 
 
 class NameSearch:
     def __init__(self, database: Database, graph: grpc.aio.Channel) -> None:
         self._database = database
-        self._graph = GraphInternalServiceStub(graph)
         self._facts = GraphFacts(graph)
         self._pages = Pages.of(graph)
 
     async def search(
         self, request: Any, index: Index, show: Callable[[Viewer, str, Profiles], M | None]
     ) -> tuple[list[M], str]:
-        query = Words.of(request.query)
-        terms = query.query_terms(by_prefix=True)
+        query = Query(request.query, by_prefix=True)
+        exact: list[str] = _exact_terms(request.query, request.query)
+        # Each part leaves out the rows of those before it, so a walk meets each row once.
+        coded = [*map(checksum, exact)]
+        parts = [Match([term], coded[:n], is_rare=True) for n, term in enumerate(coded)]
+        parts.append(Match(query.terms, coded))
+
+        async def is_hit(source: str, shown: M) -> bool:
+            # Matched as it is shown, so that what is hidden of it can't be guessed at.
+            has_words = await query.is_in(_texts(source, shown), shown)
+            return has_words or bool({*exact} & {*_exact_terms_of(source, shown)})
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[M]:
             found = await self._database.snapshot(
-                store.find_names, index, terms, cursor.position, limit
+                store.find_names, index, parts, cursor.part, cursor.position, limit
             )
-            viewer, profiles = await self._facts.about(request.viewer_id, set(found.values()))
-
-            def hit(source: str) -> M | None:
-                # Matched as it is shown, so that what is hidden of it can't be guessed at.
+            viewer, profiles = await self._facts.about(request.viewer_id, {s for *_, s in found})
+            for part, key, source in found:
                 shown = (
                     show(viewer, source, profiles) if may_meet(viewer, source, profiles) else None
                 )
-                return shown if shown and query.are_in(_words(source, shown), True) else None
+                hit = shown if shown and await is_hit(source, shown) else None
+                yield Cursor(part=part, position=key), hit
 
-            for key, source in found.items():
-                yield Cursor(position=key), hit(source)
-
-        return await self._pages.fill(request, request.query, scan, Cursor(position=ABOVE_ALL))
-
-    async def digest(self, events: Sequence[GraphEvent]) -> Work:
-        sources = {source for event in events for source in event.renamed}
-        documents: dict[str, tuple[int, str]] = {}
-        for chunk in chunks(sources, BATCH_POSTS):
-            documents |= _documents(await self._names(ListNamesRequest(sources=chunk)))
-        return partial(store.replace_names, sources=sources, documents=documents)
-
-    async def rescan(self, after: str, _size: int) -> tuple[Work, str | None]:
-        documents = _documents(await self._names(ListNamesRequest(after=after)))
-        work = partial(store.replace_names_after, after=after, documents=documents)
-        return work, max(documents, default=None)
-
-    async def _names(self, request: ListNamesRequest) -> Sequence[Name]:
-        return (await self._graph.ListNames(request)).names
+        start = Cursor(position=ABOVE_ALL)
+        return await self._pages.fill(request, request.query, scan, start, query.is_spent)
 
 
-def _words(source: str, named: User | Community | Name) -> Words:
-    return Words.of(source_id(source), named.display_name, getattr(named, "description", ""))
+class NameCorpus:
+    """Its items are sources."""
+
+    indexed_after = staticmethod(store.sources_after)
+    indexed_bytes = staticmethod(store.name_sizes)
+    replace = staticmethod(store.replace_names)
+
+    def __init__(self, graph: grpc.aio.Channel) -> None:
+        self._graph = GraphInternalServiceStub(graph)
+
+    def changed_by(self, event: GraphEvent) -> Sequence[str]:
+        return event.renamed
+
+    async def items_after(self, item: str, limit: int) -> list[str]:
+        found = await self._graph.ListNames(ListNamesRequest(after=item, limit=limit))
+        return [name.source for name in found.names]
+
+    async def documents(
+        self, items: Sequence[str], max_bytes: int
+    ) -> AsyncGenerator[tuple[str, Document | None], None]:
+        pacer = Pacer()
+        for sources in chunks(items, _NAMES_A_CALL):
+            found = await self._graph.ListNames(ListNamesRequest(sources=sources))
+            names = {name.source: name for name in found.names}
+            for source in sources:
+                yield source, await _document(names[source], pacer) if source in names else None
+            if (max_bytes := max_bytes - found.ByteSize()) < 0:
+                return
 
 
-def _documents(found: Sequence[Name]) -> dict[str, tuple[int, str]]:
-    return {n.source: (_key(n), _words(n.source, n).index_terms(by_prefix=True)) for n in found}
+async def _document(name: Name, pacer: Pacer) -> Document:
+    words = await Words.of_texts(_texts(name.source, name), pacer)
+    terms = words.index_terms(by_prefix=True).union(_exact_terms_of(name.source, name))
+    return Document(_key(name), await encoded(terms, pacer))
+
+
+def _texts(source: str, named: User | Community | Name) -> list[str]:
+    return [source_id(source), named.display_name, getattr(named, "description", "")]
+
+
+def _exact_terms_of(source: str, named: User | Community | Name) -> list[str]:
+    return _exact_terms(source_id(source), named.display_name)
+
+
+def _exact_terms(id_: str, display_name: str) -> list[str]:
+    """The closest match first. No word has a space, so none can be mistaken for these."""
+    spellings = {
+        "id": id_.strip(),
+        "folded id": fold_phrase(id_),
+        "name": fold_phrase(display_name),
+    }
+    return [f"{kind} {text.lstrip('@#') or text}" for kind, text in spellings.items() if text]
 
 
 def _key(name: Name) -> int:

@@ -1,22 +1,19 @@
 from collections.abc import Sequence
-from typing import Any
 
 from circulo.search.v1 import search_pb2 as pb
-from circulo_core.follower import Follower
 from circulo_core.validation import require
 from circulo_core.visibility import shown_community, shown_user
+from search_svc.indexer import Indexer
 from search_svc.names import NameSearch
 from search_svc.posts import PostSearch
 from search_svc.store import COMMUNITIES, USERS
 
 
 class SearchServicer:
-    def __init__(
-        self, posts: PostSearch, names: NameSearch, followers: Sequence[Follower[Any]]
-    ) -> None:
+    def __init__(self, posts: PostSearch, names: NameSearch, indexers: Sequence[Indexer]) -> None:
         self._posts = posts
         self._names = names
-        self._followers = followers
+        self._indexers = indexers
 
     async def SearchPosts(self, request: pb.SearchPostsRequest) -> pb.SearchPostsResponse:
         require(request, "query")
@@ -35,10 +32,10 @@ class SearchServicer:
         return pb.SearchCommunitiesResponse(communities=communities, next_page_token=token)
 
     async def RebuildIndex(self, _: pb.RebuildIndexRequest) -> pb.RebuildIndexResponse:
-        for follower in self._followers:
-            await follower.start_rescan()
+        for indexer in self._indexers:
+            await indexer.rebuild()
         return pb.RebuildIndexResponse()
 
     async def GetIndexStatus(self, _: pb.GetIndexStatusRequest) -> pb.GetIndexStatusResponse:
-        rescanning = [await follower.is_rescanning() for follower in self._followers]
-        return pb.GetIndexStatusResponse(is_rebuilding=any(rescanning))
+        rebuilding = [await indexer.is_rebuilding() for indexer in self._indexers]
+        return pb.GetIndexStatusResponse(is_rebuilding=any(rebuilding))

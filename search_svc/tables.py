@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import Column, MetaData, Table
+from sqlalchemy import Column, MetaData, Table, Text
 
 from circulo_core.follower import Places
 from circulo_core.schema import Schema
@@ -19,4 +19,21 @@ names = Table(
     metadata,
     Column("source", ID, primary_key=True),
     Column("key", INT64, nullable=False, index=True),
+)
+
+# What has changed and is yet to be indexed. Each change gives its item a new ticket.
+queue = Table(
+    "search_queue",
+    metadata,
+    Column("log", ID, primary_key=True),
+    Column("item", ID, primary_key=True),
+    Column("ticket", INT64, nullable=False),
+)
+
+# The folding that each log's items are indexed with, once its rescan has ended.
+foldings = Table(
+    "search_foldings",
+    metadata,
+    Column("log", ID, primary_key=True),
+    Column("version", Text, nullable=False),
 )

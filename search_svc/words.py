@@ -1,76 +1,138 @@
 """What a word is, and what it takes for a text to match a query. It is the same on every engine."""
 
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
+from operator import add
 from typing import Self
 from zlib import crc32
 
 import regex
 
-# Not every combining mark is an accent: those of Japanese, Thai or Hindi make other letters.
-_ACCENTS = regex.compile(
-    r"[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u0640\p{Default_Ignorable_Code_Point}"
-    r"[\p{Mn}&&[\p{scx=Hebrew}\p{scx=Arabic}]]--\u200b]",
-    regex.V1,
-)
-# Letters that Unicode doesn't take apart.
-_PLAIN = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
-)
-_LETTER = r"\p{L}\p{N}\p{M}"
+from circulo_core.batching import chunks
+from circulo_core.pacing import Pacer, slices
+from circulo_core.text import FLAG_TAGS, fold
+
+_LETTER = r"\p{L}\p{N}\p{Mn}\p{Mc}"
 # Scripts in which spaces don't set words apart.
-_UNSPACED = "".join(
+_UNSPACED_SCRIPTS = "".join(
     rf"\p{{scx={script}}}"
     for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
 )
+_UNSPACED = rf"[[{_LETTER}]&&[{_UNSPACED_SCRIPTS}]]"
+# The ranges spare most letters the slow look-up of their scripts. One emoji is a letter to Unicode.
+_SPACED = rf"[a-z0-9[[{_LETTER}]--[{_UNSPACED_SCRIPTS}\N{{INFORMATION SOURCE}}]]]"
 _PIECES = regex.compile(
-    rf"([[{_LETTER}]&&[{_UNSPACED}]]+)|([[{_LETTER}]--[{_UNSPACED}]]+|\p{{Extended_Pictographic}})",
-    regex.V1,
+    rf"""
+      [0-9\#*]\u20e3                                       # A keycap.
+    | [a-z]\#(?![a-z\#])                                   # C#, and not the a of #a#b.
+    | {_SPACED}++(?:'{_SPACED}++)*+                        # A word, with its apostrophes,
+      (?:\+\+(?![a-z])|\+(?!{_SPACED}))?                   # and the signs of C++ or A+.
+    | {_UNSPACED}++
+    | \p{{Regional_Indicator}}{{2}} | 🏴[{FLAG_TAGS}]++    # A flag.
+    | \p{{Extended_Pictographic}}(?:\u200d\p{{Extended_Pictographic}})*+
+    | [[\p{{So}}\p{{Sc}}\p{{Sm}}]--\p{{ASCII}}]            # Any other symbol, such as € or ∞.
+    | \$(?=[a-z0-9]) | (?<=[0-9])[$%]                      # Elsewhere, these are punctuation.
+    """,
+    regex.V1 | regex.VERBOSE,
 )
+_IS_RUN = regex.compile(_UNSPACED, regex.V1).match
+# Ligatures that each stand for several words.
+_PHRASES = "\ufdfa\ufdfb"
 _LONGEST_PREFIX = 12
+# The index only proposes, and more terms than these would slow it without narrowing it much.
+_MOST_QUERY_TERMS = 32
+_CHARACTERS_AT_ONCE = 8_192
+_TERMS_AT_ONCE = 8_192
 
 
 @dataclass(frozen=True)
 class Words:
-    spaced: frozenset[str]
+    spaced: Set[str]
     # Stretches of unspaced text, any part of which may be a word.
-    runs: frozenset[str]
+    runs: Set[str]
 
     @classmethod
-    def of(cls, *texts: str) -> Self:
-        # Unicode would spell the trade mark sign as two letters of the word before it.
-        text = unicodedata.normalize("NFKD", " ".join(texts).replace("™", " "))
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())).translate(_PLAIN)
-        pieces = _PIECES.findall(unicodedata.normalize("NFC", text))
-        return cls(frozenset(w for _, w in pieces if w), frozenset(r for r, _ in pieces if r))
+    def of_query(cls, query: str) -> Self:
+        words, runs = _split(query)
+        return cls({word.replace("'", "") for word in words}, runs)
+
+    @classmethod
+    async def of_texts(cls, texts: Iterable[str], pacer: Pacer) -> Self:
+        """Has every spelling by which a query may ask for a word."""
+        spaced, runs = set[str](), set[str]()
+        for some in slices(texts, len, _CHARACTERS_AT_ONCE):
+            words, more_runs = _split(" ".join(some))
+            runs |= more_runs
+            await pacer.rest()
+            spaced.update(filter(str.isalnum, words))
+            for word in words - spaced:
+                spaced.update(_spellings(word))
+            await pacer.rest()
+        return cls(spaced, runs)
 
     def are_in(self, text: Self, by_prefix: bool) -> bool:
+        if by_prefix:
+            words = " " + " ".join(text.spaced)
+            has_words = all(f" {word}" in words for word in self.spaced)
+        else:
+            has_words = self.spaced <= text.spaced
         runs = " ".join(text.runs)
-        words = "".join(f" {word} " for word in text.spaced)
-        return all(run in runs for run in self.runs) and all(
-            (f" {word}" if by_prefix else f" {word} ") in words for word in self.spaced
-        )
+        return has_words and all(run in runs for run in self.runs)
 
-    def index_terms(self, by_prefix: bool) -> str:
+    def index_terms(self, by_prefix: bool) -> set[str]:
         """All that a query which is in this text may ask for."""
-        terms = {part for run in self.runs for size in (1, 2) for part in _parts(run, size)}
+        terms = {*"".join(self.runs)}
+        for run in self.runs:
+            terms.update(_pairs(run))
         if by_prefix:
             sizes = range(1, _LONGEST_PREFIX + 1)
-            return _coded(terms | {word[:size] for word in self.spaced for size in sizes})
-        return _coded(terms | self.spaced)
+            return terms | {word[:size] for word in self.spaced for size in sizes}
+        return terms.union(self.spaced)
 
-    def query_terms(self, by_prefix: bool) -> str:
-        terms = {part for run in self.runs for part in _parts(run, min(len(run), 2))}
-        return _coded(terms | {w[:_LONGEST_PREFIX] if by_prefix else w for w in self.spaced})
-
-
-def _parts(run: str, size: int) -> Iterator[str]:
-    return (run[start : start + size] for start in range(len(run) - size + 1))
+    def query_terms(self, by_prefix: bool) -> list[str]:
+        terms = {term for run in self.runs for term in (_pairs(run) if run[1:] else run)}
+        terms.update(word[:_LONGEST_PREFIX] if by_prefix else word for word in self.spaced)
+        return sorted(terms, key=lambda term: (-len(term), term))[:_MOST_QUERY_TERMS]
 
 
-def _coded(terms: set[str]) -> str:
-    """Checksums, so that no engine's parser, syntax or limits come into it, and so that an index
-    holds no text: FTS5 keeps deleted terms until it next merges its segments.
+async def encoded(terms: Iterable[str], pacer: Pacer) -> str:
+    """Checksums with spaces between, so that no engine's parser, syntax or limits come into it, and
+    so that an index holds no text: FTS5 keeps deleted terms until it next merges its segments.
     """
-    return " ".join(f"{crc32(term.encode()):08x}" for term in terms)
+    parts = []
+    for some in chunks(terms, _TERMS_AT_ONCE):
+        await pacer.rest()
+        parts.append(" ".join(map(checksum, some)))
+    return " ".join(parts)
+
+
+def checksum(term: str) -> str:
+    return f"{crc32(term.encode()):08x}"
+
+
+def _split(text: str) -> tuple[set[str], set[str]]:
+    """The words, and the runs of unspaced text."""
+    for phrase in _PHRASES:
+        if phrase in text:
+            # Spelled out each time, it could make the text 18 times as long.
+            text = f"{text.replace(phrase, ' ')} {phrase}"
+    tokens = set(fold(text).split())
+    words = {token for token in tokens if token.isascii() and token.isalnum()}
+    pieces = set(_PIECES.findall(" ".join(tokens - words)))
+    runs = set(filter(_IS_RUN, pieces))
+    return words | (pieces - runs), runs
+
+
+def _spellings(word: str) -> list[str]:
+    """`obrien` and `brien` find O'Brien's, and `disney` finds Disney+, but `c` is not C++."""
+    spellings = [word.replace("'", "")]
+    bare = word.rstrip("+")
+    if len(bare) > 1 or bare.isdigit():
+        parts = bare.split("'")
+        spellings += ["".join(parts), "".join(parts[1:]), "".join(parts[:-1]), *parts]
+        spellings.append(word.rpartition("'")[2])
+    return [*filter(None, spellings)]
+
+
+def _pairs(run: str) -> Iterator[str]:
+    return map(add, run, run[1:])

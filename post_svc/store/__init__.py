@@ -1,7 +1,6 @@
 """The SQL of post ids, bodies and mentions."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -97,8 +96,7 @@ def records_in(connection: Connection, names: list[str], before: int) -> list[tu
 
 def _first_records(connection: Connection, keys: Sequence[int]) -> list[tuple[str, Record]]:
     """In the order of `keys`, as many as are quick to read."""
-    size_of = sizes(connection, keys)
-    some = fitting(keys, lambda key: size_of.get(key, 0), _SCAN_BYTES)
+    some = keys_within(connection, keys, _SCAN_BYTES)
     rows = connection.execute(_RECORDS.where(sql.one_of(post_ids.c.key, "keys")), {"keys": [*some]})
     found = {row.key: (row.post_id, Record(*row[1:])) for row in rows}
     return [found[key] for key in some]
@@ -136,11 +134,15 @@ def sizes(connection: Connection, keys: Collection[int]) -> dict[int, int]:
     return {row.key: row.size for row in found}
 
 
-def scan(connection: Connection, before: int) -> list[StoredPost]:
-    newest = select(bodies.c.key, _size).where(bodies.c.key < before).order_by(bodies.c.key.desc())
-    rows = fitting(connection.execute(newest.limit(BATCH_POSTS)).all(), itemgetter(1), _SCAN_BYTES)
-    found = load_whole(connection, [key for key, _ in rows])
-    return sorted(found, key=lambda post: -post.key)
+def keys_within(connection: Connection, keys: Sequence[int], max_bytes: int) -> Sequence[int]:
+    """The first keys whose posts fit in that many bytes, and at least one."""
+    size_of = sizes(connection, keys)
+    return fitting(keys, lambda key: size_of.get(key, 0), max_bytes) or keys[:1]
+
+
+def keys_before(connection: Connection, before: int, limit: int) -> Sequence[int]:
+    newest = select(bodies.c.key).where(bodies.c.key < before).order_by(bodies.c.key.desc())
+    return connection.scalars(newest.limit(limit)).all()
 
 
 def keys_mentioning(connection: Connection, user_id: str, limit: int) -> Sequence[int]:

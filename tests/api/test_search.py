@@ -57,17 +57,6 @@ def test_the_largest_post_is_indexed_to_its_last_word(net):
     assert net.search("v", characters[-300:]) == ["p"]
 
 
-def test_a_step_of_indexing_takes_few_large_posts(net):
-    net.index()
-    net.posts("a", "p", 50, text="word " * 13_000)
-    for _ in ("from the log", "from the tables"):
-        net.step("indexing posts")
-        assert 0 < len(net.search("v", "word")) < 40
-        net.index()
-        net.sql("search", lambda c: c.execute(text("DELETE FROM search_posts")))
-        net.RebuildIndex()
-
-
 def test_an_edit_hides_the_old_words_at_once_and_the_index_follows(net):
     net.post("a", "p", text="before")
     net.update("UpdateUser", "user", "a", display_name="Before")
@@ -108,6 +97,62 @@ def test_names_match_by_prefix_shortest_first(net):
     net.Block(actor_id="2", user_id="v")
     net.DeleteUser(user_id="1")
     assert users(net, "ann") == ["ann.k"]
+
+
+def test_symbols_and_apostrophes_keep_their_meaning(net):
+    texts = ["vitamin C", "I like C#", "and C++", "Vai 🇧🇷", "🇷🇺🇧🇪", "I don’t know", "سال ۱۴۰۳"]
+    for text_ in texts:
+        net.post("a", f"p{texts.index(text_)}", text=text_)
+    net.index()
+    found = [net.search("v", query) for query in ("C", "C#", "c++", "🇧🇷", "dont", "don't", "1403")]
+    assert found == [["p0"], ["p1"], ["p2"], ["p3"], ["p5"], ["p5"], ["p6"]]
+
+
+def test_a_tag_is_the_same_in_any_spelling(net):
+    tags = {"cafe": "café", "knit": "#knit", "sharp": "c#", "plus": "C++"}
+    for post_id, tag in tags.items():
+        net.post("a", post_id, tags=[tag])
+    spellings = {"cafe\u0301": "cafe", "#CAFE": "cafe", "knit": "knit", "＃Ｃ＃": "sharp"}
+    for tag, post_id in spellings.items():
+        assert net.home("a", filter={"tags": [tag]}) == [post_id]
+    assert net.home("a", filter={"tags": ["c", "#"]}) == []
+
+
+@pytest.mark.parametrize("page_size", [1, 2, 100])
+def test_an_exact_id_or_name_comes_first_and_once(net, page_size):
+    net.users("dan", display_name="Daniel Alexander Montgomery the Third")
+    net.users("DAN", display_name="Somebody Else Entirely")
+    net.users("named", display_name=" Dán ")
+    net.users("-_-", display_name="Sleepy")
+    danas = [f"u{n}" for n in range(30)]
+    net.users(*danas, display_name="Dana")
+    net.index()
+    for query in ("dan", "@dan"):
+        found = users(net, query, page_size=page_size)
+        assert (found[:3], sorted(found[3:])) == (["dan", "DAN", "named"], sorted(danas))
+    assert users(net, "-_-") == ["-_-"]
+    net.Block(actor_id="dan", user_id="v")
+    net.update("UpdateUser", "user", "named", display_name="Renamed")
+    assert users(net, "dan", page_size=page_size)[:2] == ["DAN", found[3]]
+
+
+def test_an_exact_community_comes_first(net):
+    net.community("short", "a", display_name="Knits", description="A club")
+    net.community("knit", "a", display_name="All who love their needles")
+    net.community("g", "a", display_name="Knit Club")
+    net.index()
+    assert communities(net, "knit") == ["knit", "short", "g"]
+    assert communities(net, "knit club") == ["g", "short"]
+
+
+def test_a_moderator_finds_their_communitys_posts_across_a_block(net):
+    net.community("g", "a", "b", "c")
+    net.post("b", "inside", text="word", community_id="g")
+    net.post("b", "outside", text="word")
+    net.Block(actor_id="b", user_id="a")
+    net.Block(actor_id="b", user_id="c")
+    net.index()
+    assert (net.search("a", "word"), net.search("c", "word")) == (["inside"], [])
 
 
 def test_a_closed_communitys_description_is_searched_only_for_its_members(net):

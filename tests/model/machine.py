@@ -22,8 +22,10 @@ from tests.server import Server
 picks = st.integers(0, 59)
 orders = st.sampled_from([CHRONOLOGICAL, RANKED])
 sizes = st.sampled_from([1, 2, 3, 20])
-tag_filters = st.sampled_from([(), (), ("RED",)])
-tags = st.sampled_from([(), ("red",), ("blue", "Red")])
+tag_filters = st.sampled_from([(), (), (), ("RED",), ("#re\u0301d",)])
+# Spellings of the one tag that the filters ask for.
+REDS = {"red", "Réd", "#ｒｅｄ"}
+tags = st.sampled_from([(), ("red",), ("blue", "Réd"), ("#ｒｅｄ",), ("red+",)])
 
 
 @dataclass
@@ -313,7 +315,7 @@ class FeedMachine(RuleBasedStateMachine):
         expected = [
             (post.post_id, post.text, post.visibility)
             for post in posts
-            if not tags or "red" in map(str.lower, post.tags)
+            if not tags or REDS.intersection(post.tags)
         ]
         assert (sorted(got) == sorted(expected)) if order == RANKED else (got == expected)
         assert not any(page.degradations for page in pages)

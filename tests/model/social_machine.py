@@ -225,7 +225,7 @@ class SocialMachine(FeedMachine):
             assert self.net.GetUnreadCount(viewer_id=viewer_id).count == sum(
                 row[3] for row in inbox
             )
-            assert self.net.search(viewer_id, "NEW", page_size=size) == self.matching(viewer_id)
+            assert self.net.search(viewer_id, "#NÉW", page_size=size) == self.matching(viewer_id)
             request = {"viewer_id": viewer_id, "post_ids": self.post_ids[-200:]}
             for item in self.net.BatchGetFeedItems(**request).items:
                 self.check_item(viewer_id, item, size)

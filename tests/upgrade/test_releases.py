@@ -166,3 +166,11 @@ def test_posts_of_any_date_find_a_place_among_the_old_months(net, engine):
 
     newest_first = sorted(dates, key=dates.get, reverse=True)
     assert net.walk("GetProfileFeed", viewer_id="cy", user_id="named") == newest_first
+
+
+def test_the_released_index_serves_while_it_is_rebuilt(net):
+    assert net.GetIndexStatus().is_rebuilding
+    assert net.search("ann", "привет") == ["scripts"]
+    net.finish_all_jobs()
+    assert not net.GetIndexStatus().is_rebuilding
+    assert (net.search("ann", "c#"), net.search("ann", "c")) == (["scripts"], [])

@@ -184,7 +184,7 @@ class FeedFilter(_message.Message):
     MEDIA_KINDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """It has any of these tags, in any letter case. Up to 100."""
+        """It has any of these tags, whatever their case, width, accents or leading `#`. Up to 100."""
 
     @_builtins.property
     def media_kinds(self) -> _containers.RepeatedScalarFieldContainer[_post_pb2.MediaKind.ValueType]:

@@ -81,8 +81,9 @@ class SearchServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SearchUsers(self, request, context):
-        """Finds users by the beginnings of words in their name and id, shortest name first. For anyone;
-        those in a block with the viewer are left out. Safe to retry.
+        """Finds users by the beginnings of words in their name and id: an exact id or name first, and
+        then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
+        retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

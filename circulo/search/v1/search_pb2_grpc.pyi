@@ -42,8 +42,9 @@ class SearchServiceStub:
     those that they may see. Safe to retry.
     """
     SearchUsers: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchUsersRequest, _search_pb2.SearchUsersResponse]
-    """Finds users by the beginnings of words in their name and id, shortest name first. For anyone;
-    those in a block with the viewer are left out. Safe to retry.
+    """Finds users by the beginnings of words in their name and id: an exact id or name first, and
+    then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
+    retry.
     """
     SearchCommunities: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchCommunitiesRequest, _search_pb2.SearchCommunitiesResponse]
     """Finds communities likewise, and by their description where the viewer may see it. For anyone.
@@ -70,8 +71,9 @@ class SearchServiceAsyncStub(SearchServiceStub):
     those that they may see. Safe to retry.
     """
     SearchUsers: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchUsersRequest, _search_pb2.SearchUsersResponse]  # type: ignore[assignment]
-    """Finds users by the beginnings of words in their name and id, shortest name first. For anyone;
-    those in a block with the viewer are left out. Safe to retry.
+    """Finds users by the beginnings of words in their name and id: an exact id or name first, and
+    then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
+    retry.
     """
     SearchCommunities: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchCommunitiesRequest, _search_pb2.SearchCommunitiesResponse]  # type: ignore[assignment]
     """Finds communities likewise, and by their description where the viewer may see it. For anyone.
@@ -107,8 +109,9 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.SearchUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.SearchUsersResponse, _abc.Awaitable[_search_pb2.SearchUsersResponse]]:
-        """Finds users by the beginnings of words in their name and id, shortest name first. For anyone;
-        those in a block with the viewer are left out. Safe to retry.
+        """Finds users by the beginnings of words in their name and id: an exact id or name first, and
+        then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
+        retry.
         """
 
     @_abc_1.abstractmethod

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'circulo/internal/paging/v1/paging.proto\x12\x1a\x63irculo.internal.paging.v1\"9\n\x06\x43ursor\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x0f\n\x07last_id\x18\x02 \x01(\t\x12\x0c\n\x04high\x18\x03 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'circulo/internal/paging/v1/paging.proto\x12\x1a\x63irculo.internal.paging.v1\"G\n\x06\x43ursor\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x0f\n\x07last_id\x18\x02 \x01(\t\x12\x0c\n\x04high\x18\x03 \x01(\x03\x12\x0c\n\x04part\x18\x04 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,5 +32,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.internal.paging.v1.
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CURSOR']._serialized_start=71
-  _globals['_CURSOR']._serialized_end=128
+  _globals['_CURSOR']._serialized_end=142
 # @@protoc_insertion_point(module_scope)

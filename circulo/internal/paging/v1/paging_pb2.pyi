@@ -25,22 +25,26 @@ class Cursor(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     LAST_ID_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     position: _builtins.int
     """The last row's time, key or position."""
     last_id: _builtins.str
     """Its id, where several rows may share a position."""
     high: _builtins.int
     """The newest position when the walk began."""
+    part: _builtins.int
+    """Which part the row is in, of a list that has several, each ordered by position."""
     def __init__(
         self,
         *,
         position: _builtins.int = ...,
         last_id: _builtins.str = ...,
         high: _builtins.int = ...,
+        part: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "last_id", b"last_id", "position", b"position"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "last_id", b"last_id", "part", b"part", "position", b"position"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -367,8 +367,11 @@ class LoadPostsRequest(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     POST_IDS_FIELD_NUMBER: _builtins.int
     OUTLINE_LARGE_FIELD_NUMBER: _builtins.int
+    MAX_BYTES_FIELD_NUMBER: _builtins.int
     outline_large: _builtins.bool
     """Give a large post as an outline, which lacks its text, its `custom` and its media's details."""
+    max_bytes: _builtins.int
+    """If set, only the first of `keys` are loaded: as many as fit in these bytes, and at least one."""
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """By key."""
@@ -383,10 +386,11 @@ class LoadPostsRequest(_message.Message):
         keys: _abc.Iterable[_builtins.int] | None = ...,
         post_ids: _abc.Iterable[_builtins.str] | None = ...,
         outline_large: _builtins.bool = ...,
+        max_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "outline_large", b"outline_large", "post_ids", b"post_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "max_bytes", b"max_bytes", "outline_large", b"outline_large", "post_ids", b"post_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -400,6 +404,9 @@ class LoadPostsResponse(_message.Message):
 
     POSTS_FIELD_NUMBER: _builtins.int
     DELETED_POST_IDS_FIELD_NUMBER: _builtins.int
+    OMITTED_FIELD_NUMBER: _builtins.int
+    omitted: _builtins.int
+    """How many of the last `keys` were left out for `max_bytes`."""
     @_builtins.property
     def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredPost]:
         """Those that exist, in no order."""
@@ -413,10 +420,11 @@ class LoadPostsResponse(_message.Message):
         *,
         posts: _abc.Iterable[Global___StoredPost] | None = ...,
         deleted_post_ids: _abc.Iterable[_builtins.str] | None = ...,
+        omitted: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_post_ids", b"deleted_post_ids", "posts", b"posts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_post_ids", b"deleted_post_ids", "omitted", b"omitted", "posts", b"posts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -529,16 +537,20 @@ class ScanPostsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     BEFORE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
     before: _builtins.int
     """Only keys below this."""
+    limit: _builtins.int
+    """At most this many."""
     def __init__(
         self,
         *,
         before: _builtins.int = ...,
+        limit: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -550,19 +562,19 @@ class ScanPostsResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    POSTS_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredPost]:
+    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The next ones; none at the end."""
 
     def __init__(
         self,
         *,
-        posts: _abc.Iterable[Global___StoredPost] | None = ...,
+        keys: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["posts", b"posts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

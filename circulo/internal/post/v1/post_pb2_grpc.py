@@ -112,7 +112,7 @@ class PostInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ScanPosts(self, request, context):
-        """Returns all posts, newest first, some at a time. For the mesh. Safe to retry.
+        """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

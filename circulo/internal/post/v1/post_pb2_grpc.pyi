@@ -44,7 +44,7 @@ class PostInternalServiceStub:
     ListRecentKeys: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListRecentKeysRequest, _post_pb2.ListRecentKeysResponse]
     """Returns the newest keys of each timeline by itself. For the mesh. Safe to retry."""
     ScanPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.ScanPostsRequest, _post_pb2.ScanPostsResponse]
-    """Returns all posts, newest first, some at a time. For the mesh. Safe to retry."""
+    """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry."""
     RecordDecisions: _grpc.UnaryUnaryMultiCallable[_post_pb2.RecordDecisionsRequest, _post_pb2.RecordDecisionsResponse]
     """Adds removals and restorations of comments to the audit trail, each once. For the mesh. Safe to
     retry.
@@ -66,7 +66,7 @@ class PostInternalServiceAsyncStub(PostInternalServiceStub):
     ListRecentKeys: _aio.UnaryUnaryMultiCallable[_post_pb2.ListRecentKeysRequest, _post_pb2.ListRecentKeysResponse]  # type: ignore[assignment]
     """Returns the newest keys of each timeline by itself. For the mesh. Safe to retry."""
     ScanPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.ScanPostsRequest, _post_pb2.ScanPostsResponse]  # type: ignore[assignment]
-    """Returns all posts, newest first, some at a time. For the mesh. Safe to retry."""
+    """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry."""
     RecordDecisions: _aio.UnaryUnaryMultiCallable[_post_pb2.RecordDecisionsRequest, _post_pb2.RecordDecisionsResponse]  # type: ignore[assignment]
     """Adds removals and restorations of comments to the audit trail, each once. For the mesh. Safe to
     retry.
@@ -121,7 +121,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.ScanPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ScanPostsResponse, _abc.Awaitable[_post_pb2.ScanPostsResponse]]:
-        """Returns all posts, newest first, some at a time. For the mesh. Safe to retry."""
+        """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry."""
 
     @_abc_1.abstractmethod
     def RecordDecisions(
