@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 # Seconds since 1970, like `time.time`.
@@ -32,7 +33,8 @@ def true_micros(stamp: int, now: float) -> int:
     return stamp if stamp <= (now + _LARGEST_STEP_BACK) * 1e6 else int(now * 1e6)
 
 
-def clamp_to_present(time: Timestamp, now: float) -> None:
-    """Corrects a time that a wrong clock put in the future, which no import would accept."""
-    if is_too_far_ahead(time, now):
-        time.FromMilliseconds(int(now * 1000))
+def clamp_to_present(row: Message, now: float) -> None:
+    """Corrects times that a wrong clock put in the future, which no import would accept."""
+    for _, value in row.ListFields():
+        if isinstance(value, Timestamp) and is_too_far_ahead(value, now):
+            value.FromMilliseconds(int(now * 1000))

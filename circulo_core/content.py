@@ -32,10 +32,14 @@ def check_new(given: Post | Comment, actor_id: str, now: float) -> None:
         raise InvalidField(prefix + "author_id", "must be the actor, or empty")
     if is_too_far_ahead(given.create_time, now):
         raise InvalidField(prefix + "create_time", "is more than 5 minutes ahead")
+
+
+def check_not_backdated(given: Post | Comment, now: float) -> None:
+    """A backdated post is new to nobody, so a user could put one where no moderator would look."""
     is_past = given.HasField("create_time") and given.create_time.ToMilliseconds() <= now * 1000
-    # A backdated post is new to nobody, so a user could put one where no moderator would look.
     if is_past and caller.current.get().is_user:
-        problem = f"a past {prefix}create_time needs a token with the scope `service`; leave it out"
+        name = f"{given.DESCRIPTOR.name.lower()}.create_time"
+        problem = f"a past {name} needs a token with the scope `service`; leave it out"
         raise ApiError(Reason.SCOPE_REQUIRED, problem)
 
 

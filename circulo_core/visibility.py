@@ -1,7 +1,7 @@
 """Who may see what. Every post that leaves the system passes `why_hidden` or `may_review`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from circulo.feed.v1 import feed_pb2
@@ -26,6 +26,7 @@ class Viewer:
     subscriptions: int = 0
     moderates: frozenset[str] = frozenset()
     owns: frozenset[str] = frozenset()
+    followed_until_block: frozenset[str] = frozenset()
     is_suspended: bool = False
     is_admin: bool = False
 
@@ -40,8 +41,12 @@ class Viewer:
             facts.subscriptions,
             frozenset(() if facts.is_suspended else facts.moderates),
             frozenset(() if facts.is_suspended else facts.owns),
+            frozenset(facts.followed_until_block),
             facts.is_suspended,
         )
+
+    def but_for_blocks(self) -> Self:
+        return replace(self, sources=self.sources | self.followed_until_block, blocks=frozenset())
 
     def is_insider(self, source: str) -> bool:
         """A suspended user counts as nobody's follower and no community's member."""

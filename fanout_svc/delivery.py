@@ -20,6 +20,8 @@ from fanout_svc.adaptive import MOST_LISTED, Chooser
 from fanout_svc.gauges import band
 
 _WRITE_ENTRIES = 2_000
+# A burst of posts from one source that would take more entries is pulled, so that no other waits.
+MOST_BURST_ENTRIES = 100_000
 # People's posts give way to communities', but only so long at a time that they never starve.
 _GIVE_WAY_SECONDS = 1
 
@@ -72,6 +74,8 @@ class Delivery:
                 ReadAudiencesRequest(sources=sources, threshold=threshold, resume=resume)
             )
             audiences = dict(zip(sources, response.audiences, strict=False))
+            for source, audience in audiences.items():
+                audience.is_large |= audience.size * (len(keys[source]) - 1) > MOST_BURST_ENTRIES
             bands |= {source: band(each.size, each.is_large) for source, each in audiences.items()}
             await self._mark([source for source, each in audiences.items() if each.is_large])
             readers = {

@@ -52,7 +52,7 @@ class Interactions:
         self._tastes = tastes
         self._clock = clock
         self._is_failing = False
-        self._breaker = Breaker("the interaction service")
+        self._breaker = Breaker("the interaction service", slowest_answer=timeout / 2)
         self._counts: dict[str, Counts] = {}
         # Too old to show, and still good to rank by when nothing newer comes in time.
         self._stale_counts: dict[str, Counts] = {}

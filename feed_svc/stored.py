@@ -1,5 +1,6 @@
 """The feed service's side of the feed store: polling it, and keeping its failures off reads."""
 
+import asyncio
 from collections.abc import Awaitable
 from dataclasses import replace
 from typing import TypeVar
@@ -9,6 +10,7 @@ from circulo_core.breaker import Breaker
 from circulo_core.clock import HOUR, Clock
 from circulo_core.errors import Unavailable
 from circulo_core.feedstore import FeedStore, StoredFeed
+from circulo_core.keys import ABOVE_ALL
 from circulo_core.metrics import FEED_STORE_WRITES
 from feed_svc.changes import Changes
 from feed_svc.gauges import QUERIES
@@ -17,6 +19,8 @@ from feed_svc.timelines import Span
 T = TypeVar("T")
 
 _POLL_TIMEOUT = 5
+# No user has this id, because an id can't begin with a space.
+_TRIAL_USER = " trial"
 
 
 class FeedStoreDown(Exception):
@@ -51,10 +55,18 @@ class StoredFeeds:
 
     async def poll(self) -> bool:
         try:
+            if self.is_down:
+                await self._try_as_a_page_would()
             await self._follow_delivery()
         except FeedStoreDown as error:
             raise Unavailable("the feed store") from error.__cause__
         return False
+
+    async def _try_as_a_page_would(self) -> None:
+        """A store can answer the poll's small read, and still hang on feeds or refuse writes."""
+        await self._guard(self._store.write_lease(_TRIAL_USER, 0))
+        await self._guard(self._store.read_feeds([(_TRIAL_USER, ABOVE_ALL)], 1))
+        self._breaker.close()
 
     async def _follow_delivery(self) -> None:
         """Drops from the backlog what fan-out has delivered, and learns what it has marked."""
@@ -85,7 +97,8 @@ class StoredFeeds:
 
     async def _guard(self, call: Awaitable[T], timeout: float = 0) -> T:
         try:
-            return await self._breaker.attempt(lambda: call, max(timeout, self._timeout))
+            async with asyncio.timeout(max(timeout, self._timeout)):
+                return await call
         except Exception as error:
             # A page that pulls at once is as exact, so the first failure of any kind is enough.
             self._breaker.trip()

@@ -71,10 +71,10 @@ class Change:
         role = role if edge.kind == MEMBER and state == ACTIVE else 0
         return Edge(edge.from_id, edge.kind, edge.to_id, state, role, since or self._micros)
 
-    def set_state(self, edge: Edge, state: int, role: int = ROLE_MEMBER) -> None:
+    def set_state(self, edge: Edge, state: int, role: int = ROLE_MEMBER, since: int = 0) -> None:
         # Ending what never began is recorded too: an import of older data may be on its way.
         if edge.state != state or not edge.since:
-            self.replace([(edge, self.moved(edge, state, role))])
+            self.replace([(edge, self.moved(edge, state, role, since))])
         if (edge.kind, edge.state, state) == (FOLLOW, ACTIVE, ENDED):
             kind, told = NOTIFICATION_KIND_FOLLOW, [edge.to_id]
             self.event.notices.extend(

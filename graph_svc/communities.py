@@ -115,6 +115,10 @@ def set_role(change: Change, request: pb.SetMemberRoleRequest) -> pb.SetMemberRo
     edge = change.edge(request.user_id, MEMBER, request.community_id)
     # A suspended user can lose a role, but gains none.
     (USERS.get if request.role > edge.role else USERS.stored)(change.connection, request.user_id)
+    if request.as_admin and edge.state == PENDING:
+        # A closed community may have nobody left who can approve its next owner.
+        change.set_state(edge, ACTIVE)
+        edge = change.edge(*edge.key)._replace(role=0)
     if edge.state != ACTIVE:
         raise NotFound("member", request.user_id)
     if edge.role != request.role:

@@ -1,7 +1,7 @@
 """The facts that visibility is decided from, and audiences for fan-out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection
 
@@ -12,7 +12,19 @@ from circulo_core.sources import community_source, is_community, source_id, user
 from circulo_core.visibility import ANONYMOUS, Viewer
 from graph_svc import store
 from graph_svc.nodes import COMMUNITIES, USERS, type_of
-from graph_svc.store import ACTIVE, BANNED, BLOCK, FOLLOW, MEMBER, MUTE, Edge, EdgeKey, Node, Side
+from graph_svc.store import (
+    ACTIVE,
+    BANNED,
+    BLOCK,
+    ENDED,
+    FOLLOW,
+    MEMBER,
+    MUTE,
+    Edge,
+    EdgeKey,
+    Node,
+    Side,
+)
 
 AUDIENCE_ROWS = 10_000
 RELATION_ROWS = 5_000
@@ -158,10 +170,21 @@ def _partial_viewers(
     for viewer_id, key in asked:
         if key in edges:
             _note(viewers[viewer_id], viewer_id, edges[key])
+            if _was_ended_by_a_block(edges[key], edges):
+                viewers[viewer_id].followed_until_block.append(user_source(edges[key].to_id))
     for id_, node in store.nodes(connection, USERS.table, {q.viewer_id for q in queries}).items():
         viewers[id_].exists = not node.is_deleted
         viewers[id_].is_suspended = node.is_suspended
     return viewers
+
+
+def _was_ended_by_a_block(follow: Edge, edges: Mapping[EdgeKey, Edge]) -> bool:
+    """A block gives its own time to the active follows that it ends."""
+    if (follow.kind, follow.state) != (FOLLOW, ENDED):
+        return False
+    keys = (follow.from_id, BLOCK, follow.to_id), (follow.to_id, BLOCK, follow.from_id)
+    blocks = [edges[key] for key in keys if key in edges]
+    return any(block.state == ACTIVE and block.since == follow.since for block in blocks)
 
 
 def _keys_between(viewer_id: str, source: str) -> list[EdgeKey]:

@@ -46,8 +46,10 @@ def block(change: Change, request: pb.BlockRequest) -> pb.BlockResponse:
     _check_pair(change, actor_id, user_id)
     USERS.stored(change.connection, user_id)
     change.set_state(change.edge(actor_id, BLOCK, user_id), ACTIVE)
-    change.set_state(change.edge(actor_id, FOLLOW, user_id), ENDED)
-    change.set_state(change.edge(user_id, FOLLOW, actor_id), ENDED)
+    block_time = change.edge(actor_id, BLOCK, user_id).since
+    for follow in change.edge(actor_id, FOLLOW, user_id), change.edge(user_id, FOLLOW, actor_id):
+        # The shared time lets a former follower still report what they saw as one.
+        change.set_state(follow, ENDED, since=block_time if follow.state == ACTIVE else 0)
     return pb.BlockResponse()
 
 

@@ -1,6 +1,7 @@
 """Writing and reading comments, with post's and graph's word on who may."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.interaction.v1 import comment_pb2 as pb
@@ -12,7 +13,7 @@ from circulo.reasons import Reason
 from circulo_core import limits
 from circulo_core.batching import Batcher, chunks
 from circulo_core.clock import Clock
-from circulo_core.content import as_sent, check_new
+from circulo_core.content import as_sent, check_new, check_not_backdated
 from circulo_core.database import Database
 from circulo_core.errors import ApiError, InvalidField, NotFound, Suspended
 from circulo_core.graph_facts import BATCH_SOURCES, GraphFacts
@@ -32,8 +33,21 @@ from interaction_svc.store import StoredComment, tallies, trees
 MUTABLE = ("text", "mentioned_user_ids")
 # How many comments under a placeholder are searched for one that the viewer may see. With more,
 # the placeholder shows, so that no reply is ever out of reach.
-MOST_SEARCHED_REPLIES = 2_000
+MOST_SEARCHED_REPLIES = 10_000
+# A page ends early once its searches have read this many comments. Each search counts as 100 more.
+SEARCH_BUDGET = 30_000
 _FIRST_SEARCHED_REPLIES = 10
+
+
+@dataclass
+class _Search:
+    """One page's searches under placeholders."""
+
+    pacer: Pacer = field(default_factory=Pacer)
+    work: int = 0
+
+    def is_spent(self) -> bool:
+        return self.work >= SEARCH_BUDGET
 
 
 class Comments:
@@ -63,21 +77,22 @@ class Comments:
 
     async def create(self, actor_id: str, comment: Comment) -> Comment:
         require(comment, "post_id", "text", prefix="comment.")
-        check_new(comment, actor_id, self._clock())
+        check_new(comment, actor_id, now := self._clock())
         comment.author_id = actor_id
         comment.ClearField("update_time")
         sight = await self._access.of_actor(actor_id, comment.post_id, comment.parent_comment_id)
         try:
+            check_not_backdated(comment, now)
             sight.require_may_answer()
         except ApiError:
-            # A retry must succeed even if its author has lost sight of the post since.
+            # A retry must succeed even if its time has passed, or its author can't see the post.
             # As a write, because it acknowledges one, which must have reached the standby.
             stored = await self._database.write(store.get_comment, comment.comment_id)
             if not (stored and stored.author_id == actor_id):
                 raise
             is_same = stored.fingerprint == fingerprint(as_sent(comment))
             return _created(comment, Added.as_retry(stored.body, is_same))
-        draft = threads.Draft.of(comment, sight.post(), self._clock())
+        draft = threads.Draft.of(comment, sight.post(), now)
         return _created(comment, await self._add(draft))
 
     async def update(self, actor_id: str, values: Comment, paths: Sequence[str]) -> Comment:
@@ -132,12 +147,12 @@ class Comments:
             request.parent_comment_id,
         )
 
-        pacer = Pacer()
+        search = _Search()
 
         async def is_listed(sight: Sight, row: StoredComment | None) -> bool:
             if not (row and row.post_id == post_id):
                 return False
-            return sight.sees(row) or await self._leads_on(sight, row, pacer)
+            return sight.sees(row) or await self._leads_on(sight, row, search)
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[CommentItem]:
             rows = await self._database.read(store.listed_after, post_id, parent_id, cursor, limit)
@@ -158,13 +173,16 @@ class Comments:
                 item = _item(sight, row, *each) if is_shown else None
                 yield Cursor(position=row.micros, last_id=row.comment_id), item
 
-        return await self._pages.fill(request, (post_id, parent_id), scan, Cursor())
+        return await self._pages.fill(
+            request, (post_id, parent_id), scan, Cursor(), search.is_spent
+        )
 
-    async def _leads_on(self, sight: Sight, hidden: StoredComment, pacer: Pacer) -> bool:
+    async def _leads_on(self, sight: Sight, hidden: StoredComment, search: _Search) -> bool:
         """Whether the viewer may see any comment under this one."""
         for limit in (_FIRST_SEARCHED_REPLIES, MOST_SEARCHED_REPLIES):
-            await pacer.rest()
+            await search.pacer.rest()
             found = await self._database.read(trees.subtree, hidden.comment_id, limit)
+            search.work += 100 + len(found)
             for user_ids in chunks({id_ for id_, shows in found if shows}, BATCH_SOURCES):
                 people = await self._access.about_people(sight, user_ids)
                 if any(map(people.sees_comments_by, user_ids)):

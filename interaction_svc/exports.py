@@ -53,7 +53,7 @@ class InteractionExport:
                 row = ReactionRow(user_id=user_id, kind=kind, create_time=timestamp(micros))
                 row.post_id = comment.post_id if comment else source_id(ref)
                 row.comment_id = comment.comment_id if comment else ""
-                clamp_to_present(row.create_time, self._clock())
+                clamp_to_present(row, self._clock())
                 rows.append(row)
         post_ids, deleted = await self._what_is_left(rows, {row.user_id for row in rows})
         return [r for r in rows if r.post_id in post_ids and user_source(r.user_id) not in deleted]
@@ -75,7 +75,7 @@ class InteractionExport:
                         standing=STANDING_DELETED,
                     )
                 )
-            clamp_to_present(rows[-1].create_time, self._clock())
+            clamp_to_present(rows[-1], self._clock())
         return rows
 
     async def _what_is_left(

@@ -61,5 +61,5 @@ class PostExport:
             else:
                 time = timestamp(key_millis(record.key) * 1000)
                 rows.append(Post(post_id=post_id, create_time=time, standing=STANDING_DELETED))
-            clamp_to_present(rows[-1].create_time, self._clock())
+            clamp_to_present(rows[-1], self._clock())
         return rows

@@ -1,7 +1,6 @@
 """Reports, appeals and the audit trail, with the graph's word on who may use them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import grpc
@@ -185,11 +184,10 @@ class Moderation:
         """What the reporter could see but for a block, so that blocking a victim is no escape."""
         item = (await self._reported.load([ref])).get(ref)
         actor, profiles = await self._facts.actor(request.actor_id, item.profiles if item else ())
-        unblocked = replace(actor, blocks=frozenset())
         if (
             item
             and not item.is_removed
-            and may_see_comment(unblocked, item.origin, item.author, profiles)
+            and may_see_comment(actor.but_for_blocks(), item.origin, item.author, profiles)
         ):
             return item
         raise NotFound("comment" if request.comment_id else "post", source_id(ref))

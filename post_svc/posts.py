@@ -8,7 +8,7 @@ from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
 from circulo_core.batching import Batcher
 from circulo_core.clock import Clock
-from circulo_core.content import check_new, check_post
+from circulo_core.content import check_new, check_not_backdated, check_post
 from circulo_core.database import Database
 from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.graph_facts import GraphFacts
@@ -39,7 +39,7 @@ class Posts:
 
     async def create(self, actor_id: str, post: Post) -> Post:
         check_post(post)
-        check_new(post, actor_id, self._clock())
+        check_new(post, actor_id, now := self._clock())
         post.author_id = actor_id
         post.ClearField("update_time")
         source = post_source(actor_id, post.community_id)
@@ -49,16 +49,21 @@ class Posts:
             raise NotFound(
                 *(("community", post.community_id) if post.community_id else ("actor", actor_id))
             )
-        draft = drafts.draft(post, profile, self._clock())
-        if source in actor.sources:
-            return _created(post, await self._add(draft))
-        # A retry must succeed even if the author has left the community since.
-        # As a write, because it acknowledges one, which must have reached the standby.
-        for record in (await self._database.write(store.records, [draft.post.post_id])).values():
-            return _created(
-                post, Added.as_retry(record.body, record.fingerprint == draft.fingerprint)
-            )
-        raise ApiError(Reason.NOT_A_MEMBER, f"only members may post in {post.community_id!r}")
+        draft = drafts.draft(post, profile, now)
+        try:
+            check_not_backdated(post, now)
+            if source not in actor.sources:
+                problem = f"only members may post in {post.community_id!r}"
+                raise ApiError(Reason.NOT_A_MEMBER, problem)
+        except ApiError:
+            # A retry must succeed even if its time has passed, or its author is no member now.
+            # As a write, because it acknowledges one, which must have reached the standby.
+            stored = await self._database.write(store.records, [draft.post.post_id])
+            if not (record := stored.get(draft.post.post_id)):
+                raise
+            is_same = record.fingerprint == draft.fingerprint
+            return _created(post, Added.as_retry(record.body, is_same))
+        return _created(post, await self._add(draft))
 
     async def update(self, actor_id: str, values: Post, paths: Sequence[str]) -> Post:
         record = await self._record(values.post_id)

@@ -36,6 +36,16 @@ def keep(connection: Connection, content: Post | Comment) -> str | None:
     return evidence_id
 
 
+def was_edited(connection: Connection, evidence_id: str | None, content: Post | Comment) -> bool:
+    """Whether the content now says something other than this copy of it does."""
+    copies = _read(connection, [evidence_id]).values() if evidence_id else ()
+    return any(
+        getattr(copy, name, None) != getattr(content, name, None)
+        for copy in copies
+        for name in ("text", "media", "tags", "custom")
+    )
+
+
 def of_reports(
     connection: Connection, now: float, rows: Sequence[Any]
 ) -> dict[str, Post | Comment]:

@@ -23,7 +23,7 @@ Record = Row[*tuple[Any, ...]]
 
 REPORTS_A_STEP = 1_000
 
-_put_removal = bulk.upsert(removals, replacing=("position", "create_micros"))
+_put_removal = bulk.upsert(removals, replacing=("position", "appeal_id", "create_micros"))
 
 
 def ids_of(ref: str) -> dict[str, Any]:
@@ -62,11 +62,16 @@ def _note_removal(connection: Connection, now: float, position: int, entry: Audi
         connection.execute(open_appeal.values(state=pb.REPORT_STATE_UPHELD, close_time=int(now)))
         connection.execute(removals.delete().where(removals.c.ref == ref))
     else:
-        _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD)
-        # An admin who takes a moderator's removal over takes its open appeal too.
-        connection.execute(open_appeal.values(community_id=""))
+        # Otherwise an owner could close reports about themself, by removing and restoring.
+        if entry.as_admin or entry.actor_id != entry.user_id:
+            _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD)
+        # An admin who takes a moderator's removal over takes its open appeal too. After a
+        # dismissed one, the author may appeal again, now to the admins.
+        is_appealed = connection.execute(open_appeal.values(community_id="")).rowcount
+        appeal_id = removal.appeal_id if removal and is_appealed else ""
         micros = entry.create_time.ToMicroseconds()
-        _put_removal(connection, [(ref, entry.user_id, entry.community_id, position, "", micros)])
+        row = ref, entry.user_id, entry.community_id, position, appeal_id, micros
+        _put_removal(connection, [row])
 
 
 def _close_reports(connection: Connection, now: float, ref: str, state: int) -> None:
@@ -108,21 +113,28 @@ def add_report(
     /,
     **row: str,
 ) -> Record:
-    """Takes `ref`, `user_id`, `community_id` and `reporter_id`."""
+    """Takes `ref`, `user_id`, `community_id` and `reporter_id`.
+
+    The reporter's open report is returned instead, unless the content has been edited since.
+    """
     theirs = _with_reason(reports).where(
         reports.c.ref == row["ref"],
         reports.c.state == REPORT_STATE_OPEN,
         reports.c.reporter_id == row["reporter_id"],
         reports.c.is_appeal == is_appeal,
     )
-    if not (found := connection.execute(theirs).first()):
-        (position,) = stamps.take(connection, now)
-        own = {"position": position, "report_id": str(uuid.uuid4()), "state": REPORT_STATE_OPEN}
-        own |= {"create_micros": true_micros(position, now), "is_appeal": is_appeal}
-        own["evidence_id"] = None if content is None else evidence.keep(connection, content)
-        connection.execute(reports.insert(), {**row, **own})
-        _keep_reason(connection, position, row["reporter_id"], row["user_id"], reason)
-    return found or connection.execute(theirs).one()
+    # The sum keeps the planner on the index of `ref`.
+    latest = theirs.order_by((reports.c.position + 0).desc()).limit(1)
+    found = connection.execute(latest).first()
+    if found and not (content and evidence.was_edited(connection, found.evidence_id, content)):
+        return found
+    (position,) = stamps.take(connection, now)
+    own = {"position": position, "report_id": str(uuid.uuid4()), "state": REPORT_STATE_OPEN}
+    own |= {"create_micros": true_micros(position, now), "is_appeal": is_appeal}
+    own["evidence_id"] = None if content is None else evidence.keep(connection, content)
+    connection.execute(reports.insert(), {**row, **own})
+    _keep_reason(connection, position, row["reporter_id"], row["user_id"], reason)
+    return connection.execute(latest).one()
 
 
 def add_appeal(

@@ -139,3 +139,25 @@ def test_someone_with_very_many_relations_is_loaded_in_parts(net, monkeypatch):
         net.post("f0", "new")
         net.wake_streams()
         assert ids(next(stream)) == ["new"]
+
+
+def test_a_burst_of_posts_that_would_take_too_many_entries_is_pulled(net, monkeypatch):
+    monkeypatch.setattr("fanout_svc.delivery.MOST_BURST_ENTRIES", 5)
+    net.follow("v", "a", "b")
+    net.home("v")
+    expected = [net.post("b", "single").post_id, *net.posts("a", "p", 7)[::-1]][::-1]
+    net.settle()
+    net.forget()
+    assert (net.stored("entries"), net.home("v")) == (1, expected)
+
+
+def test_a_page_of_comments_ends_early_after_many_searches_under_placeholders(net, monkeypatch):
+    monkeypatch.setattr("interaction_svc.comments.SEARCH_BUDGET", 250)
+    net.post("a", "p")
+    for number in range(6):
+        net.comment("b", "p", f"top{number}")
+        net.comment("b", "p", f"reply{number}", f"top{number}")
+    net.comment("c", "p", "visible")
+    net.Block(actor_id="v", user_id="b")
+    pages = net.pages("ListComments", viewer_id="v", post_id="p")
+    assert [len(page.items) for page in pages] == [0, 0, 1]

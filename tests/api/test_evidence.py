@@ -44,6 +44,14 @@ def test_it_outlives_an_edit_a_delete_and_a_suspension(net, what):
     assert texts(net, what) == [("cheap watches", ""), ("nice weather", "")]
 
 
+def test_reporting_again_after_an_edit_keeps_both_versions(net, what):
+    edit(net, what, "a threat")
+    for _ in range(2):
+        net.CreateReport(actor_id="v", **{f"{what}_id": "x"})
+    edit(net, what, "nice")
+    assert texts(net, what) == [("cheap watches", "nice"), ("a threat", "nice")]
+
+
 def test_it_goes_90_days_after_the_report_closes(net, what):
     edit(net, what, "nice weather")
     net.clock_offset += 200 * DAY

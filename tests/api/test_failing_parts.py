@@ -5,7 +5,11 @@ from threading import Event
 
 import pytest
 
-from circulo.feed.v1.feed_pb2 import DEGRADATION_INTERACTIONS, DEGRADATION_RANKING
+from circulo.feed.v1.feed_pb2 import (
+    DEGRADATION_FEED_STORE,
+    DEGRADATION_INTERACTIONS,
+    DEGRADATION_RANKING,
+)
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
 from circulo_core.clock import DAY
 from circulo_core.errors import Unavailable
@@ -31,13 +35,14 @@ def refuse(monkeypatch, net, *methods):
 
 @on_sqlite
 @pytest.mark.usefixtures("patient")
-def test_pages_stop_waiting_for_a_slow_interaction_service_and_stay_ranked(serve, monkeypatch):
+@pytest.mark.parametrize("delay", [0.3, 2])
+def test_pages_stop_waiting_for_slow_interactions_and_stay_ranked(serve, monkeypatch, delay):
     late_calls, is_slow, get_tallies = [], Event(), InteractionInternalServicer.GetTallies
 
     async def sometimes_late(self, request):
         if is_slow.is_set():
             late_calls.append(request)
-            await asyncio.sleep(2)
+            await asyncio.sleep(delay)
         return await get_tallies(self, request)
 
     monkeypatch.setattr(InteractionInternalServicer, "GetTallies", sometimes_late)
@@ -50,7 +55,7 @@ def test_pages_stop_waiting_for_a_slow_interaction_service_and_stay_ranked(serve
     for _ in range(PAGES):
         page = net.GetHomeFeed(viewer_id="v")
         assert (ids(page), page.order) == (["p0", "p2", "p1"], RANKED)
-        assert page.degradations == [DEGRADATION_INTERACTIONS]
+    assert page.degradations == [DEGRADATION_INTERACTIONS]
     assert len(late_calls) < PAGES / 2
     is_slow.clear()
     wait_for(lambda: not net.GetHomeFeed(viewer_id="v").degradations)
@@ -76,6 +81,18 @@ def test_pages_stop_waiting_for_a_slow_ranker(serve, monkeypatch):
         assert flags == {(DEGRADATION_RANKING,)}
         assert len(calls) < PAGES / 2
         wait_for(lambda: net.GetHomeFeed(viewer_id="v").order == RANKED)
+
+
+@pytest.mark.parametrize("method", ["read_feeds", "write_lease"])
+def test_pages_leave_a_feed_store_alone_that_answers_only_the_poll(net, monkeypatch, method):
+    with monkeypatch.context() as patch:
+        refuse(patch, net, method)
+        assert net.GetHomeFeed(viewer_id="v").degradations == [DEGRADATION_FEED_STORE]
+        with pytest.raises(Unavailable):
+            net.step("feed store poll")
+    assert net.GetHomeFeed(viewer_id="a").degradations == [DEGRADATION_FEED_STORE]
+    net.step("feed store poll")
+    assert net.GetHomeFeed(viewer_id="a").degradations == []
 
 
 def test_an_empty_feed_store_that_refuses_writes_causes_one_reset(net, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from circulo.graph.v1.community_pb2 import MEMBERSHIP_STATE_ACTIVE, ROLE_MODERATOR, ROLE_OWNER
 from circulo.graph.v1.follow_pb2 import FOLLOW_STATE_ACTIVE, FOLLOW_STATE_PENDING
-from tests.api.test_moderation import ADMIN, trail
+from tests.api.test_moderation import ADMIN, queue, trail
 from tests.client import at, refused
 from tests.tokens import SECRET, token
 
@@ -135,6 +135,51 @@ def test_a_block_stops_no_report_and_the_answer_holds_no_content(net, blocker, b
 
 
 @either_blocks
+def test_a_follower_can_still_report_what_they_saw_before_a_block(net, blocker, blocked):
+    net.update("UpdateUser", "user", "a", is_private=True)
+    net.follow("v", "a")
+    net.Follow(actor_id="b", user_id="a")
+    net.post("a", "p")
+    net.Block(actor_id=blocker, user_id=blocked)
+    net.Block(actor_id="a", user_id="b")
+    assert net.CreateReport(actor_id="v", post_id="p").report.post_id == "p"
+    net.Unblock(actor_id=blocker, user_id=blocked)
+    for outsider in "vb":
+        with refused("NOT_FOUND"):
+            net.CreateReport(actor_id=outsider, post_id="p")
+
+
+def test_an_owner_cannot_close_reports_about_themself_by_removing_and_restoring(net):
+    net.community("g", "c", "v")
+    net.post("c", "p", community_id="g")
+    net.CreateReport(actor_id="v", post_id="p")
+    net.RemovePost(actor_id="c", post_id="p")
+    net.RestorePost(actor_id="c", post_id="p")
+    assert [report.post_id for report in queue(net, "staff")] == ["p"]
+
+
+def test_an_admins_removal_can_be_appealed_after_a_moderator_dismissed_an_appeal(net):
+    net.community("g", "c", "a")
+    net.post("a", "p", community_id="g")
+    net.RemovePost(actor_id="c", post_id="p")
+    first = net.CreateAppeal(actor_id="a", post_id="p").report
+    net.ResolveReport(actor_id="c", report_id=first.report_id)
+    net.RemovePost(post_id="p", **ADMIN)
+    second = net.CreateAppeal(actor_id="a", post_id="p").report
+    assert [report.report_id for report in queue(net, "staff")] == [second.report_id]
+
+
+def test_an_admin_can_give_a_closed_community_to_someone_who_asked_to_join(net):
+    net.community("g", "c", is_closed=True)
+    net.JoinCommunity(actor_id="v", community_id="g")
+    net.SuspendUser(user_id="c")
+    net.SetMemberRole(community_id="g", user_id="v", role=ROLE_OWNER, **ADMIN)
+    net.RemoveMember(community_id="g", user_id="c", ban=True, **ADMIN)
+    assert roles(net) == {"v": ROLE_OWNER}
+    assert net.GetCommunity(viewer_id="v", community_id="g").community.member_count == 1
+
+
+@either_blocks
 def test_a_posts_author_deletes_a_comment_under_it_despite_a_block(net, blocker, blocked):
     net.post("v", "p")
     net.comment("a", "p", "k")
@@ -241,3 +286,7 @@ def test_a_user_token_cannot_backdate(serve):
         with refused("PERMISSION_DENIED", "SCOPE_REQUIRED", naming="create_time"):
             write()
     assert (net.home("a"), net.thread("a", "p")) == (["p"], [])
+    soon = {"create_time": at(net.now() + 60)}
+    created = net.post("a", "q", **soon), net.comment("a", "p", "k", **soon)
+    net.clock_offset += 120
+    assert (net.post("a", "q", **soon), net.comment("a", "p", "k", **soon)) == created

@@ -109,6 +109,7 @@ def test_what_was_written_while_the_clock_was_ahead_exports_and_imports(net, ser
         assert run_import(kind, path, ImportOptions(), there, as_json=True), kind
     assert {new.item("v", post_id).comment_count for post_id in new.home("a")} == {1}
     assert sorted(new.home("a")) == ["after", "during"]
+    assert new.item("v", "during").post.update_time.ToSeconds() < new.now() + 600
 
 
 def test_only_a_full_export_has_what_was_reported(net, tmp_path):

@@ -35,6 +35,8 @@ class Definition:
     deleted: set = field(default_factory=set)
     follows: dict = field(default_factory=dict)
     blocks: set = field(default_factory=set)
+    # Each active follow that a block ended, with that block, for as long as it lasts.
+    ended_by_block: dict = field(default_factory=dict)
     mutes: set = field(default_factory=set)
     # (community, user) -> (state, role), longest-standing first.
     members: dict = field(default_factory=dict)
@@ -88,6 +90,8 @@ class Definition:
             is_open = not self.communities[post.community] and post.visibility != COMMUNITY
         else:
             is_open = not self.users[post.author] and post.visibility != FOLLOWERS
+        if despite_blocks and not post.community and (viewer, post.author) in self.ended_by_block:
+            return True
         return is_open or self.is_insider(viewer, post.community, post.author)
 
     def visible(self, viewer):
@@ -174,11 +178,13 @@ class Definition:
     def Block(self, actor_id, user_id):
         pair = self._pair(actor_id, user_id, or_suspended=True)
         self.blocks.add(pair)
-        self.follows.pop(pair, None)
-        self.follows.pop(pair[::-1], None)
+        for follow in pair, pair[::-1]:
+            if self.follows.pop(follow, None) == ACTIVE:
+                self.ended_by_block[follow] = pair
 
     def Unblock(self, actor_id, user_id):
-        self.blocks.discard(self._pair(actor_id, user_id, or_deleted=True))
+        self.blocks.discard(pair := self._pair(actor_id, user_id, or_deleted=True))
+        self.ended_by_block = {f: b for f, b in self.ended_by_block.items() if b != pair}
 
     def Mute(self, actor_id, user_id):
         self.mutes.add(self._pair(actor_id, user_id, or_suspended=True))
@@ -255,7 +261,8 @@ class Definition:
 
     def SetMemberRole(self, actor_id, community_id, user_id, role, as_admin=False):
         self._as(actor_id, community_id, OWNER, as_admin)
-        need(user_id in self.users and self.state(community_id, user_id) == ACTIVE, "NOT_FOUND")
+        states = (ACTIVE, PENDING) if as_admin else (ACTIVE,)
+        need(user_id in self.users and self.state(community_id, user_id) in states, "NOT_FOUND")
         need(self.is_there(user_id) or role <= self.role(community_id, user_id), "NOT_FOUND")
         if role != OWNER:
             self._keep_owner(community_id, user_id)

@@ -27,8 +27,8 @@ class SocialDefinition(Definition):
     comments: dict = field(default_factory=dict)
     reactions: dict = field(default_factory=dict)
     post_mentions: dict = field(default_factory=dict)
-    # (reporter, post or comment) -> its author, and its text at that time. All of these are open.
-    reports: dict = field(default_factory=dict)
+    # The open ones, oldest first: the reporter, the post or comment, its author, and its text then.
+    reports: list = field(default_factory=list)
     # (user, kind, about, actor) -> whether it is unread.
     acts: dict = field(default_factory=dict)
 
@@ -161,24 +161,25 @@ class SocialDefinition(Definition):
         before, own = self.removed.get(id_, 0), 1 + as_admin
         need(remove or before <= own, "PERMISSION_DENIED")
         self.removed[id_] = max(before, own) if remove else 0
-        if self.removed[id_] > before:
+        if self.removed[id_] > before and (as_admin or actor_id != self.author_of(id_)):
             self.resolve(id_)
 
     def report(self, actor_id, id_):
         self.acting(actor_id)
         need(self.sees(actor_id, id_, despite_blocks=True), "NOT_FOUND")
-        self.reports.setdefault(
-            (actor_id, id_), (self.author_of(id_), (self.comments.get(id_) or self.posts[id_]).text)
-        )
+        text = (self.comments.get(id_) or self.posts[id_]).text
+        earlier = [report[3] for report in self.reports if report[:2] == (actor_id, id_)]
+        if earlier[-1:] != [text]:
+            self.reports.append((actor_id, id_, self.author_of(id_), text))
 
     def resolve(self, id_):
-        self.reports = {key: value for key, value in self.reports.items() if key[1] != id_}
+        self.reports = [report for report in self.reports if report[1] != id_]
 
     def queue(self):
         """Each open report's reporter and target, and the text that is kept of it, oldest first."""
         return [
-            (*key, text if author in self.users else "")
-            for key, (author, text) in self.reports.items()
+            (reporter, id_, text if author in self.users else "")
+            for reporter, id_, author, text in self.reports
         ]
 
     def reactions_to(self, id_):

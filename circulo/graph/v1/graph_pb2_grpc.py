@@ -446,8 +446,9 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetMemberRole(self, request, context):
-        """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
-        non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
+        """Sets an active member's role; an admin can also admit someone who has asked to join this way.
+        For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
+        if no owner would remain. Audited. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -160,8 +160,9 @@ class GraphServiceStub:
     PERMISSION_DENIED. Audited. Safe to retry.
     """
     SetMemberRole: _grpc.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]
-    """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
-    non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
+    """Sets an active member's role; an admin can also admit someone who has asked to join this way.
+    For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
+    if no owner would remain. Audited. Safe to retry.
     """
     ListMembers: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
@@ -304,8 +305,9 @@ class GraphServiceAsyncStub(GraphServiceStub):
     PERMISSION_DENIED. Audited. Safe to retry.
     """
     SetMemberRole: _aio.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]  # type: ignore[assignment]
-    """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
-    non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
+    """Sets an active member's role; an admin can also admit someone who has asked to join this way.
+    For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
+    if no owner would remain. Audited. Safe to retry.
     """
     ListMembers: _aio.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]  # type: ignore[assignment]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
@@ -625,8 +627,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.SetMemberRoleRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.SetMemberRoleResponse, _abc.Awaitable[_community_pb2.SetMemberRoleResponse]]:
-        """Sets an active member's role. For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a
-        non-member, FAILED_PRECONDITION if no owner would remain. Audited. Safe to retry.
+        """Sets an active member's role; an admin can also admit someone who has asked to join this way.
+        For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
+        if no owner would remain. Audited. Safe to retry.
         """
 
     @_abc_1.abstractmethod

@@ -108,7 +108,7 @@ class ModerationServiceServicer:
     def CreateReport(self, request, context):
         """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
         user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-        open, that one is returned.
+        open, that one is returned, unless the content has been edited since.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

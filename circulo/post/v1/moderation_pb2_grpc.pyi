@@ -49,7 +49,7 @@ class ModerationServiceStub:
     CreateReport: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.CreateReportRequest, _moderation_pb2.CreateReportResponse]
     """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
     user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-    open, that one is returned.
+    open, that one is returned, unless the content has been edited since.
     """
     ListReports: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ListReportsRequest, _moderation_pb2.ListReportsResponse]
     """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
@@ -94,7 +94,7 @@ class ModerationServiceAsyncStub(ModerationServiceStub):
     CreateReport: _aio.UnaryUnaryMultiCallable[_moderation_pb2.CreateReportRequest, _moderation_pb2.CreateReportResponse]  # type: ignore[assignment]
     """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
     user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-    open, that one is returned.
+    open, that one is returned, unless the content has been edited since.
     """
     ListReports: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ListReportsRequest, _moderation_pb2.ListReportsResponse]  # type: ignore[assignment]
     """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
@@ -154,7 +154,7 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_moderation_pb2.CreateReportResponse, _abc.Awaitable[_moderation_pb2.CreateReportResponse]]:
         """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
         user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-        open, that one is returned.
+        open, that one is returned, unless the content has been edited since.
         """
 
     @_abc_1.abstractmethod

@@ -72,6 +72,7 @@ class Viewer(_message.Message):
     MODERATES_FIELD_NUMBER: _builtins.int
     IS_SUSPENDED_FIELD_NUMBER: _builtins.int
     OWNS_FIELD_NUMBER: _builtins.int
+    FOLLOWED_UNTIL_BLOCK_FIELD_NUMBER: _builtins.int
     exists: _builtins.bool
     """False for an unknown or deleted user."""
     subscriptions: _builtins.int
@@ -104,6 +105,10 @@ class Viewer(_message.Message):
     def owns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Those of `moderates` that they own. Not with `whole`."""
 
+    @_builtins.property
+    def followed_until_block(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Users whom the viewer followed until one of the two blocked the other. Not with `whole`."""
+
     def __init__(
         self,
         *,
@@ -117,10 +122,11 @@ class Viewer(_message.Message):
         moderates: _abc.Iterable[_builtins.str] | None = ...,
         is_suspended: _builtins.bool = ...,
         owns: _abc.Iterable[_builtins.str] | None = ...,
+        followed_until_block: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bans", b"bans", "blocks", b"blocks", "exists", b"exists", "is_over_limit", b"is_over_limit", "is_suspended", b"is_suspended", "moderates", b"moderates", "mutes", b"mutes", "owns", b"owns", "sources", b"sources", "subscriptions", b"subscriptions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bans", b"bans", "blocks", b"blocks", "exists", b"exists", "followed_until_block", b"followed_until_block", "is_over_limit", b"is_over_limit", "is_suspended", b"is_suspended", "moderates", b"moderates", "mutes", b"mutes", "owns", b"owns", "sources", b"sources", "subscriptions", b"subscriptions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
