@@ -40,14 +40,27 @@ def postgresql(folder: Path) -> Daemon | None:
     )
     if not initdb:
         return None
-    programs, data, port = Path(initdb).resolve().parent, folder / "postgresql", free_port()
-    data.mkdir()
+    options = ["--auth=trust", "--encoding=UTF8", "--no-locale"]
+    return _postgresql(folder, free_port(), Path(initdb).resolve(), options)
+
+
+def postgresql_standby(primary: Daemon, folder: Path, port: int) -> Daemon:
+    """A copy of a running server, which streams its changes until `pg_promote()` is called."""
+    backup = Path(primary.command[0]).with_name("pg_basebackup")
+    options = ["--host=127.0.0.1", f"--port={primary.port}", "--checkpoint=fast"]
+    return _postgresql(folder, port, backup, [*options, "--write-recovery-conf"])
+
+
+def _postgresql(folder: Path, port: int, creator: Path, options: list[str]) -> Daemon:
+    """`creator` is the program that fills the data folder."""
+    programs, data = creator.parent, folder / "postgresql"
+    data.mkdir(mode=0o700)
     # It refuses to run as root.
     if user := "nobody" if os.geteuid() == 0 else None:
         folder.chmod(0o711)
         shutil.chown(data, user)
-    options = ["--username=circulo", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-    subprocess.run([initdb, *options, data], user=user, cwd=folder, check=True, capture_output=True)
+    create = [str(creator), *options, "--username=circulo", "--no-sync", f"--pgdata={data}"]
+    subprocess.run(create, user=user, cwd=folder, check=True, capture_output=True)
 
     def is_ready(port: int) -> bool:
         probe = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port), "-U", "circulo"]

@@ -12,6 +12,8 @@ from tests.client import wait_for
 from tests.engines import missing
 from tests.server import Server
 
+pytest.register_assert_rewrite("tests.lost_writes")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _leave_nothing():

@@ -1,8 +1,5 @@
 """Takes one rule of the protocol out at a time. A model test that still passed would be blind."""
 
-import inspect
-import textwrap
-
 import pytest
 
 from fanout_svc.delivery import Delivery
@@ -12,6 +9,7 @@ from feed_svc.backlog import Backlog
 from feed_svc.changes import Changes
 from feed_svc.remembered import Arrivals, RememberedFeeds
 from feed_svc.timelines import Timelines
+from tests.model.rewriting import rewrite
 from tests.model.run import run_histories
 
 # The function's owner and name, the text that is the rule, and what stands in for it.
@@ -56,13 +54,6 @@ RULES = {
 @pytest.mark.long
 @pytest.mark.parametrize("rule", RULES)
 def test_the_model_test_fails_without(monkeypatch, rule):
-    owner, name, text, replacement = RULES[rule]
-    function = getattr(owner, name)
-    source = textwrap.dedent(inspect.getsource(function))
-    assert source.count(text) == 1
-    defined = {}
-    exec(source.replace(text, replacement), function.__globals__, defined)
-    monkeypatch.setattr(owner, name, defined[name])
-
+    rewrite(monkeypatch, *RULES[rule])
     with pytest.raises(AssertionError):
         run_histories(monkeypatch, histories=150, steps=120, from_seed=2)

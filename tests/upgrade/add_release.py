@@ -1,7 +1,7 @@
 """Adds a release's fixture to `releases/`: `python -m tests.upgrade.add_release COMMIT`.
 
-That commit's code writes the data, with this interpreter's packages. It needs pg_dump, and a
-PostgreSQL server in CIRCULO_TEST_DATABASE_URL, which `python -m dev.with_engines` provides.
+That commit's code writes the data, with this interpreter's packages. It needs pg_dump, and the
+PostgreSQL and Cassandra servers that `python -m dev.with_engines` provides.
 """
 
 import argparse

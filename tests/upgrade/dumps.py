@@ -1,14 +1,16 @@
-"""Saves a server's stores as plain SQL, and loads them again."""
+"""Saves a server's stores as plain SQL and CQL, and loads them again."""
 
 import re
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+import uuid
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import asyncpg
 
+from circulo_core.feedstore import cql_tables
 from tests import engines
 from tests.loop import run
 
@@ -19,6 +21,8 @@ _NOT_DATA = re.compile(r"^(--|\\|SET |SELECT pg_catalog\.set_config|CREATE SCHEM
 def save(settings, folder):
     if settings.database_url:
         (folder / "all.sql").write_text(_dump_postgresql(settings.database_url), "utf-8")
+    if settings.scylla_hosts:
+        (folder / "keyspace.cql").write_text("".join(_dump_keyspace()), "utf-8")
     for path in settings.data_dir.glob("*.sqlite"):
         with closing(sqlite3.connect(path)) as database:
             (folder / f"{path.stem}.sql").write_text("".join(_dump_sqlite(database)), "utf-8")
@@ -33,6 +37,22 @@ def load(folder, data_dir, database_url=""):
         else:
             with closing(sqlite3.connect(data_dir / f"{path.stem}.sqlite")) as database:
                 database.executescript(f"BEGIN; {script} COMMIT;")
+
+
+@contextmanager
+def loaded_keyspace(folder):
+    """Gives the settings of a new keyspace, which holds what `save` wrote."""
+    name = f"test_{uuid.uuid4().hex}"
+    settings = engines.scylla_settings(name)
+    copies = settings.get("scylla_replication", 1)
+    replication = {"class": "NetworkTopologyStrategy", "replication_factor": copies}
+    engines.cql(f"CREATE KEYSPACE {name} WITH replication = {replication}")
+    try:
+        for statement in (folder / "keyspace.cql").read_text("utf-8").splitlines():
+            engines.cql(statement.replace("{}", name))
+        yield settings
+    finally:
+        engines.cql(f"DROP KEYSPACE {name}")
 
 
 async def _execute(url, script):
@@ -50,6 +70,17 @@ def _dump_postgresql(url):
     options = ["--no-owner", "--no-privileges", "--rows-per-insert=1000", f"--schema={schema}"]
     dump = subprocess.check_output([program, *options, engines.given("database_url")])
     return _NOT_DATA.sub("", dump.decode().replace(f"{schema}.", ""))
+
+
+def _dump_keyspace():
+    """A statement to a line. The release's own make the tables: DESCRIBE's suit only one engine."""
+    for statements in [[cql_tables.VERSIONS], *cql_tables.MIGRATIONS]:
+        for statement in statements:
+            yield " ".join(statement.split()) + "\n"
+    for table in ["version", *(f"feed_{name}" for name in engines.CQL_TABLES)]:
+        for (row,) in engines.cql(f"SELECT JSON * FROM {{}}.{table}"):
+            # Any later write must win, even by the tests' clock, which is in the past.
+            yield f"INSERT INTO {{}}.{table} JSON $${row}$$ USING TIMESTAMP 1\n"
 
 
 def _dump_sqlite(database):

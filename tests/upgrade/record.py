@@ -7,13 +7,18 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from circulo_core.feedstore import tables as feed_tables
 from tests import engines
 from tests.client import RPCS, request_type
 from tests.upgrade import dumps, network, questions
 from tests.upgrade.replay import ServerInThePast, answer, as_json
 
-# On SQLite one process runs fan-out, and so it has no heartbeat.
-_MAY_BE_EMPTY = {"sqlite": {"fanout_workers"}, "postgresql": set()}
+_MAY_BE_EMPTY = {
+    # One process runs fan-out, and so it has no heartbeat.
+    "sqlite": {"fanout_workers"},
+    # PostgreSQL's feed store is unused beside the keyspace.
+    "cassandra": set(feed_tables.metadata.tables),
+}
 
 
 class RecordingServer(ServerInThePast):
@@ -36,11 +41,13 @@ def record(engine, folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     with TemporaryDirectory() as data_dir, engines.empty_stores(engine) as stores:
+        # Redis keeps nothing, and a step of the job that listens to it waits for a message.
+        stores.pop("redis_url", None)
         with closing(RecordingServer(Path(data_dir), **stores)) as server:
             tokens = network.write(server)
             assert server.clock_offset < 0
             empty = {table for table, rows in server.every_row().items() if not rows}
-            assert empty <= _MAY_BE_EMPTY[engine], f"network.py leaves {empty} empty"
+            assert empty <= _MAY_BE_EMPTY.get(engine, set()), f"network.py leaves {empty} empty"
         dumps.save(server.settings, folder)
         with closing(ServerInThePast(Path(data_dir), **stores)) as restarted:
             calls = _ask(restarted, tokens, server.creates)
@@ -86,7 +93,7 @@ def _known_fields():
 if __name__ == "__main__":
     release = Path(sys.argv[1])
     try:
-        for name in engines.SQL_ENGINES:
+        for name in engines.ENGINES:
             record(name, release / name)
     finally:
         engines.drop_everything()

@@ -34,10 +34,12 @@ def release(request):
 @pytest.fixture
 def net(release, engine, tmp_path):
     with ExitStack() as stack:
-        url = stack.enter_context(engines.empty_database()) if engine == "postgresql" else ""
+        url = stack.enter_context(engines.empty_database()) if engine != "sqlite" else ""
         stores = {"data_dir": tmp_path / "data", "database_url": url}
         dumps.load(release / engine, **stores)
-        run(migrate(StoreSettings(**stores, call_timeout=60)))
+        if engine == "cassandra":
+            stores |= stack.enter_context(dumps.loaded_keyspace(release / engine))
+        run(migrate(StoreSettings(**stores | {"call_timeout": 60})))
         yield stack.enter_context(closing(ServerInThePast(**stores)))
 
 
@@ -70,6 +72,7 @@ def check(net, release):
     return check
 
 
+@pytest.mark.parametrize("engine", engines.ENGINES)
 def test_reads_get_the_same_answers_before_and_after_the_jobs(net, recorded, check):
     def tables_to_erase():
         found = net.every_row().items()
@@ -90,6 +93,7 @@ def test_old_tokens_work_and_retried_creates_are_recognized(net, recorded, check
     check(recorded["retries"])
 
 
+@pytest.mark.parametrize("engine", engines.ENGINES)
 def test_new_writes_join_the_old_data(net):
     # The release's unfinished work is still waiting, so old and new events are consumed together.
     before = net.home("ann")

@@ -1,0 +1,1243 @@
+CREATE TABLE comment_mentions (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    comment_id text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE comments (
+    comment_id text NOT NULL COLLATE pg_catalog."C",
+    post_id text NOT NULL COLLATE pg_catalog."C",
+    parent_id text NOT NULL COLLATE pg_catalog."C",
+    author_id text NOT NULL COLLATE pg_catalog."C",
+    micros bigint NOT NULL,
+    depth smallint NOT NULL,
+    is_listed boolean NOT NULL,
+    removed_by smallint NOT NULL,
+    fingerprint bytea NOT NULL,
+    traits bytea NOT NULL,
+    body bytea NOT NULL
+);
+CREATE TABLE communities (
+    id text NOT NULL COLLATE pg_catalog."C",
+    display_name text,
+    description text,
+    avatar_url text,
+    is_closed boolean,
+    custom bytea,
+    member_count bigint DEFAULT 0 NOT NULL,
+    fingerprint bytea,
+    is_deleted boolean DEFAULT false NOT NULL,
+    is_suspended boolean DEFAULT false NOT NULL
+);
+CREATE TABLE edges (
+    from_id text NOT NULL COLLATE pg_catalog."C",
+    kind smallint NOT NULL,
+    to_id text NOT NULL COLLATE pg_catalog."C",
+    state smallint NOT NULL,
+    role smallint NOT NULL,
+    since bigint NOT NULL
+);
+CREATE TABLE fanout_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE fanout_policy (
+    push_threshold bigint NOT NULL,
+    paused boolean NOT NULL,
+    adaptive boolean DEFAULT false NOT NULL
+);
+CREATE TABLE fanout_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE fanout_workers (
+    id text NOT NULL COLLATE pg_catalog."C",
+    beat_time bigint NOT NULL
+);
+CREATE TABLE feed_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE feed_covers (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    cover bytea NOT NULL,
+    expire_time bigint NOT NULL
+);
+CREATE TABLE feed_delivered (
+    shard integer NOT NULL,
+    "position" bigint NOT NULL,
+    version bigint NOT NULL
+);
+CREATE TABLE feed_entries (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    key bigint NOT NULL,
+    expire_time bigint NOT NULL
+);
+CREATE TABLE feed_leases (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    lease_id bigint NOT NULL,
+    expire_time bigint NOT NULL
+);
+CREATE TABLE feed_marks (
+    source text NOT NULL COLLATE pg_catalog."C",
+    expire_time bigint NOT NULL
+);
+CREATE TABLE feed_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE feedstore_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE feedstore_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE graph_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE graph_log (
+    "position" bigint NOT NULL,
+    append_time bigint NOT NULL,
+    event bytea NOT NULL
+);
+CREATE TABLE graph_log_head (
+    "position" bigint NOT NULL
+);
+CREATE TABLE graph_stamps (
+    last bigint NOT NULL
+);
+CREATE TABLE graph_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE interaction_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE interaction_counts (
+    ref text NOT NULL COLLATE pg_catalog."C",
+    reactions bigint NOT NULL,
+    comments bigint NOT NULL
+);
+CREATE TABLE interaction_decisions (
+    "position" bigint NOT NULL,
+    entry bytea NOT NULL
+);
+CREATE TABLE interaction_deltas (
+    ref text NOT NULL COLLATE pg_catalog."C",
+    reactions bigint NOT NULL,
+    comments bigint NOT NULL
+);
+CREATE TABLE interaction_log (
+    "position" bigint NOT NULL,
+    append_time bigint NOT NULL,
+    event bytea NOT NULL
+);
+CREATE TABLE interaction_log_head (
+    "position" bigint NOT NULL
+);
+CREATE TABLE interaction_places (
+    log text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    scan text
+);
+CREATE TABLE interaction_stamps (
+    last bigint NOT NULL
+);
+CREATE TABLE interaction_tombstones (
+    name text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    is_erased boolean NOT NULL
+);
+CREATE TABLE interaction_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE moderation_audit (
+    "position" bigint NOT NULL,
+    entry_id text NOT NULL COLLATE pg_catalog."C",
+    community_id text NOT NULL COLLATE pg_catalog."C",
+    entry bytea NOT NULL
+);
+CREATE TABLE moderation_reasons (
+    "position" bigint NOT NULL,
+    writer_id text NOT NULL COLLATE pg_catalog."C",
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    reason text NOT NULL
+);
+CREATE TABLE moderation_removals (
+    ref text NOT NULL COLLATE pg_catalog."C",
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    community_id text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    appeal_id text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE moderation_reports (
+    "position" bigint NOT NULL,
+    report_id text NOT NULL COLLATE pg_catalog."C",
+    ref text NOT NULL COLLATE pg_catalog."C",
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    community_id text NOT NULL COLLATE pg_catalog."C",
+    reporter_id text NOT NULL COLLATE pg_catalog."C",
+    is_appeal boolean NOT NULL,
+    state smallint NOT NULL
+);
+CREATE TABLE notification_acts (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    ref text NOT NULL COLLATE pg_catalog."C",
+    kind smallint NOT NULL,
+    actor_id text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    millis bigint NOT NULL
+);
+CREATE TABLE notification_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE notification_marks (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL
+);
+CREATE TABLE notification_places (
+    log text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    scan text
+);
+CREATE TABLE notification_stamps (
+    last bigint NOT NULL
+);
+CREATE TABLE notification_tombstones (
+    name text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    is_erased boolean NOT NULL
+);
+CREATE TABLE notification_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE post_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE post_bodies (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+)
+PARTITION BY RANGE (key);
+CREATE TABLE post_bodies_2019_02 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_01 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_02 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_03 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_04 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_05 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_06 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_08 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_09 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_10 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_11 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2025_12 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_bodies_2026_06 (
+    key bigint NOT NULL,
+    "position" bigint NOT NULL,
+    body bytea NOT NULL,
+    removed_by smallint DEFAULT 0 NOT NULL
+);
+CREATE TABLE post_heads (
+    timeline text NOT NULL COLLATE pg_catalog."C",
+    key bigint NOT NULL
+);
+CREATE TABLE post_ids (
+    key bigint NOT NULL,
+    post_id text NOT NULL COLLATE pg_catalog."C",
+    author_id text NOT NULL COLLATE pg_catalog."C",
+    fingerprint bytea
+);
+CREATE TABLE post_log (
+    "position" bigint NOT NULL,
+    append_time bigint NOT NULL,
+    event bytea NOT NULL
+);
+CREATE TABLE post_log_head (
+    "position" bigint NOT NULL,
+    high_key bigint NOT NULL,
+    epoch bigint NOT NULL
+);
+CREATE TABLE post_mentions (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    key bigint NOT NULL
+);
+CREATE TABLE post_places (
+    log text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    scan text
+);
+CREATE TABLE post_stamps (
+    last bigint NOT NULL
+);
+CREATE TABLE post_timelines (
+    timeline text NOT NULL COLLATE pg_catalog."C",
+    key bigint NOT NULL
+);
+CREATE TABLE post_tombstones (
+    name text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    is_erased boolean NOT NULL
+);
+CREATE TABLE post_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE reactions (
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    ref text NOT NULL COLLATE pg_catalog."C",
+    kind text NOT NULL,
+    micros bigint NOT NULL,
+    traits bytea NOT NULL
+);
+CREATE TABLE search_alembic (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE search_communities (
+    rowid bigint NOT NULL,
+    terms tsvector NOT NULL
+);
+CREATE TABLE search_names (
+    source text NOT NULL COLLATE pg_catalog."C",
+    key bigint NOT NULL
+);
+CREATE TABLE search_places (
+    log text NOT NULL COLLATE pg_catalog."C",
+    "position" bigint NOT NULL,
+    scan text
+);
+CREATE TABLE search_posts (
+    rowid bigint NOT NULL,
+    terms tsvector NOT NULL
+);
+CREATE TABLE search_users (
+    rowid bigint NOT NULL,
+    terms tsvector NOT NULL
+);
+CREATE TABLE search_version (
+    number integer NOT NULL,
+    oldest_server integer NOT NULL
+);
+CREATE TABLE serving_policy (
+    policy bytea NOT NULL
+);
+CREATE TABLE tombstones (
+    source text NOT NULL COLLATE pg_catalog."C",
+    delete_time bigint NOT NULL,
+    is_unlinked boolean NOT NULL,
+    "position" bigint DEFAULT 0 NOT NULL
+);
+CREATE TABLE users (
+    id text NOT NULL COLLATE pg_catalog."C",
+    display_name text,
+    avatar_url text,
+    is_private boolean,
+    custom bytea,
+    follower_count bigint DEFAULT 0 NOT NULL,
+    following_count bigint DEFAULT 0 NOT NULL,
+    subscriptions bigint DEFAULT 0 NOT NULL,
+    fingerprint bytea,
+    is_deleted boolean DEFAULT false NOT NULL,
+    is_suspended boolean DEFAULT false NOT NULL
+);
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2019_02 FOR VALUES FROM ('1624222413619200000') TO ('1626759128678400000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_01 FOR VALUES FROM ('1820002458009600000') TO ('1822810963968000000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_02 FOR VALUES FROM ('1822810963968000000') TO ('1825347679027200000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_03 FOR VALUES FROM ('1825347679027200000') TO ('1828156184985600000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_04 FOR VALUES FROM ('1828156184985600000') TO ('1830874093977600000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_05 FOR VALUES FROM ('1830874093977600000') TO ('1833682599936000000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_06 FOR VALUES FROM ('1833682599936000000') TO ('1836400508928000000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_08 FOR VALUES FROM ('1839209014886400000') TO ('1842017520844800000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_09 FOR VALUES FROM ('1842017520844800000') TO ('1844735429836800000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_10 FOR VALUES FROM ('1844735429836800000') TO ('1847543935795200000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_11 FOR VALUES FROM ('1847543935795200000') TO ('1850261844787200000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2025_12 FOR VALUES FROM ('1850261844787200000') TO ('1853070350745600000');
+ALTER TABLE ONLY post_bodies ATTACH PARTITION post_bodies_2026_06 FOR VALUES FROM ('1866750492672000000') TO ('1869468401664000000');
+INSERT INTO comment_mentions VALUES
+	('cy', 'top');
+INSERT INTO comments VALUES
+	('early', 'old1', '', 'cy', 1738368000000000, 0, true, 0, '\x62b81e1509ee20bc1d63aafced0804cb', '\x5e531c9dcb021f76', '\x0a056561726c7912046f6c6431220263792a0546697273743a060880c8f5bc0642060880c8f5bc06'),
+	('leaf', 'hello', 'middle', 'ann', 1781521344000001, 2, true, 0, '\xad76bdef7e0ab242a3aefa1ce8883b56', '\x', '\x0a046c656166120568656c6c6f1a066d6964646c652203616e6e2a0c74657874206f66206c6561663a0908c0b7bfd10610e807420908c0b7bfd10610e807'),
+	('middle', 'hello', 'top', 'cy', 1781521343000001, 1, true, 0, '\x', '\x', '\x'),
+	('top', 'hello', '', 'bob', 1781521342000001, 0, true, 0, '\x6ddcee866124a06845bcbcdcd1df8ccc', '\x35163b35cb021f76', '\x0a03746f70120568656c6c6f2203626f622a06456469746564320263793a0908beb7bfd10610e807420608c2b7bfd106'),
+	('to-gone', 'hello', 'of-gone', 'bob', 1781521349000001, 1, true, 0, '\x9de52d438a3e6e55523a87c434db5ad3', '\x35163b35cb021f76', '\x0a07746f2d676f6e65120568656c6c6f1a076f662d676f6e652203626f622a0f74657874206f6620746f2d676f6e653a0908c5b7bfd10610e807420908c5b7bfd10610e807'),
+	('of-leaver', 'hello', '', 'leaver', 1781521350000001, 0, true, 0, '\x28940b23ee6e01a5cb1e62c2da7aba30', '\x35163b35cb021f76', '\x0a096f662d6c6561766572120568656c6c6f22066c65617665722a087a616e7a696261723a0908c6b7bfd10610e807420908c6b7bfd10610e807'),
+	('reported', 'pattern', '', 'cy', 1781521352000001, 0, true, 0, '\x5a39667bd749d712f1d12aece221a08c', '\x', '\x0a087265706f7274656412077061747465726e220263792a1074657874206f66207265706f727465643a0908c8b7bfd10610e807420908c8b7bfd10610e807'),
+	('rude', 'pattern', '', 'cy', 1781521351000001, 0, false, 1, '\xabc3b948fc011d522db77f4d631f7c91', '\x', '\x0a047275646512077061747465726e220263792a0c74657874206f6620727564653a0908c7b7bfd10610e807420908c7b7bfd10610e807'),
+	('under-deleted', '', '', 'ann', 0, 0, false, 0, '\x', '\x', '\x'),
+	('of-gone', 'hello', '', '', 1781521348000001, 0, true, 0, '\x', '\x', '\x'),
+	('unread', 'newer', '', 'cy', 1781521390000001, 0, true, 0, '\xfbc0f3a822821c746ce22f8904b26ccf', '\x06d5d027cb021f76', '\x0a06756e7265616412056e65776572220263792a0e74657874206f6620756e726561643a0908eeb7bfd10610e807420908eeb7bfd10610e807'),
+	('ruder', 'pattern', '', 'bob', 1781521353000001, 0, false, 1, '\x2223b15c23834ce60983728db8394fe3', '\x25583130cb021f76', '\x0a05727564657212077061747465726e2203626f622a0d74657874206f662072756465723a0908c9b7bfd10610e807420908c9b7bfd10610e807');
+INSERT INTO communities VALUES
+	('den', '', 'Quiet', '', true, '\x0a120a05666c6f6f721209110000000000000040', 2, '\xd383a26c6af399fca6a458531a642895', false, false),
+	('knit', 'Knitting circle', '', '', false, '\x', 3, '\x81924e054955ddabfea72ab185da7d4a', false, false),
+	('defunct', NULL, NULL, NULL, NULL, NULL, 0, NULL, true, false);
+INSERT INTO edges VALUES
+	('ann', 1, 'bob', 1, 0, 1781521236000001),
+	('ann', 1, 'pia', 1, 0, 1781521238000001),
+	('ann', 1, 'loud', 1, 0, 1781521239000001),
+	('ann', 1, 'spammer', 1, 0, 1781521240000001),
+	('bob', 1, 'ann', 1, 0, 1781521244000001),
+	('cy', 1, 'ann', 1, 0, 1781521245000001),
+	('cy', 1, 'bob', 1, 0, 1781521246000001),
+	('fan0', 1, 'ann', 1, 0, 1781521248000001),
+	('fan1', 1, 'ann', 1, 0, 1781521249000001),
+	('fan2', 1, 'ann', 1, 0, 1781521250000001),
+	('fan3', 1, 'ann', 1, 0, 1781521251000001),
+	('fan4', 1, 'ann', 1, 0, 1781521252000001),
+	('fan5', 1, 'ann', 1, 0, 1781521253000001),
+	('fan6', 1, 'ann', 1, 0, 1781521254000001),
+	('fan7', 1, 'ann', 1, 0, 1781521255000001),
+	('fan8', 1, 'ann', 1, 0, 1781521256000001),
+	('fan9', 1, 'ann', 1, 0, 1781521257000001),
+	('fan10', 1, 'ann', 1, 0, 1781521258000001),
+	('fan11', 1, 'ann', 1, 0, 1781521259000001),
+	('fan12', 1, 'ann', 1, 0, 1781521260000001),
+	('fan13', 1, 'ann', 1, 0, 1781521261000001),
+	('bob', 1, 'pia', 2, 0, 1781521262000001),
+	('ann', 1, 'cy', 0, 0, 1781521263000001),
+	('ann', 3, 'loud', 1, 0, 1781521264000001),
+	('ann', 2, 'troll', 1, 0, 1781521265000001),
+	('ann', 1, 'troll', 0, 0, 1781521265000002),
+	('troll', 1, 'ann', 0, 0, 1781521265000003),
+	('bob', 1, 'loud', 0, 0, 1781521266000002),
+	('loud', 1, 'bob', 0, 0, 1781521266000003),
+	('bob', 2, 'loud', 0, 0, 1781521267000001),
+	('ann', 4, 'knit', 1, 3, 1781521268000001),
+	('cy', 4, 'knit', 1, 1, 1781521271000001),
+	('bob', 4, 'den', 1, 3, 1781521277000001),
+	('ann', 4, 'den', 1, 1, 1781521279000001),
+	('bob', 4, 'knit', 1, 2, 1781521269000001),
+	('troll', 4, 'knit', 3, 0, 1781521284000001),
+	('loud', 4, 'knit', 0, 0, 1781521285000001),
+	('cy', 4, 'den', 2, 0, 1781521286000001),
+	('cy', 1, 'named', 1, 0, 1781521287000001),
+	('newcomer', 1, 'bob', 1, 0, 1781521408000001);
+INSERT INTO fanout_alembic VALUES
+	('0002');
+INSERT INTO fanout_policy VALUES
+	(6, false, true);
+INSERT INTO fanout_version VALUES
+	(2, 0);
+INSERT INTO feed_alembic VALUES
+	('0001');
+INSERT INTO feed_version VALUES
+	(1, 0);
+INSERT INTO feedstore_alembic VALUES
+	('0001');
+INSERT INTO feedstore_version VALUES
+	(1, 0);
+INSERT INTO graph_alembic VALUES
+	('0002');
+INSERT INTO graph_log VALUES
+	(1, 1781521212, '\x0a03616e6e1205753a616e6e1a05753a616e6e'),
+	(2, 1781521213, '\x0a03626f621205753a626f621a05753a626f62'),
+	(3, 1781521214, '\x0a037069611205753a7069611a05753a706961'),
+	(4, 1781521215, '\x0a066c65617665721208753a6c65617665721a08753a6c6561766572'),
+	(5, 1781521216, '\x0a0263791204753a63791a04753a6379'),
+	(6, 1781521217, '\x0a0574726f6c6c1207753a74726f6c6c1a07753a74726f6c6c'),
+	(7, 1781521218, '\x0a046c6f75641206753a6c6f75641a06753a6c6f7564'),
+	(8, 1781521219, '\x0a077370616d6d65721209753a7370616d6d65721a09753a7370616d6d6572'),
+	(9, 1781521220, '\x0a04676f6e651206753a676f6e651a06753a676f6e65'),
+	(10, 1781521221, '\x0a0466616e301206753a66616e301a06753a66616e30'),
+	(11, 1781521222, '\x0a0466616e311206753a66616e311a06753a66616e31'),
+	(12, 1781521223, '\x0a0466616e321206753a66616e321a06753a66616e32'),
+	(13, 1781521224, '\x0a0466616e331206753a66616e331a06753a66616e33'),
+	(14, 1781521225, '\x0a0466616e341206753a66616e341a06753a66616e34'),
+	(15, 1781521226, '\x0a0466616e351206753a66616e351a06753a66616e35'),
+	(16, 1781521227, '\x0a0466616e361206753a66616e361a06753a66616e36'),
+	(17, 1781521228, '\x0a0466616e371206753a66616e371a06753a66616e37'),
+	(18, 1781521229, '\x0a0466616e381206753a66616e381a06753a66616e38'),
+	(19, 1781521230, '\x0a0466616e391206753a66616e391a06753a66616e39'),
+	(20, 1781521231, '\x0a0566616e31301207753a66616e31301a07753a66616e3130'),
+	(21, 1781521232, '\x0a0566616e31311207753a66616e31311a07753a66616e3131'),
+	(22, 1781521233, '\x0a0566616e31321207753a66616e31321a07753a66616e3132'),
+	(23, 1781521234, '\x0a0566616e31331207753a66616e31331a07753a66616e3133'),
+	(24, 1781521235, '\x0a0263791204753a63791a04753a6379'),
+	(25, 1781521236, '\x0a03616e6e1205753a616e6e1205753a626f62221308051203626f621a03616e6e28a080c3d7ec33'),
+	(26, 1781521237, '\x0a03616e6e2213080612037069611a03616e6e288888c3d7ec33'),
+	(27, 1781521238, '\x0a03616e6e1205753a616e6e1205753a706961221308071203616e6e1a0370696128f08fc3d7ec33'),
+	(28, 1781521239, '\x0a03616e6e1205753a616e6e1206753a6c6f75642214080512046c6f75641a03616e6e28d897c3d7ec33'),
+	(29, 1781521240, '\x0a03616e6e1205753a616e6e1209753a7370616d6d65722217080512077370616d6d65721a03616e6e28c09fc3d7ec33'),
+	(30, 1781521241, '\x0a03616e6e1205753a616e6e1206753a676f6e65221408051204676f6e651a03616e6e28a8a7c3d7ec33'),
+	(31, 1781521242, '\x0a03616e6e1205753a616e6e1208753a6c65617665722216080512066c65617665721a03616e6e2890afc3d7ec33'),
+	(32, 1781521243, '\x0a03616e6e1205753a616e6e1204753a637922120805120263791a03616e6e28f8b6c3d7ec33'),
+	(33, 1781521244, '\x0a03626f621205753a616e6e1205753a626f62221308051203616e6e1a03626f6228e0bec3d7ec33'),
+	(34, 1781521245, '\x0a0263791205753a616e6e1204753a6379221208051203616e6e1a02637928c8c6c3d7ec33'),
+	(35, 1781521246, '\x0a0263791204753a63791205753a626f62221208051203626f621a02637928b0cec3d7ec33'),
+	(36, 1781521247, '\x0a066c65617665721208753a6c65617665721205753a616e6e221608051203616e6e1a066c65617665722898d6c3d7ec33'),
+	(37, 1781521248, '\x0a0466616e301205753a616e6e1206753a66616e30221408051203616e6e1a0466616e302880dec3d7ec33'),
+	(38, 1781521249, '\x0a0466616e311205753a616e6e1206753a66616e31221408051203616e6e1a0466616e3128e8e5c3d7ec33'),
+	(39, 1781521250, '\x0a0466616e321205753a616e6e1206753a66616e32221408051203616e6e1a0466616e3228d0edc3d7ec33'),
+	(40, 1781521251, '\x0a0466616e331205753a616e6e1206753a66616e33221408051203616e6e1a0466616e3328b8f5c3d7ec33'),
+	(41, 1781521252, '\x0a0466616e341205753a616e6e1206753a66616e34221408051203616e6e1a0466616e3428a0fdc3d7ec33'),
+	(42, 1781521253, '\x0a0466616e351205753a616e6e1206753a66616e35221408051203616e6e1a0466616e35288885c4d7ec33'),
+	(43, 1781521254, '\x0a0466616e361205753a616e6e1206753a66616e36221408051203616e6e1a0466616e3628f08cc4d7ec33'),
+	(44, 1781521255, '\x0a0466616e371205753a616e6e1206753a66616e37221408051203616e6e1a0466616e3728d894c4d7ec33'),
+	(45, 1781521256, '\x0a0466616e381205753a616e6e1206753a66616e38221408051203616e6e1a0466616e3828c09cc4d7ec33'),
+	(46, 1781521257, '\x0a0466616e391205753a616e6e1206753a66616e39221408051203616e6e1a0466616e3928a8a4c4d7ec33'),
+	(47, 1781521258, '\x0a0566616e31301205753a616e6e1207753a66616e3130221508051203616e6e1a0566616e31302890acc4d7ec33'),
+	(48, 1781521259, '\x0a0566616e31311205753a616e6e1207753a66616e3131221508051203616e6e1a0566616e313128f8b3c4d7ec33'),
+	(49, 1781521260, '\x0a0566616e31321205753a616e6e1207753a66616e3132221508051203616e6e1a0566616e313228e0bbc4d7ec33'),
+	(50, 1781521261, '\x0a0566616e31331205753a616e6e1207753a66616e3133221508051203616e6e1a0566616e313328c8c3c4d7ec33'),
+	(51, 1781521262, '\x0a03626f622213080612037069611a03626f6228b0cbc4d7ec33'),
+	(52, 1781521263, '\x0a03616e6e1205753a616e6e1204753a6379'),
+	(53, 1781521264, '\x0a03616e6e'),
+	(54, 1781521265, '\x0a0574726f6c6c0a03616e6e'),
+	(55, 1781521266, '\x0a046c6f75640a03626f62'),
+	(56, 1781521267, '\x0a046c6f75640a03626f62'),
+	(57, 1781521268, '\x0a03616e6e1205753a616e6e1206633a6b6e69741a06633a6b6e6974'),
+	(58, 1781521269, '\x0a03626f621206633a6b6e69741205753a626f62'),
+	(59, 1781521271, '\x0a0263791204753a63791206633a6b6e6974'),
+	(60, 1781521273, '\x0a0574726f6c6c1206633a6b6e69741207753a74726f6c6c'),
+	(61, 1781521275, '\x0a046c6f75641206753a6c6f75641206633a6b6e6974'),
+	(62, 1781521277, '\x0a03626f621205633a64656e1205753a626f621a05633a64656e'),
+	(63, 1781521278, '\x0a03616e6e221a08061203626f621a03616e6e2205633a64656e28b0c8c5d7ec33'),
+	(64, 1781521279, '\x0a03616e6e1205753a616e6e1205633a64656e221a08071203616e6e1a03626f622205633a64656e2898d0c5d7ec33'),
+	(65, 1781521280, '\x0a03626f621209633a646566756e63741205753a626f621a09633a646566756e6374'),
+	(66, 1781521281, '\x0a03616e6e1205753a616e6e1209633a646566756e6374'),
+	(67, 1781521283, '\x0a03626f62'),
+	(68, 1781521284, '\x0a0574726f6c6c1206633a6b6e6974'),
+	(69, 1781521285, '\x0a046c6f75641206633a6b6e6974'),
+	(70, 1781521286, '\x0a026379221908061203626f621a0263792205633a64656e28f086c6d7ec33'),
+	(71, 1781521287, '\x0a0263790a056e616d65641204753a63791207753a6e616d6564'),
+	(72, 1781521356, '\x0a04676f6e650a03616e6e1205753a616e6e1206753a676f6e651a06753a676f6e65'),
+	(73, 1781521357, '\x0a03626f620a03616e6e1209633a646566756e63741a09633a646566756e6374'),
+	(74, 1781521372, '\x0a077370616d6d65721209753a7370616d6d65722a3b0a2436353438303235302d313132632d343133662d383733612d623039656436343663636538100620013a077370616d6d65725a0608dcb7bfd106'),
+	(75, 1781521403, '\x0a066c65617665720a03616e6e1208753a6c65617665721205753a616e6e1a08753a6c6561766572'),
+	(76, 1781521406, '\x0a086e6577636f6d6572120a753a6e6577636f6d65721a0a753a6e6577636f6d6572'),
+	(77, 1781521408, '\x0a086e6577636f6d6572120a753a6e6577636f6d65721205753a626f62221808051203626f621a086e6577636f6d65722880c0cdd7ec33'),
+	(78, 1781521409, '\x0a0566616e31311207753a66616e31312a390a2434646631613763342d636635392d343331342d396233362d376438343734666333333966100620013a0566616e31315a060881b8bfd106');
+INSERT INTO graph_log_head VALUES
+	(78);
+INSERT INTO graph_stamps VALUES
+	(1781521403000001);
+INSERT INTO graph_version VALUES
+	(2, 2);
+INSERT INTO interaction_alembic VALUES
+	('0001');
+INSERT INTO interaction_counts VALUES
+	('p:old1', 1, 1),
+	('p:photo', 1, 0),
+	('k:middle', 0, 1),
+	('k:top', 1, 1),
+	('k:of-gone', 0, 1),
+	('p:hello', 15, 4),
+	('p:newer', 0, 1),
+	('p:undelivered', 1, 0),
+	('p:pattern', 0, 1);
+INSERT INTO interaction_decisions VALUES
+	(1781521410000001, '\x0a2432383365633336322d376361352d343063322d616636392d37386230643232623766306110011a03616e6e320572756465723a03626f6242046b6e6974520552756465725a090882b8bfd10610e807');
+INSERT INTO interaction_deltas VALUES
+	('p:hello', 1, 0);
+INSERT INTO interaction_log VALUES
+	(1, 1781521323, '\x0a1d08011203616e6e1a0466616e302207703a68656c6c6f28f8a7c8d7ec33'),
+	(2, 1781521324, '\x0a1d08011203616e6e1a0466616e312207703a68656c6c6f28e0afc8d7ec33'),
+	(3, 1781521325, '\x0a1d08011203616e6e1a0466616e322207703a68656c6c6f28c8b7c8d7ec33'),
+	(4, 1781521326, '\x0a1d08011203616e6e1a0466616e332207703a68656c6c6f28b0bfc8d7ec33'),
+	(5, 1781521327, '\x0a1d08011203616e6e1a0466616e342207703a68656c6c6f2898c7c8d7ec33'),
+	(6, 1781521328, '\x0a1d08011203616e6e1a0466616e352207703a68656c6c6f2880cfc8d7ec33'),
+	(7, 1781521329, '\x0a1d08011203616e6e1a0466616e362207703a68656c6c6f28e8d6c8d7ec33'),
+	(8, 1781521330, '\x0a1d08011203616e6e1a0466616e372207703a68656c6c6f28d0dec8d7ec33'),
+	(9, 1781521331, '\x0a1d08011203616e6e1a0466616e382207703a68656c6c6f28b8e6c8d7ec33'),
+	(10, 1781521332, '\x0a1d08011203616e6e1a0466616e392207703a68656c6c6f28a0eec8d7ec33'),
+	(11, 1781521333, '\x0a1e08011203616e6e1a0566616e31302207703a68656c6c6f2888f6c8d7ec33'),
+	(12, 1781521334, '\x0a1e08011203616e6e1a0566616e31312207703a68656c6c6f28f0fdc8d7ec33'),
+	(13, 1781521335, '\x0a1e08011203616e6e1a0566616e31322207703a68656c6c6f28d885c9d7ec33'),
+	(14, 1781521336, '\x0a1e08011203616e6e1a0566616e31332207703a68656c6c6f28c08dc9d7ec33'),
+	(15, 1781521337, '\x0a1f08011203616e6e1a066c65617665722207703a68656c6c6f28a895c9d7ec33'),
+	(16, 1781521338, '\x0a1d08011203616e6e1a04676f6e652207703a68656c6c6f28909dc9d7ec33'),
+	(17, 1781521339, '\x0a1c08011203626f621a03616e6e2207703a70686f746f28f8a4c9d7ec33'),
+	(18, 1781521340, '\x0a1b08011203626f621a0263792207703a70686f746f28e0acc9d7ec33'),
+	(19, 1781521342, '\x0a190804120263791a03626f6222056b3a746f7028b0bcc9d7ec330a1a08021203616e6e1a03626f6222056b3a746f7028b0bcc9d7ec33'),
+	(20, 1781521343, '\x0a1c08021203616e6e1a02637922086b3a6d6964646c652898c4c9d7ec330a1c08031203626f621a02637922086b3a6d6964646c652898c4c9d7ec33'),
+	(21, 1781521344, '\x0a1a0803120263791a03616e6e22066b3a6c6561662880ccc9d7ec33'),
+	(22, 1781521347, '\x0a1a08011203626f621a03616e6e22056b3a746f7028b8e3c9d7ec33'),
+	(23, 1781521348, '\x0a1f08021203616e6e1a04676f6e6522096b3a6f662d676f6e6528a0ebc9d7ec33'),
+	(24, 1781521349, '\x0a1e08021203616e6e1a03626f6222096b3a746f2d676f6e652888f3c9d7ec330a1f08031204676f6e651a03626f6222096b3a746f2d676f6e652888f3c9d7ec33'),
+	(25, 1781521350, '\x0a2308021203616e6e1a066c6561766572220b6b3a6f662d6c656176657228f0fac9d7ec33'),
+	(26, 1781521353, '\x0a1b0802120263791a03626f6222076b3a727564657228a892cad7ec33'),
+	(27, 1781521354, '\x0a2408021203626f621a03616e6e220f6b3a756e6465722d64656c6574656428909acad7ec33'),
+	(28, 1781521390, '\x0a1c08021203626f621a02637922086b3a756e7265616428b0b3ccd7ec33'),
+	(29, 1781521405, '\x0a2208011203626f621a03616e6e220d703a756e64656c69766572656428c8a8cdd7ec33'),
+	(30, 1781521407, '\x0a2108011203616e6e1a086e6577636f6d65722207703a68656c6c6f2898b8cdd7ec33');
+INSERT INTO interaction_log_head VALUES
+	(30);
+INSERT INTO interaction_places VALUES
+	('post', 40, NULL);
+INSERT INTO interaction_stamps VALUES
+	(1781521410000001);
+INSERT INTO interaction_tombstones VALUES
+	('k:middle', 0, true),
+	('p:by-gone', 0, true),
+	('p:deleted', 0, true),
+	('p:orphan', 0, true),
+	('c:defunct', 1781521357000001, true),
+	('u:gone', 1781521356000001, true),
+	('k:under-deleted', 0, true),
+	('k:of-gone', 0, true);
+INSERT INTO interaction_version VALUES
+	(1, 0);
+INSERT INTO moderation_audit VALUES
+	(1781521359000001, '1f35c8ea-ec0a-403a-9cd6-17dae41a0ebe', 'knit', '\x0a2431663335633865612d656330612d343033612d396364362d31376461653431613065626510031a03626f622a0772656d6f7665643a02637942046b6e69744a2435653663323134362d666464302d343264342d613161352d3566356434656461313432655a0908cfb7bfd10610e807'),
+	(1781521361000001, '62249018-3326-4e62-b09a-3dd4f8fbb151', 'knit', '\x0a2436323234393031382d333332362d346536322d623039612d33646434663866626231353110041a03626f622a077061747465726e3a02637942046b6e69744a2432353839633331322d386364332d343931372d616236652d6561636262653535643530345a0908d1b7bfd10610e807'),
+	(1781521366000001, '40e5b7d1-a275-42b9-b281-f32c57245fdb', 'knit', '\x0a2434306535623764312d613237352d343262392d623238312d66333263353732343566646210011a03626f622a0772656d6f7665643a02637942046b6e69745a0908d6b7bfd10610e807'),
+	(1781521368000001, 'afa85ca6-5aac-44f8-be17-2280f6e853b3', 'knit', '\x0a2461666138356361362d356161632d343466382d626531372d32323830663665383533623310011a04726f6f7420012a08726573746f7265643a02637942046b6e69745a0908d8b7bfd10610e807'),
+	(1781521369000001, '9f5c0a68-1cc1-4aa8-95e1-7fcefc41c7c3', 'knit', '\x0a2439663563306136382d316363312d346161382d393565312d37666365666334316337633310021a04726f6f7420012a08726573746f7265643a02637942046b6e69745a0908d9b7bfd10610e807'),
+	(1781521370000001, '0bb27d2b-a87e-4f3f-97ae-15be9eab3747', '', '\x0a2430626232376432622d613837652d346633662d393761652d31356265396561623337343710011a04726f6f7420012a0862792d74726f6c6c3a0574726f6c6c5a0908dab7bfd10610e807'),
+	(1781521371000001, 'a865e6e8-874e-4450-8a37-d411bfc1bd95', 'knit', '\x0a2461383635653665382d383734652d343435302d386133372d64343131626663316264393510011a03626f623204727564653a02637942046b6e69745a0908dbb7bfd10610e807'),
+	(1781521382000001, '65480250-112c-413f-873a-b09ed646cce8', '', '\x0a2436353438303235302d313132632d343133662d383733612d623039656436343663636538100620013a077370616d6d65725a0608dcb7bfd106');
+INSERT INTO moderation_reasons VALUES
+	(1781521358000001, 'ann', 'cy', 'Says ann'),
+	(1781521359000001, 'bob', 'cy', 'Seen'),
+	(1781521360000001, 'fan0', 'cy', 'Says fan0'),
+	(1781521361000001, 'bob', 'cy', 'Seen'),
+	(1781521362000001, 'fan1', 'cy', 'Says fan1'),
+	(1781521363000001, 'fan1', 'cy', 'Says fan1'),
+	(1781521364000001, 'fan2', 'cy', 'Says fan2'),
+	(1781521365000001, 'ann', 'spammer', 'Says ann'),
+	(1781521366000001, 'bob', 'cy', 'Off topic'),
+	(1781521367000001, 'cy', 'cy', 'It is on topic'),
+	(1781521368000001, 'root', 'cy', 'Spam'),
+	(1781521369000001, 'root', 'cy', 'Not spam'),
+	(1781521370000001, 'root', 'troll', 'Abuse'),
+	(1781521371000001, 'bob', 'cy', 'Rude');
+INSERT INTO moderation_removals VALUES
+	('p:removed', 'cy', 'knit', 1781521366000001, '99668780-0c8b-4c8e-a578-113a6304add5'),
+	('p:by-troll', 'troll', '', 1781521370000001, ''),
+	('k:rude', 'cy', 'knit', 1781521371000001, '');
+INSERT INTO moderation_reports VALUES
+	(1781521358000001, '5e6c2146-fdd0-42d4-a1a5-5f5d4eda142e', 'p:removed', 'cy', 'knit', 'ann', false, 2),
+	(1781521360000001, '2589c312-8cd3-4917-ab6e-eacbbe55d504', 'p:pattern', 'cy', 'knit', 'fan0', false, 3),
+	(1781521362000001, '657b7474-1d38-4823-a1f6-97115bbf7513', 'k:reported', 'cy', 'knit', 'fan1', false, 1),
+	(1781521363000001, '976d836a-f7a5-4609-8aac-21873344a332', 'p:pattern', 'cy', 'knit', 'fan1', false, 1),
+	(1781521364000001, '68963370-4254-432f-8cef-57c712b46af3', 'p:pattern', 'cy', 'knit', 'fan2', false, 1),
+	(1781521365000001, '3b99aee7-c936-4c3c-b07d-536422444a80', 'u:spammer', 'spammer', '', 'ann', false, 1),
+	(1781521367000001, '99668780-0c8b-4c8e-a578-113a6304add5', 'p:removed', 'cy', 'knit', 'cy', true, 1);
+INSERT INTO notification_acts VALUES
+	('ann', '', 5, 'bob', 1781521300000009, 1781521244000),
+	('ann', '', 5, 'cy', 1781521300000010, 1781521245000),
+	('ann', '', 5, 'fan0', 1781521300000013, 1781521248000),
+	('ann', '', 5, 'fan1', 1781521300000014, 1781521249000),
+	('ann', '', 5, 'fan10', 1781521300000023, 1781521258000),
+	('ann', '', 5, 'fan11', 1781521300000024, 1781521259000),
+	('ann', '', 5, 'fan12', 1781521300000025, 1781521260000),
+	('ann', '', 5, 'fan13', 1781521300000026, 1781521261000),
+	('ann', '', 5, 'fan2', 1781521300000015, 1781521250000),
+	('ann', '', 5, 'fan3', 1781521300000016, 1781521251000),
+	('ann', '', 5, 'fan4', 1781521300000017, 1781521252000),
+	('ann', '', 5, 'fan5', 1781521300000018, 1781521253000),
+	('ann', '', 5, 'fan6', 1781521300000019, 1781521254000),
+	('ann', '', 5, 'fan7', 1781521300000020, 1781521255000),
+	('ann', '', 5, 'fan8', 1781521300000021, 1781521256000),
+	('ann', '', 5, 'fan9', 1781521300000022, 1781521257000),
+	('ann', '', 7, 'pia', 1781521300000003, 1781521238000),
+	('ann', 'c:den', 7, 'bob', 1781521300000029, 1781521279000),
+	('bob', '', 5, 'ann', 1781521300000001, 1781521236000),
+	('bob', '', 5, 'cy', 1781521300000011, 1781521246000),
+	('bob', 'c:den', 6, 'ann', 1781521300000028, 1781521278000),
+	('bob', 'c:den', 6, 'cy', 1781521300000030, 1781521286000),
+	('cy', '', 5, 'ann', 1781521300000008, 1781521243000),
+	('loud', '', 5, 'ann', 1781521300000004, 1781521239000),
+	('pia', '', 6, 'ann', 1781521300000002, 1781521237000),
+	('pia', '', 6, 'bob', 1781521300000027, 1781521262000),
+	('spammer', '', 5, 'ann', 1781521300000005, 1781521240000),
+	('bob', 'p:hello', 4, 'ann', 1781521382000001, 1781521304000),
+	('ann', 'k:middle', 2, 'cy', 1781521382000023, 1781521343000),
+	('ann', 'k:to-gone', 2, 'bob', 1781521382000028, 1781521349000),
+	('ann', 'k:top', 2, 'bob', 1781521382000022, 1781521342000),
+	('ann', 'p:hello', 1, 'fan0', 1781521382000003, 1781521323000),
+	('ann', 'p:hello', 1, 'fan1', 1781521382000004, 1781521324000),
+	('ann', 'p:hello', 1, 'fan10', 1781521382000013, 1781521333000),
+	('ann', 'p:hello', 1, 'fan11', 1781521382000014, 1781521334000),
+	('ann', 'p:hello', 1, 'fan12', 1781521382000015, 1781521335000),
+	('ann', 'p:hello', 1, 'fan13', 1781521382000016, 1781521336000),
+	('ann', 'p:hello', 1, 'fan2', 1781521382000005, 1781521325000),
+	('ann', 'p:hello', 1, 'fan3', 1781521382000006, 1781521326000),
+	('ann', 'p:hello', 1, 'fan4', 1781521382000007, 1781521327000),
+	('ann', 'p:hello', 1, 'fan5', 1781521382000008, 1781521328000),
+	('ann', 'p:hello', 1, 'fan6', 1781521382000009, 1781521329000),
+	('ann', 'p:hello', 1, 'fan7', 1781521382000010, 1781521330000),
+	('ann', 'p:hello', 1, 'fan8', 1781521382000011, 1781521331000),
+	('ann', 'p:hello', 1, 'fan9', 1781521382000012, 1781521332000),
+	('bob', 'k:middle', 3, 'cy', 1781521382000024, 1781521343000),
+	('bob', 'k:top', 1, 'ann', 1781521382000026, 1781521347000),
+	('bob', 'k:under-deleted', 2, 'ann', 1781521382000032, 1781521354000),
+	('bob', 'p:photo', 1, 'ann', 1781521382000019, 1781521339000),
+	('bob', 'p:photo', 1, 'cy', 1781521382000020, 1781521340000),
+	('cy', 'k:leaf', 3, 'ann', 1781521382000025, 1781521344000),
+	('cy', 'k:ruder', 2, 'bob', 1781521382000031, 1781521353000),
+	('cy', 'k:top', 4, 'bob', 1781521382000021, 1781521342000),
+	('ann', 'p:newer', 4, 'bob', 1781521400000001, 1781521389000),
+	('bob', 'k:unread', 2, 'cy', 1781521400000002, 1781521390000);
+INSERT INTO notification_alembic VALUES
+	('0001');
+INSERT INTO notification_marks VALUES
+	('bob', 1781521382000032);
+INSERT INTO notification_places VALUES
+	('graph', 74, NULL),
+	('post', 40, NULL),
+	('interaction', 28, NULL);
+INSERT INTO notification_stamps VALUES
+	(1781521400000002);
+INSERT INTO notification_tombstones VALUES
+	('c:defunct', 1781521357000001, true),
+	('u:gone', 1781521356000001, true),
+	('u:leaver', 1781521403000001, true);
+INSERT INTO notification_version VALUES
+	(1, 0);
+INSERT INTO post_alembic VALUES
+	('0003');
+INSERT INTO post_bodies_2019_02 VALUES
+	(1626759127629824001, 17, '\x0a096261636b64617465641203626f6220012a1174657874206f66206261636b6461746564520608ffebe1e3055a0608ffebe1e305', 0);
+INSERT INTO post_bodies_2025_01 VALUES
+	(1820002458009600001, 3, '\x0a046f6c643112056e616d656420012a074a616e75617279520608808bd2bb065a0608808bd2bb06', 0);
+INSERT INTO post_bodies_2025_02 VALUES
+	(1822810963968000001, 4, '\x0a046f6c643212056e616d656420012a08466562727561727952060880c8f5bc065a060880c8f5bc06', 0);
+INSERT INTO post_bodies_2025_03 VALUES
+	(1825347679027200001, 5, '\x0a046f6c643312056e616d656420012a054d61726368520608809c89be065a0608809c89be06', 0);
+INSERT INTO post_bodies_2025_04 VALUES
+	(1828156184985600001, 6, '\x0a046f6c643412056e616d656420012a05417072696c52060880d9acbf065a060880d9acbf06', 0);
+INSERT INTO post_bodies_2025_05 VALUES
+	(1830874093977600001, 7, '\x0a046f6c643512056e616d656420012a034d617952060880f3cac0065a060880f3cac006', 0);
+INSERT INTO post_bodies_2025_06 VALUES
+	(1833682599936000001, 8, '\x0a046f6c643612056e616d656420012a044a756e6552060880b0eec1065a060880b0eec106', 0);
+INSERT INTO post_bodies_2025_08 VALUES
+	(1839209014886400001, 9, '\x0a046f6c643812056e616d656420012a064175677573745206088087b0c4065a06088087b0c406', 0);
+INSERT INTO post_bodies_2025_09 VALUES
+	(1842017520844800001, 10, '\x0a046f6c643912056e616d656420012a0953657074656d62657252060880c4d3c5065a060880c4d3c506', 0);
+INSERT INTO post_bodies_2025_10 VALUES
+	(1844735429836800001, 11, '\x0a056f6c64313012056e616d656420012a074f63746f62657252060880def1c6065a060880def1c606', 0);
+INSERT INTO post_bodies_2025_11 VALUES
+	(1847543935795200001, 12, '\x0a056f6c64313112056e616d656420012a084e6f76656d626572520608809b95c8065a0608809b95c806', 0);
+INSERT INTO post_bodies_2025_12 VALUES
+	(1850261844787200001, 13, '\x0a056f6c64313212056e616d656420012a08446563656d62657252060880b5b3c9065a060880b5b3c906', 0);
+INSERT INTO post_bodies_2026_06 VALUES
+	(1868060482863104001, 14, '\x0a0568656c6c6f1203616e6e20012a0a48656c6c6f20776f6f6c4203626f6242066c656176657252060898b7bfd1065a060898b7bfd106', 0),
+	(1868060483911680001, 15, '\x0a0570686f746f1203626f6220012a0d74657874206f662070686f746f32240801121968747470733a2f2f6578616d706c652e6f72672f702e6a70671a0541206361744a1f0a1d0a05706c61636512142a120a100a036c61741209110000000000404a4052060899b7bfd1065a060899b7bfd106', 0),
+	(1868060484960256001, 16, '\x0a07736372697074731203626f6220012a19436166c3a920e69db1e4baac20d0bfd180d0b8d0b2d0b5d1823a05436166c3a93a09e7b7a8e381bfe789a93a0ed0b2d18fd0b7d0b0d0bdd0b8d0b53a0263235206089ab7bfd1065a06089ab7bfd106', 0),
+	(1868060487057408001, 19, '\x0a066564697465641203626f6220012a0a46696e616c20776f6f6c3a046e6577735206089cb7bfd1065a06089db7bfd106', 0),
+	(1868060489154560001, 20, '\x0a066e6172726f771203626f6220022a0e74657874206f66206e6172726f775206089eb7bfd1065a06089eb7bfd106', 0),
+	(1868060491251712001, 22, '\x0a067365637265741203626f621a0364656e20032a0e74657874206f6620736563726574520608a0b7bfd1065a0608a0b7bfd106', 0),
+	(1868060493348864001, 24, '\x0a077061747465726e120263791a046b6e697420012a0f74657874206f66207061747465726e520608a2b7bfd1065a0608a2b7bfd106', 0),
+	(1868060496494592001, 27, '\x0a0662792d706961120370696120022a0e74657874206f662062792d706961520608a5b7bfd1065a0608a5b7bfd106', 0),
+	(1868060497543168001, 28, '\x0a0762792d6c6f756412046c6f756420012a0f74657874206f662062792d6c6f7564520608a6b7bfd1065a0608a6b7bfd106', 0),
+	(1868060499640320001, 30, '\x0a0a62792d7370616d6d657212077370616d6d657220012a1274657874206f662062792d7370616d6d6572520608a8b7bfd1065a0608a8b7bfd106', 0),
+	(1868060501737472001, 32, '\x0a0962792d6c656176657212066c656176657220012a087a616e7a69626172520608aab7bfd1065a0608aab7bfd106', 0),
+	(1868060494397440001, 34, '\x0a0772656d6f766564120263791a046b6e697420012a0f74657874206f662072656d6f766564520608a3b7bfd1065a0608a3b7bfd106', 1),
+	(1868060495446016001, 36, '\x0a08726573746f726564120263791a046b6e697420012a1074657874206f6620726573746f726564520608a4b7bfd1065a0608a4b7bfd106', 0),
+	(1868060498591744001, 37, '\x0a0862792d74726f6c6c120574726f6c6c20012a1074657874206f662062792d74726f6c6c520608a7b7bfd1065a0608a7b7bfd106', 2),
+	(1868060571992064001, 40, '\x0a056e657765721203626f6220012a0d74657874206f66206e657765724203616e6e520608edb7bfd1065a0608edb7bfd106', 0),
+	(1868060587720704001, 41, '\x0a0b756e64656c6976657265641203626f6220012a0a467265736820776f6f6c520608fcb7bfd1065a0608fcb7bfd106', 0);
+INSERT INTO post_heads VALUES
+	('u:named', 1850261844787200001),
+	('u:ann', 1868060482863104001),
+	('c:den', 1868060491251712001),
+	('a:cy', 1868060495446016001),
+	('c:knit', 1868060495446016001),
+	('u:pia', 1868060496494592001),
+	('u:loud', 1868060497543168001),
+	('u:troll', 1868060498591744001),
+	('u:spammer', 1868060499640320001),
+	('u:leaver', 1868060501737472001),
+	('a:bob', 1868060491251712001),
+	('u:bob', 1868060587720704001);
+INSERT INTO post_ids VALUES
+	(1820002458009600001, 'old1', 'named', '\x95205fc41b8dd3471902f3acef3465cc'),
+	(1822810963968000001, 'old2', 'named', '\x0cbc297f8979834590219793f4af8b75'),
+	(1825347679027200001, 'old3', 'named', '\x2bd23a81d301d5f2231375645f9419f4'),
+	(1828156184985600001, 'old4', 'named', '\xb22da0ff0604a2160240ef1733483e43'),
+	(1830874093977600001, 'old5', 'named', '\xcad2722c25097045096eca4ecfa5f9fd'),
+	(1833682599936000001, 'old6', 'named', '\x359302a1444d9bd8a88202a2d031a3db'),
+	(1839209014886400001, 'old8', 'named', '\x75c4c80169208d3b9a9ca26b3c4d3884'),
+	(1842017520844800001, 'old9', 'named', '\x03dd13d6b596b9e938ac3969953219c9'),
+	(1844735429836800001, 'old10', 'named', '\x06d0ac33c7e4e32d1376ebfc41a2d9f1'),
+	(1847543935795200001, 'old11', 'named', '\x87f1ecc147663e9366439ee806bca8f1'),
+	(1850261844787200001, 'old12', 'named', '\x0ef1cd346a9fd122bad093122c73fe06'),
+	(1868060482863104001, 'hello', 'ann', '\x90b8c5b7d69964f4b07beed2d0ed3a10'),
+	(1868060483911680001, 'photo', 'bob', '\xd29d913c5f94fd3c20f7366987dd0929'),
+	(1868060484960256001, 'scripts', 'bob', '\xa35ee59045d7bdb50b030d787d78098c'),
+	(1626759127629824001, 'backdated', 'bob', '\xebfc97b04a23a3891cc434df392bb621'),
+	(1868060487057408001, 'edited', 'bob', '\x68a67f711571db36c54a54e19ba14338'),
+	(1868060489154560001, 'narrow', 'bob', '\x807016041936ff561294f81a9ee98beb'),
+	(1868060491251712001, 'secret', 'bob', '\x6b773f10fdb63ea639d426a9d137a812'),
+	(1868060493348864001, 'pattern', 'cy', '\x2e7e8aae757c4082e989698e058f70ea'),
+	(1868060494397440001, 'removed', 'cy', '\xcd67cdb410a7b479bffd82f31c4d6619'),
+	(1868060495446016001, 'restored', 'cy', '\xd502bec889926b8b30de94895da55689'),
+	(1868060496494592001, 'by-pia', 'pia', '\xa4ed7bf390733a00abb45ee02e4554ba'),
+	(1868060497543168001, 'by-loud', 'loud', '\x5554eed28751fe922a4539f7ec7de819'),
+	(1868060498591744001, 'by-troll', 'troll', '\x85f839c78989210f5a05af7e2550f6bd'),
+	(1868060499640320001, 'by-spammer', 'spammer', '\x3bfcbf4a1d44d40c4980f230ec10f4ef'),
+	(1868060501737472001, 'by-leaver', 'leaver', '\x046d0584c69b2ba60f604cf17dd6e896'),
+	(1868060490203136001, 'deleted', 'bob', NULL),
+	(1868060492300288001, 'orphan', 'bob', NULL),
+	(1868060500688896001, 'by-gone', '', NULL),
+	(1868060571992064001, 'newer', 'bob', '\x9f9801ed8e127e699a6556aa1e55c1d3'),
+	(1868060587720704001, 'undelivered', 'bob', '\xf695075edc84520418f74fed98af4d02');
+INSERT INTO post_log VALUES
+	(1, 1781521210, '\x08052890b5c1d7ec33'),
+	(2, 1781521210, '\x08052890b5c1d7ec33'),
+	(3, 1781521288, '\x08021081808080fcd2fca0191a07753a6e616d656422056e616d656428c096c6d7ec334828'),
+	(4, 1781521288, '\x08021081808080a09dfba5191a07753a6e616d656422056e616d656428c096c6d7ec334829'),
+	(5, 1781521288, '\x08021081808080b081bcaa191a07753a6e616d656422056e616d656428c096c6d7ec334826'),
+	(6, 1781521288, '\x08021081808080d4cbbaaf191a07753a6e616d656422056e616d656428c096c6d7ec334826'),
+	(7, 1781521288, '\x080210818080809cc9a4b4191a07753a6e616d656422056e616d656428c096c6d7ec334824'),
+	(8, 1781521288, '\x08021081808080c093a3b9191a07753a6e616d656422056e616d656428c096c6d7ec334825'),
+	(9, 1781521288, '\x08021081808080acdb8bc3191a07753a6e616d656422056e616d656428c096c6d7ec334827'),
+	(10, 1781521288, '\x08021081808080d0a58ac8191a07753a6e616d656422056e616d656428c096c6d7ec33482a'),
+	(11, 1781521288, '\x0802108180808098a3f4cc191a07753a6e616d656422056e616d656428c096c6d7ec334829'),
+	(12, 1781521288, '\x08021081808080bcedf2d1191a07753a6e616d656422056e616d656428c096c6d7ec33482a'),
+	(13, 1781521288, '\x0802108180808084ebdcd6191a07753a6e616d656422056e616d656428c096c6d7ec33482a'),
+	(14, 1781521304, '\x080110818080e0c9e3abf6191a05753a616e6e2203616e6e28c093c7d7ec33421c08041203626f621a03616e6e2207703a68656c6c6f28c093c7d7ec33421f080412066c65617665721a03616e6e2207703a68656c6c6f28c093c7d7ec334837'),
+	(15, 1781521305, '\x080110818080d4cde3abf6191a05753a626f622203626f6228a89bc7d7ec334874'),
+	(16, 1781521306, '\x080110818080c8d1e3abf6191a05753a626f622203626f622890a3c7d7ec334861'),
+	(17, 1781521307, '\x0802108180808cec99dac9161a05753a626f622203626f6228f8aac7d7ec334835'),
+	(18, 1781521308, '\x080110818080b0d9e3abf6191a05753a626f622203626f6228e0b2c7d7ec334828'),
+	(19, 1781521309, '\x080310818080b0d9e3abf6191a05753a626f622203626f6228c8bac7d7ec334831'),
+	(20, 1781521310, '\x08011081808098e1e3abf6191a05753a626f622203626f6228b0c2c7d7ec33482f'),
+	(21, 1781521311, '\x0801108180808ce5e3abf6191a05753a626f622203626f622898cac7d7ec334831'),
+	(22, 1781521312, '\x08011081808080e9e3abf6191a05633a64656e2203626f622880d2c7d7ec334834'),
+	(23, 1781521313, '\x080110818080f4ece3abf6191a09633a646566756e63742203626f6228e8d9c7d7ec334838'),
+	(24, 1781521314, '\x080110818080e8f0e3abf6191a06633a6b6e69742202637928d0e1c7d7ec334836'),
+	(25, 1781521315, '\x080110818080dcf4e3abf6191a06633a6b6e69742202637928b8e9c7d7ec334836'),
+	(26, 1781521316, '\x080110818080d0f8e3abf6191a06633a6b6e69742202637928a0f1c7d7ec334838'),
+	(27, 1781521317, '\x080110818080c4fce3abf6191a05753a70696122037069612888f9c7d7ec33482f'),
+	(28, 1781521318, '\x080110818080b880e4abf6191a06753a6c6f756422046c6f756428f080c8d7ec334832'),
+	(29, 1781521319, '\x080110818080ac84e4abf6191a07753a74726f6c6c220574726f6c6c28d888c8d7ec334835'),
+	(30, 1781521320, '\x080110818080a088e4abf6191a09753a7370616d6d657222077370616d6d657228c090c8d7ec33483b'),
+	(31, 1781521321, '\x080110818080948ce4abf6191a06753a676f6e652204676f6e6528a898c8d7ec334832'),
+	(32, 1781521322, '\x0801108180808890e4abf6191a08753a6c656176657222066c65617665722890a0c8d7ec33482f'),
+	(33, 1781521355, '\x0804108180808ce5e3abf6191a05753a626f622203626f6228f8a1cad7ec33320764656c657465644831'),
+	(34, 1781521366, '\x080310818080dcf4e3abf6191a06633a6b6e69742202637928f0f7cad7ec334836'),
+	(35, 1781521368, '\x080310818080d0f8e3abf6191a06633a6b6e69742202637928c087cbd7ec334838'),
+	(36, 1781521369, '\x080310818080d0f8e3abf6191a06633a6b6e69742202637928a88fcbd7ec334838'),
+	(37, 1781521370, '\x080310818080ac84e4abf6191a07753a74726f6c6c220574726f6c6c289097cbd7ec334835'),
+	(38, 1781521382, '\x080410818080f4ece3abf6191a09633a646566756e63742203626f6228f0f4cbd7ec3332066f727068616e4838'),
+	(39, 1781521382, '\x080410818080948ce4abf6191a06753a676f6e652204676f6e6528f0f4cbd7ec33320762792d676f6e654832'),
+	(40, 1781521389, '\x080110818080e495e6abf6191a05753a626f622203626f6228c8abccd7ec33421c08041203616e6e1a03626f622207703a6e6577657228c8abccd7ec334832'),
+	(41, 1781521404, '\x080110818080b0d0e6abf6191a05753a626f622203626f6228e0a0cdd7ec334830');
+INSERT INTO post_log_head VALUES
+	(41, 1868060587720704001, 2984225012004685949);
+INSERT INTO post_mentions VALUES
+	('bob', 1868060482863104001),
+	('leaver', 1868060482863104001),
+	('ann', 1868060571992064001);
+INSERT INTO post_places VALUES
+	('graph', 74, NULL);
+INSERT INTO post_stamps VALUES
+	(1781521382000001);
+INSERT INTO post_timelines VALUES
+	('u:named', 1820002458009600001),
+	('u:named', 1822810963968000001),
+	('u:named', 1825347679027200001),
+	('u:named', 1828156184985600001),
+	('u:named', 1830874093977600001),
+	('u:named', 1833682599936000001),
+	('u:named', 1839209014886400001),
+	('u:named', 1842017520844800001),
+	('u:named', 1844735429836800001),
+	('u:named', 1847543935795200001),
+	('u:named', 1850261844787200001),
+	('u:ann', 1868060482863104001),
+	('u:bob', 1868060483911680001),
+	('u:bob', 1868060484960256001),
+	('u:bob', 1626759127629824001),
+	('u:bob', 1868060487057408001),
+	('u:bob', 1868060489154560001),
+	('a:bob', 1868060491251712001),
+	('c:den', 1868060491251712001),
+	('a:cy', 1868060493348864001),
+	('c:knit', 1868060493348864001),
+	('a:cy', 1868060494397440001),
+	('c:knit', 1868060494397440001),
+	('a:cy', 1868060495446016001),
+	('c:knit', 1868060495446016001),
+	('u:pia', 1868060496494592001),
+	('u:loud', 1868060497543168001),
+	('u:troll', 1868060498591744001),
+	('u:spammer', 1868060499640320001),
+	('u:leaver', 1868060501737472001),
+	('u:bob', 1868060571992064001),
+	('u:bob', 1868060587720704001);
+INSERT INTO post_tombstones VALUES
+	('c:defunct', 1781521357000001, true),
+	('u:gone', 1781521356000001, true);
+INSERT INTO post_version VALUES
+	(3, 2);
+INSERT INTO reactions VALUES
+	('cy', 'p:old1', 'like', 1738368000000000, '\x5e531c9dcb021f76'),
+	('fan0', 'p:hello', 'like', 1781521323000001, '\x35163b35cb021f76'),
+	('fan1', 'p:hello', 'like', 1781521324000001, '\x35163b35cb021f76'),
+	('fan2', 'p:hello', 'like', 1781521325000001, '\x35163b35cb021f76'),
+	('fan3', 'p:hello', 'like', 1781521326000001, '\x35163b35cb021f76'),
+	('fan4', 'p:hello', 'like', 1781521327000001, '\x35163b35cb021f76'),
+	('fan5', 'p:hello', 'like', 1781521328000001, '\x35163b35cb021f76'),
+	('fan6', 'p:hello', 'like', 1781521329000001, '\x35163b35cb021f76'),
+	('fan7', 'p:hello', 'like', 1781521330000001, '\x35163b35cb021f76'),
+	('fan8', 'p:hello', 'like', 1781521331000001, '\x35163b35cb021f76'),
+	('fan9', 'p:hello', 'like', 1781521332000001, '\x35163b35cb021f76'),
+	('fan10', 'p:hello', 'like', 1781521333000001, '\x35163b35cb021f76'),
+	('fan11', 'p:hello', 'like', 1781521334000001, '\x35163b35cb021f76'),
+	('fan12', 'p:hello', 'like', 1781521335000001, '\x35163b35cb021f76'),
+	('fan13', 'p:hello', 'like', 1781521336000001, '\x35163b35cb021f76'),
+	('leaver', 'p:hello', 'like', 1781521337000001, '\x35163b35cb021f76'),
+	('ann', 'p:photo', '❤️', 1781521339000001, '\x06d5d0273980e788'),
+	('cy', 'p:photo', '', -1, '\x'),
+	('ann', 'k:top', 'laugh', 1781521347000001, '\x06d5d027'),
+	('ann', 'p:undelivered', 'like', 1781521405000001, '\x06d5d027cb021f76'),
+	('newcomer', 'p:hello', 'like', 1781521407000001, '\x35163b35cb021f76');
+INSERT INTO search_alembic VALUES
+	('0001');
+INSERT INTO search_communities VALUES
+	(8657414086258901429, '''033feb20'' ''06b9df6f'' ''0862575d'' ''1b91d781'' ''3b67f367'' ''6c7d2cff'' ''6ddaeccc'' ''74d36206'' ''86635cc8'' ''9b703917'' ''9f188a1d'' ''a804c809'' ''bfe46c95'' ''d4b76579'''),
+	(9104465974850108739, '''021f6953'' ''291af767'' ''5695b4a4'' ''5792dffb'' ''7d90298b'' ''98dd4acc'' ''cc548f3a'' ''f500ae27''');
+INSERT INTO search_names VALUES
+	('c:den', 9104465974850108739),
+	('c:knit', 8657414086258901429),
+	('u:ann', 8831418501914899973),
+	('u:bob', 9082378566987083622),
+	('u:cy', 9017399694404238415),
+	('u:fan0', 9065455927457715855),
+	('u:fan1', 9075111558193008981),
+	('u:fan10', 9039688232328979660),
+	('u:fan11', 9007677630078592319),
+	('u:fan12', 9013263145244973799),
+	('u:fan13', 9015050308193533435),
+	('u:fan2', 9059121955834069440),
+	('u:fan3', 9070771874820501381),
+	('u:fan4', 9058239485393193788),
+	('u:fan5', 9072497445091979657),
+	('u:fan6', 9055883549755673741),
+	('u:fan7', 9071231095898530047),
+	('u:fan8', 9044594362965100041),
+	('u:fan9', 9067441830014279280),
+	('u:leaver', 8916101985659619602),
+	('u:loud', 9045537559825625224),
+	('u:pia', 9109325044452308386),
+	('u:spammer', 8959559166550836834),
+	('u:troll', 9008883868282644669);
+INSERT INTO search_places VALUES
+	('graph', 74, NULL),
+	('post', 40, NULL);
+INSERT INTO search_posts VALUES
+	(1820002458009600001, '''7624fa53'''),
+	(1822810963968000001, '''4d222bbc'''),
+	(1825347679027200001, '''7ed6b9b7'''),
+	(1828156184985600001, '''ae0148df'''),
+	(1830874093977600001, '''ea71121f'''),
+	(1833682599936000001, '''e143b13e'''),
+	(1839209014886400001, '''e4e9e8f2'''),
+	(1842017520844800001, '''bebb9dc2'''),
+	(1844735429836800001, '''ec37af60'''),
+	(1847543935795200001, '''758af86f'''),
+	(1850261844787200001, '''132128c1'''),
+	(1626759127629824001, '''076da1fa'' ''3b8ba7c7'' ''be350f8c'''),
+	(1868060482863104001, '''3246913f'' ''3610a686'''),
+	(1868060483911680001, '''076da1fa'' ''14b78418'' ''3b8ba7c7'' ''9e5e43a8'' ''e8b7be43'''),
+	(1868060484960256001, '''0163f10a'' ''06b9df6f'' ''16a72779'' ''20650c92'' ''2aa7024d'' ''2da3b0fc'' ''2e763e4e'' ''42590699'' ''4fbd7f10'' ''90e0089f'' ''922642ef'' ''e9b3c717'''),
+	(1868060487057408001, '''1dd39950'' ''3246913f'' ''ecd55cc6'''),
+	(1868060489154560001, '''076da1fa'' ''3b8ba7c7'' ''9d29d6aa'''),
+	(1868060491251712001, '''076da1fa'' ''3b8ba7c7'' ''5ca2e8e5'''),
+	(1868060493348864001, '''076da1fa'' ''3b8ba7c7'' ''a3bcfc8e'''),
+	(1868060494397440001, '''076da1fa'' ''3b8ba7c7'' ''be6cfa7d'''),
+	(1868060495446016001, '''076da1fa'' ''3b8ba7c7'' ''b558726e'''),
+	(1868060496494592001, '''076da1fa'' ''253a3062'' ''3b8ba7c7'' ''3fcbd242'''),
+	(1868060497543168001, '''076da1fa'' ''0ba83348'' ''3b8ba7c7'' ''3fcbd242'''),
+	(1868060498591744001, '''076da1fa'' ''3b8ba7c7'' ''3fcbd242'' ''c5815cc0'''),
+	(1868060499640320001, '''076da1fa'' ''3b8ba7c7'' ''3fcbd242'' ''c05ebeab'''),
+	(1868060501737472001, '''3b7f6e15'''),
+	(1868060571992064001, '''076da1fa'' ''1be7c827'' ''3b8ba7c7''');
+INSERT INTO search_users VALUES
+	(8831418501914899973, '''377e53a1'' ''4e3c9777'' ''97350446'' ''a2262795'' ''a90221a1'' ''b1e582a6'' ''e101f268'' ''e7207273'' ''e8b7be43'''),
+	(8916101985659619602, '''1e24ad74'' ''277de0f8'' ''2a356cd5'' ''3b7f6e15'' ''552d31bf'' ''62d277af'' ''70cb222d'' ''9606c2fe'' ''9bb080d0'' ''9cb3257a'' ''aebcd24d'' ''b549a383'' ''db281083'' ''ea419dc9'''),
+	(8959559166550836834, '''15ce49f6'' ''1b0ecf0b'' ''43daff3d'' ''b92a6486'' ''bc7c2723'' ''c05ebeab'' ''ebb8762b'''),
+	(9007677630078592319, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''86000434'' ''dcbc90c7'''),
+	(9008883868282644669, '''340d0ef2'' ''6cbd7e23'' ''856a5aa8'' ''b481be1d'' ''c5815cc0'''),
+	(9013263145244973799, '''1f09558e'' ''48cb8f10'' ''65f77839'' ''76d32be0'' ''dcbc90c7'''),
+	(9015050308193533435, '''48cb8f10'' ''65f77839'' ''680e6518'' ''76d32be0'' ''dcbc90c7'''),
+	(9017399694404238415, '''06b9df6f'' ''0dc3197e'' ''11d0d7ba'' ''26d0e303'' ''8da0e3a5'''),
+	(9039688232328979660, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''dcbc90c7'' ''f10734a2'''),
+	(9044594362965100041, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''a5602863'''),
+	(9045537559825625224, '''0ba83348'' ''559c4a9d'' ''7c86198d'' ''9606c2fe'''),
+	(9055883549755673741, '''42d80564'' ''48cb8f10'' ''65f77839'' ''76d32be0'''),
+	(9058239485393193788, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''acd66448'''),
+	(9059121955834069440, '''45b5c17d'' ''48cb8f10'' ''65f77839'' ''76d32be0'''),
+	(9065455927457715855, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''abbba051'''),
+	(9067441830014279280, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''d26718f5'''),
+	(9070771874820501381, '''32b2f1eb'' ''48cb8f10'' ''65f77839'' ''76d32be0'''),
+	(9071231095898530047, '''35df35f2'' ''48cb8f10'' ''65f77839'' ''76d32be0'''),
+	(9072497445091979657, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''dbd154de'''),
+	(9075111558193008981, '''48cb8f10'' ''65f77839'' ''76d32be0'' ''dcbc90c7'''),
+	(9082378566987083622, '''71beeff9'' ''cb1f6713'' ''f5cbb140'''),
+	(9109325044452308386, '''253a3062'' ''39565e97'' ''5a88b2f5'' ''82079eb1'' ''8d902109'' ''9b3f79fd''');
+INSERT INTO search_version VALUES
+	(1, 0);
+INSERT INTO serving_policy VALUES
+	('\x0a2609000000000000594011000000000000e03f1a120a05706c61696e11000000000000244028011205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e1205706c61696e120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200120012001200');
+INSERT INTO tombstones VALUES
+	('u:gone', 1781521356, true, 1781521356000001),
+	('c:defunct', 1781521357, true, 1781521357000001),
+	('u:leaver', 1781521403, true, 1781521403000001);
+INSERT INTO users VALUES
+	('fan12', '', '', false, '\x', 0, 1, 2799125, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('fan13', '', '', false, '\x', 0, 1, 15385177, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('pia', 'Пия', '', true, '\x', 1, 0, 0, '\x4355be8e06fdee32a331a7b9353eff51', false, false),
+	('troll', '', '', false, '\x', 0, 0, 6496796, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('loud', '', '', false, '\x', 1, 0, 9032666, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('cy', 'Cy 山田', '', false, '\x', 0, 3, 37489467, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('fan0', '', '', false, '\x', 0, 1, 8334764, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('named', NULL, NULL, NULL, NULL, 1, 0, 0, NULL, false, false),
+	('fan1', '', '', false, '\x', 0, 1, 7228904, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('fan2', '', '', false, '\x', 0, 1, 6526609, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('fan3', '', '', false, '\x', 0, 1, 9747533, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('gone', NULL, NULL, NULL, NULL, 0, 0, 0, NULL, true, false),
+	('fan4', '', '', false, '\x', 0, 1, 13613867, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('spammer', '', '', false, '\x', 1, 0, 0, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, true),
+	('fan5', '', '', false, '\x', 0, 1, 3485333, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('fan6', '', '', false, '\x', 0, 1, 7042442, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('ann', 'Ann Müller', 'https://example.org/a.png', false, '\x', 16, 4, 89402659, '\xab422369e9fa4ca5ab9944775b346f4b', false, false),
+	('fan7', '', '', false, '\x', 0, 1, 5095580, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('leaver', NULL, NULL, NULL, NULL, 0, 0, 9910836, NULL, true, false),
+	('fan8', '', '', false, '\x', 0, 1, 15815522, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('fan9', '', '', false, '\x', 0, 1, 14743887, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('bob', 'Bob', '', false, '\x0a150a06626164676573120b32090a071a056561726c790a120a056c6576656c1209110000000000000840', 3, 1, 36390979, '\xd85b208643b54eeb5afb868dff6823ec', false, false),
+	('fan10', '', '', false, '\x', 0, 1, 5348201, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, false),
+	('newcomer', 'Newcomer', '', false, '\x', 0, 1, 7351069, '\xda2562d55e3946fd9eb8fb0601cbbb0e', false, false),
+	('fan11', '', '', false, '\x', 0, 1, 5410324, '\x645362e40e5ed8b69f6d5e322dcccfa5', false, true);
+ALTER TABLE ONLY comment_mentions
+    ADD CONSTRAINT comment_mentions_pkey PRIMARY KEY (user_id, comment_id);
+ALTER TABLE ONLY comments
+    ADD CONSTRAINT comments_pkey PRIMARY KEY (comment_id);
+ALTER TABLE ONLY communities
+    ADD CONSTRAINT communities_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY edges
+    ADD CONSTRAINT edges_pkey PRIMARY KEY (from_id, kind, to_id);
+ALTER TABLE ONLY fanout_alembic
+    ADD CONSTRAINT fanout_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY fanout_workers
+    ADD CONSTRAINT fanout_workers_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY feed_alembic
+    ADD CONSTRAINT feed_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY feed_covers
+    ADD CONSTRAINT feed_covers_pkey PRIMARY KEY (user_id);
+ALTER TABLE ONLY feed_delivered
+    ADD CONSTRAINT feed_delivered_pkey PRIMARY KEY (shard);
+ALTER TABLE ONLY feed_entries
+    ADD CONSTRAINT feed_entries_pkey PRIMARY KEY (user_id, key);
+ALTER TABLE ONLY feed_leases
+    ADD CONSTRAINT feed_leases_pkey PRIMARY KEY (user_id);
+ALTER TABLE ONLY feed_marks
+    ADD CONSTRAINT feed_marks_pkey PRIMARY KEY (source);
+ALTER TABLE ONLY feedstore_alembic
+    ADD CONSTRAINT feedstore_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY graph_alembic
+    ADD CONSTRAINT graph_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY graph_log
+    ADD CONSTRAINT graph_log_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY interaction_alembic
+    ADD CONSTRAINT interaction_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY interaction_counts
+    ADD CONSTRAINT interaction_counts_pkey PRIMARY KEY (ref);
+ALTER TABLE ONLY interaction_decisions
+    ADD CONSTRAINT interaction_decisions_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY interaction_log
+    ADD CONSTRAINT interaction_log_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY interaction_places
+    ADD CONSTRAINT interaction_places_pkey PRIMARY KEY (log);
+ALTER TABLE ONLY interaction_tombstones
+    ADD CONSTRAINT interaction_tombstones_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY moderation_audit
+    ADD CONSTRAINT moderation_audit_entry_id_key UNIQUE (entry_id);
+ALTER TABLE ONLY moderation_audit
+    ADD CONSTRAINT moderation_audit_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY moderation_reasons
+    ADD CONSTRAINT moderation_reasons_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY moderation_removals
+    ADD CONSTRAINT moderation_removals_pkey PRIMARY KEY (ref);
+ALTER TABLE ONLY moderation_reports
+    ADD CONSTRAINT moderation_reports_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY moderation_reports
+    ADD CONSTRAINT moderation_reports_report_id_key UNIQUE (report_id);
+ALTER TABLE ONLY notification_acts
+    ADD CONSTRAINT notification_acts_pkey PRIMARY KEY (user_id, ref, kind, actor_id);
+ALTER TABLE ONLY notification_alembic
+    ADD CONSTRAINT notification_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY notification_marks
+    ADD CONSTRAINT notification_marks_pkey PRIMARY KEY (user_id);
+ALTER TABLE ONLY notification_places
+    ADD CONSTRAINT notification_places_pkey PRIMARY KEY (log);
+ALTER TABLE ONLY notification_tombstones
+    ADD CONSTRAINT notification_tombstones_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY post_alembic
+    ADD CONSTRAINT post_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY post_bodies
+    ADD CONSTRAINT post_bodies_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2019_02
+    ADD CONSTRAINT post_bodies_2019_02_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_01
+    ADD CONSTRAINT post_bodies_2025_01_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_02
+    ADD CONSTRAINT post_bodies_2025_02_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_03
+    ADD CONSTRAINT post_bodies_2025_03_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_04
+    ADD CONSTRAINT post_bodies_2025_04_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_05
+    ADD CONSTRAINT post_bodies_2025_05_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_06
+    ADD CONSTRAINT post_bodies_2025_06_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_08
+    ADD CONSTRAINT post_bodies_2025_08_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_09
+    ADD CONSTRAINT post_bodies_2025_09_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_10
+    ADD CONSTRAINT post_bodies_2025_10_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_11
+    ADD CONSTRAINT post_bodies_2025_11_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2025_12
+    ADD CONSTRAINT post_bodies_2025_12_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_bodies_2026_06
+    ADD CONSTRAINT post_bodies_2026_06_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_heads
+    ADD CONSTRAINT post_heads_pkey PRIMARY KEY (timeline);
+ALTER TABLE ONLY post_ids
+    ADD CONSTRAINT post_ids_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY post_ids
+    ADD CONSTRAINT post_ids_post_id_key UNIQUE (post_id);
+ALTER TABLE ONLY post_log
+    ADD CONSTRAINT post_log_pkey PRIMARY KEY ("position");
+ALTER TABLE ONLY post_mentions
+    ADD CONSTRAINT post_mentions_pkey PRIMARY KEY (user_id, key);
+ALTER TABLE ONLY post_places
+    ADD CONSTRAINT post_places_pkey PRIMARY KEY (log);
+ALTER TABLE ONLY post_timelines
+    ADD CONSTRAINT post_timelines_pkey PRIMARY KEY (timeline, key);
+ALTER TABLE ONLY post_tombstones
+    ADD CONSTRAINT post_tombstones_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY reactions
+    ADD CONSTRAINT reactions_pkey PRIMARY KEY (user_id, ref);
+ALTER TABLE ONLY search_alembic
+    ADD CONSTRAINT search_alembic_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY search_communities
+    ADD CONSTRAINT search_communities_pkey PRIMARY KEY (rowid);
+ALTER TABLE ONLY search_names
+    ADD CONSTRAINT search_names_pkey PRIMARY KEY (source);
+ALTER TABLE ONLY search_places
+    ADD CONSTRAINT search_places_pkey PRIMARY KEY (log);
+ALTER TABLE ONLY search_posts
+    ADD CONSTRAINT search_posts_pkey PRIMARY KEY (rowid);
+ALTER TABLE ONLY search_users
+    ADD CONSTRAINT search_users_pkey PRIMARY KEY (rowid);
+ALTER TABLE ONLY tombstones
+    ADD CONSTRAINT tombstones_pkey PRIMARY KEY (source);
+ALTER TABLE ONLY users
+    ADD CONSTRAINT users_pkey PRIMARY KEY (id);
+CREATE INDEX comments_by ON comments USING btree (author_id, micros);
+CREATE INDEX comments_under ON comments USING btree (post_id, parent_id, is_listed, micros, comment_id);
+CREATE INDEX edges_in ON edges USING btree (to_id, kind, state, since, from_id);
+CREATE INDEX edges_out ON edges USING btree (from_id, kind, state, since, to_id);
+CREATE INDEX edges_staff ON edges USING btree (to_id, role, since) WHERE (role > 1);
+CREATE INDEX interaction_tombstones_is_erased ON interaction_tombstones USING btree (is_erased);
+CREATE INDEX interaction_tombstones_position ON interaction_tombstones USING btree ("position");
+CREATE INDEX ix_feed_covers_expire_time ON feed_covers USING btree (expire_time);
+CREATE INDEX ix_feed_entries_expire_time ON feed_entries USING btree (expire_time);
+CREATE INDEX ix_feed_leases_expire_time ON feed_leases USING btree (expire_time);
+CREATE INDEX ix_feed_marks_expire_time ON feed_marks USING btree (expire_time);
+CREATE INDEX ix_moderation_reasons_user_id ON moderation_reasons USING btree (user_id);
+CREATE INDEX ix_moderation_reasons_writer_id ON moderation_reasons USING btree (writer_id);
+CREATE INDEX ix_search_names_key ON search_names USING btree (key);
+CREATE INDEX ix_tombstones_is_unlinked ON tombstones USING btree (is_unlinked);
+CREATE INDEX ix_tombstones_position ON tombstones USING btree ("position");
+CREATE INDEX moderation_audit_community ON moderation_audit USING btree (community_id, "position");
+CREATE INDEX moderation_removals_user ON moderation_removals USING btree (user_id, "position");
+CREATE INDEX moderation_reports_by ON moderation_reports USING btree (reporter_id, "position");
+CREATE INDEX moderation_reports_community ON moderation_reports USING btree (community_id, state, "position");
+CREATE INDEX moderation_reports_queue ON moderation_reports USING btree (state, "position");
+CREATE INDEX moderation_reports_ref ON moderation_reports USING btree (ref, state, reporter_id);
+CREATE INDEX notification_acts_all ON notification_acts USING btree ("position");
+CREATE INDEX notification_acts_by ON notification_acts USING btree (actor_id);
+CREATE INDEX notification_acts_inbox ON notification_acts USING btree (user_id, "position");
+CREATE INDEX notification_acts_joining ON notification_acts USING btree (ref) WHERE (kind > 5);
+CREATE INDEX notification_tombstones_is_erased ON notification_tombstones USING btree (is_erased);
+CREATE INDEX notification_tombstones_position ON notification_tombstones USING btree ("position");
+CREATE INDEX post_ids_deleted ON post_ids USING btree (author_id) WHERE (fingerprint IS NULL);
+CREATE INDEX post_tombstones_is_erased ON post_tombstones USING btree (is_erased);
+CREATE INDEX post_tombstones_position ON post_tombstones USING btree ("position");
+CREATE INDEX reactions_by ON reactions USING btree (user_id, micros);
+CREATE INDEX reactions_to ON reactions USING btree (ref, micros, user_id);
+CREATE INDEX search_communities_terms ON search_communities USING gin (terms);
+CREATE INDEX search_posts_terms ON search_posts USING gin (terms);
+CREATE INDEX search_users_terms ON search_users USING gin (terms);
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2019_02_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_01_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_02_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_03_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_04_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_05_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_06_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_08_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_09_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_10_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_11_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2025_12_pkey;
+ALTER INDEX post_bodies_pkey ATTACH PARTITION post_bodies_2026_06_pkey;
