@@ -36,6 +36,7 @@ class Snapshot:
     backlog: Backlog
     # `Arrivals.count`
     arrived: int
+    graph_server_id: int
 
 
 def relations_of(viewer_id: str) -> str:
@@ -84,7 +85,14 @@ class Changes:
         # Posts first: whoever sees a post must see every revocation that came before it.
         log = await self._read_post_log()
         await self._read_graph_log()
-        snapshot = Snapshot(log.head, log.high_key, log.epoch, self.backlog, self.arrivals.count)
+        snapshot = Snapshot(
+            log.head,
+            log.high_key,
+            log.epoch,
+            self.backlog,
+            self.arrivals.count,
+            self._graph_server_id,
+        )
         return [snapshot] * len(waiting)
 
     async def _read_post_log(self) -> post_pb2.ReadLogResponse:
@@ -129,11 +137,12 @@ class Changes:
             )
             log = await self._graph.ReadLog(request)
             is_lost = log.is_gap or log.head - request.after > LONG_BACKLOG
-            if is_lost or log.server_id != self._graph_server_id:
-                self._graph_server_id = log.server_id
+            is_new_server = log.server_id != self._graph_server_id
+            self._graph_server_id = log.server_id
+            self._needs_reset |= log.is_replaced
+            if is_lost or is_new_server:
                 self._clear_caches()
-            if log.is_replaced:
-                self._needs_reset = True
+            if log.is_replaced or is_new_server:
                 self._forget_feeds()
             if is_lost:
                 self._graph_position, self._graph_event_id = log.head, log.head_id

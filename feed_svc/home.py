@@ -102,6 +102,7 @@ class HomeKeys:
             cover = Cover(
                 lease_id=lease_id,
                 epoch=snapshot.epoch,
+                graph_server_id=snapshot.graph_server_id,
                 subscriptions=viewer.subscriptions,
                 keys=window.keys,
                 floor=window.floor,
@@ -118,6 +119,8 @@ def _valid_cover(feed: StoredFeed, snapshot: Snapshot, viewer: Viewer) -> Cover 
     try:
         cover = Cover.FromString(feed.cover)
     except DecodeError:
+        return None
+    if cover.graph_server_id != snapshot.graph_server_id:
         return None
     stamp = (feed.lease_id, snapshot.epoch, viewer.subscriptions)
     return cover if (cover.lease_id, cover.epoch, cover.subscriptions) == stamp else None

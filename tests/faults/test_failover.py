@@ -130,3 +130,25 @@ def test_a_lost_write_leaves_the_cache_though_its_event_was_never_read(tmp_path)
             assert net.home("v") == ["private"]
         pair.fail_over()
         assert once_available(lambda: net.home("v")) == []
+
+
+def test_a_post_that_was_delivered_by_a_lost_unfollow_is_not_missed(tmp_path):
+    """No feed replica reads the lost event, so only the change of server tells of it."""
+    with ExitStack() as stack:
+        pair = Pair(stack)
+        run(migrate(StoreSettings(database_url=pair.url, call_timeout=60)))
+        graph = stack.enter_context(closing(Server(tmp_path, ["graph"], database_url=pair.url)))
+        net = stack.enter_context(closing(Server(tmp_path / "rest", graph_target=graph.address)))
+        graph.users("v", "a")
+        graph.follow("v", "a")
+        net.settle()
+        assert net.home("v") == []
+        pair.add_lagging_standby()
+        graph.Unfollow(actor_id="v", user_id="a")
+        net.post("a", "p")
+        net.deliver()
+        pair.fail_over()
+        once_available(lambda: graph.GetUser(viewer_id="v", user_id="a"))
+        net.settle()
+        net.forget()
+        assert net.home("v") == ["p"]

@@ -31,6 +31,7 @@ class Cover(_message.Message):
     SUBSCRIPTIONS_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
     FLOOR_FIELD_NUMBER: _builtins.int
+    GRAPH_SERVER_ID_FIELD_NUMBER: _builtins.int
     lease_id: _builtins.int
     """That lease."""
     epoch: _builtins.int
@@ -39,6 +40,10 @@ class Cover(_message.Message):
     """The viewer's subscription counter before the pull."""
     floor: _builtins.int
     """The keys are complete down to this one; 0 if they are the whole feed."""
+    graph_server_id: _builtins.int
+    """The graph's database server before the pull. After a failover, fan-out may have passed the
+    viewer over because of an unfollow that was lost.
+    """
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Newest first."""
@@ -51,10 +56,11 @@ class Cover(_message.Message):
         subscriptions: _builtins.int = ...,
         keys: _abc.Iterable[_builtins.int] | None = ...,
         floor: _builtins.int = ...,
+        graph_server_id: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "floor", b"floor", "keys", b"keys", "lease_id", b"lease_id", "subscriptions", b"subscriptions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "floor", b"floor", "graph_server_id", b"graph_server_id", "keys", b"keys", "lease_id", b"lease_id", "subscriptions", b"subscriptions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
