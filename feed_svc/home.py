@@ -120,7 +120,7 @@ def _valid_cover(feed: StoredFeed, snapshot: Snapshot, viewer: Viewer) -> Cover 
         cover = Cover.FromString(feed.cover)
     except DecodeError:
         return None
-    if cover.graph_server_id != snapshot.graph_server_id:
+    if cover.graph_server_id not in (0, snapshot.graph_server_id):
         return None
     stamp = (feed.lease_id, snapshot.epoch, viewer.subscriptions)
     return cover if (cover.lease_id, cover.epoch, cover.subscriptions) == stamp else None

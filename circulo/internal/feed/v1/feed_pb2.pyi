@@ -42,7 +42,7 @@ class Cover(_message.Message):
     """The keys are complete down to this one; 0 if they are the whole feed."""
     graph_server_id: _builtins.int
     """The graph's database server before the pull. After a failover, fan-out may have passed the
-    viewer over because of an unfollow that was lost.
+    viewer over because of an unfollow that was lost. 0 if unknown.
     """
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
