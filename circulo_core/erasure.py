@@ -65,6 +65,12 @@ class Tombstones:
     def last_position(self, connection: Connection) -> int:
         return connection.scalar(self._last) or 0
 
+    def after(self, connection: Connection, position: int, limit: int) -> dict[int, str]:
+        """The names of the graph's next tombstones, by position."""
+        table = self._table
+        later = select(table.c.position, table.c.name).where(table.c.position > position)
+        return dict(connection.execute(later.order_by(table.c.position).limit(limit)).all())
+
     def waiting(self, connection: Connection) -> list[str]:
         """Some of those that are still to be erased."""
         return list(connection.scalars(self._waiting))

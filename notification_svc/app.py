@@ -12,6 +12,7 @@ from notification_svc.checks import Checks
 from notification_svc.collector import Collector
 from notification_svc.inbox import Inbox
 from notification_svc.live import Live
+from notification_svc.retention import Retention
 from notification_svc.servicer import NotificationServicer
 
 # Without wake-ups an act waits for two polls, and must still arrive within a second.
@@ -44,7 +45,7 @@ def create(runtime: Runtime) -> Service:
     jobs += [
         Job("live notifications", live.poll, _POLL_SECONDS, arrived, _REST_SECONDS),
         Job("notification erasure", erasure.step, interval=2),
-        Job("inbox trim", lambda: database.write(store.trim, clock()), HOUR),
+        Job("inbox trim", Retention(database, clock).step, HOUR),
     ]
     servicer = NotificationServicer(inbox, live, facts)
     return Service(apis(servicer, notification_pb2), jobs, database, needs=["graph", "post"])

@@ -1,9 +1,9 @@
 """Asks their owners whether acts still stand, and whether their recipients may know of them."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import grpc
 
@@ -14,59 +14,72 @@ from circulo.internal.interaction.v1.interaction_pb2 import GetTalliesRequest, T
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
 from circulo.internal.notification.v1.notification_pb2 import Notice
 from circulo.notification.v1 import notification_pb2 as pb
+from circulo_core.batching import chunks
 from circulo_core.errors import NotFound
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.loaders import CommentLoader, LoadedPost, PostLoader
-from circulo_core.sources import is_comment, is_community, is_post, source_id, user_source
+from circulo_core.pacing import Pacer
+from circulo_core.sources import (
+    comment_ref,
+    is_comment,
+    is_community,
+    is_post,
+    post_ref,
+    source_id,
+    user_source,
+)
 from circulo_core.visibility import Profiles, Viewer, may_meet, may_see
 from notification_svc.store import Act
 
+# Whole posts and comments are loaded for this many rows at a time, as a row can take 500 KB.
+WHOLE_ROWS = 25
 
-@dataclass(frozen=True)
-class Standing:
-    """An act that hasn't been undone, with what it is about."""
 
-    act: Act
+class Subject(NamedTuple):
+    """What the acts of one notification are about. For a follow, all of it is empty."""
+
     post: LoadedPost | None = None
     comment: Comment | None = None
-    reaction_kind: str = ""
+    community: str = ""
+
+    def authors(self) -> list[str]:
+        written = (self.post and self.post.post, self.comment)
+        return [user_source(each.author_id) for each in written if each]
 
     def sources(self) -> list[str]:
-        actor, ref = user_source(self.act.actor_id), self.act.ref
-        if self.post:
-            return [
-                actor,
-                user_source((self.comment or self.post.post).author_id),
-                *self.post.origin.profiles,
-            ]
-        return [actor, ref] if ref else [actor]
+        place = self.post.origin.source if self.post else self.community
+        return [*self.authors(), place] if place else []
 
 
-@dataclass(frozen=True)
-class Shown:
-    standing: Standing
+class Recipient(NamedTuple):
+    """The graph's facts about an inbox's owner."""
+
     viewer: Viewer
     profiles: Profiles
 
-    def is_allowed(self) -> bool:
-        viewer, profiles, post = self.viewer, self.profiles, self.standing.post
-        actor, ref = user_source(self.standing.act.actor_id), self.standing.act.ref
-        comment = self.standing.comment
-        if actor in viewer.mutes or not may_meet(viewer, actor, profiles):
+    def may_hear_from(self, actor_id: str) -> bool:
+        actor = user_source(actor_id)
+        return actor not in self.viewer.mutes and may_meet(self.viewer, actor, self.profiles)
+
+    def may_hear_of(self, kind: pb.NotificationKind.ValueType, subject: Subject) -> bool:
+        viewer, profiles = self
+        if subject.community:
+            # A suspended moderator can answer no request.
+            is_in_vain = kind == pb.NOTIFICATION_KIND_REQUEST and viewer.is_suspended
+            return profiles[subject.community] is not None and not is_in_vain
+        if subject.post is None:
+            return True
+        mentioned = (subject.comment or subject.post.post).mentioned_user_ids
+        if kind == pb.NOTIFICATION_KIND_MENTION and viewer.user_id not in mentioned:
             return False
-        if comment and not may_meet(viewer, user_source(comment.author_id), profiles):
-            return False
-        if post:
-            # A moderator sees across a block where they go to look, but isn't notified across one.
-            return post.origin.author not in viewer.blocks and may_see(
-                viewer, post.origin, profiles
-            )
-        if ref and self.standing.act.kind == pb.NOTIFICATION_KIND_REQUEST and viewer.is_suspended:
-            return False
-        return not is_community(ref) or profiles[ref] is not None
+        # A moderator sees across a block where they go to look, but isn't notified across one.
+        meets_authors = all(may_meet(viewer, author, profiles) for author in subject.authors())
+        return meets_authors and may_see(viewer, subject.post.origin, profiles)
 
 
 class Checks:
+    """Ask for `subjects` before `recipients`: text written after a revocation then meets it."""
+
     def __init__(
         self,
         graph: grpc.aio.Channel,
@@ -77,63 +90,76 @@ class Checks:
         self._graph = GraphInternalServiceStub(graph)
         self._interaction = InteractionInternalServiceStub(interaction)
         self._facts = facts
-        self._posts = PostLoader(post, outline_large=False)
+        self._whole_posts = PostLoader(post, outline_large=False)
+        self._post_outlines = PostLoader(post, outline_large=True)
         self._comments = CommentLoader(interaction)
 
-    async def shown(self, acts: Collection[Act]) -> list[Shown]:
-        """Those that may be shown now, newest first."""
-        of_graph = [act for act in acts if not (is_post(act.ref) or is_comment(act.ref))]
-        of_posts = [act for act in acts if is_post(act.ref) or is_comment(act.ref)]
-        by_user = defaultdict[str, list[Standing]](list)
-        for each in await self._in_graph(of_graph) + await self._under_posts(of_posts):
-            by_user[each.act.user_id].append(each)
-        # Facts last: text that was written after a revocation meets that revocation.
-        allowed = await asyncio.gather(*(self._allowed(*item) for item in by_user.items()))
-        return sorted(
-            (each for some in allowed for each in some), key=lambda s: -s.standing.act.position
-        )
+    async def subjects(self, refs: Collection[str], is_whole: bool) -> dict[str, Subject]:
+        """By ref, the subjects that exist. Unless `is_whole`, they may lack their content."""
+        comment_ids = [source_id(ref) for ref in refs if is_comment(ref)]
+        comments = await self._load_comments(comment_ids, is_whole)
+        post_ids = {source_id(ref) for ref in refs if is_post(ref)}
+        loader = self._whole_posts if is_whole else self._post_outlines
+        posts = await loader.load(post_ids | {comment.post_id for comment in comments.values()})
+        found = {ref: Subject(community=ref) for ref in refs if not ref or is_community(ref)}
+        found |= {post_ref(id_): Subject(post) for id_, post in posts.items() if post}
+        for id_, comment in comments.items():
+            if post := posts.get(comment.post_id):
+                found[comment_ref(id_)] = Subject(post, comment)
+        return found
 
-    async def _in_graph(self, acts: Sequence[Act]) -> list[Standing]:
+    async def standing(self, acts: Sequence[Act]) -> dict[Act, str]:
+        """The acts that haven't been undone, each with its kind of reaction if it is one.
+
+        A comment or a mention stands for as long as its subject holds it.
+        """
+        of_graph = [act for act in acts if not act.ref or is_community(act.ref)]
+        reactions = [act for act in acts if act.kind == pb.NOTIFICATION_KIND_REACTION]
+        others = set(acts).difference(of_graph, reactions)
+        standing = dict.fromkeys([*others, *await self._standing_in_graph(of_graph)], "")
+        return standing | await self._standing_reactions(reactions)
+
+    async def recipients(self, sources: Mapping[str, Collection[str]]) -> dict[str, Recipient]:
+        """Each user's facts about their sources. A deleted user is left out."""
+        found = {}
+
+        async def load(user_id: str) -> None:
+            with suppress(NotFound):
+                found[user_id] = Recipient(*await self._facts.about(user_id, sources[user_id]))
+
+        await asyncio.gather(*map(load, sources))
+        return found
+
+    async def _load_comments(self, ids: Sequence[str], is_whole: bool) -> dict[str, Comment]:
+        comments, pacer = {}, Pacer()
+        for some in chunks(ids, WHOLE_ROWS):
+            for id_, (comment, is_removed) in (await self._comments.load(some)).items():
+                if not is_removed:
+                    comments[id_] = comment if is_whole else _outline(comment)
+            await pacer.rest()
+        return comments
+
+    async def _standing_in_graph(self, acts: Sequence[Act]) -> list[Act]:
         if not acts:
             return []
         notices = [
             Notice(kind=a.kind, user_id=a.user_id, actor_id=a.actor_id, ref=a.ref) for a in acts
         ]
         response = await self._graph.CheckNotices(CheckNoticesRequest(notices=notices))
-        return [Standing(act) for act, stands in zip(acts, response.stands, strict=True) if stands]
+        return [act for act, stands in zip(acts, response.stands, strict=True) if stands]
 
-    async def _under_posts(self, acts: Sequence[Act]) -> list[Standing]:
-        kinds = await self._reaction_kinds(
-            [a for a in acts if a.kind == pb.NOTIFICATION_KIND_REACTION]
-        )
-        loaded = await self._comments.load({source_id(a.ref) for a in acts if is_comment(a.ref)})
-        comments = {id_: comment for id_, (comment, is_removed) in loaded.items() if not is_removed}
-        post_ids = {source_id(act.ref) for act in acts if is_post(act.ref)}
-        posts = await self._posts.load(post_ids | {c.post_id for c in comments.values()})
-        standing = []
-        for act in acts:
-            comment = comments.get(source_id(act.ref)) if is_comment(act.ref) else None
-            post = posts.get(comment.post_id if comment else source_id(act.ref))
-            if post is None or (is_comment(act.ref) and comment is None) or kinds.get(act) == "":
-                continue
-            mentioned = (comment or post.post).mentioned_user_ids
-            if act.kind != pb.NOTIFICATION_KIND_MENTION or act.user_id in mentioned:
-                standing.append(Standing(act, post, comment, kinds.get(act, "")))
-        return standing
-
-    async def _reaction_kinds(self, acts: Sequence[Act]) -> dict[Act, str]:
+    async def _standing_reactions(self, acts: Sequence[Act]) -> dict[Act, str]:
         if not acts:
             return {}
         queries = [TallyQuery(user_id=act.actor_id, reacted_refs=[act.ref]) for act in acts]
         response = await self._interaction.GetTallies(GetTalliesRequest(queries=queries))
         found = zip(acts, response.results, strict=True)
-        return {act: each.own[0].kind if each.own else "" for act, each in found}
+        return {act: each.own[0].kind for act, each in found if each.own and each.own[0].kind}
 
-    async def _allowed(self, user_id: str, standing: Sequence[Standing]) -> list[Shown]:
-        try:
-            facts = await self._facts.about(
-                user_id, {s for each in standing for s in each.sources()}
-            )
-        except NotFound:
-            return []
-        return [shown for each in standing if (shown := Shown(each, *facts)).is_allowed()]
+
+def _outline(comment: Comment) -> Comment:
+    return Comment(
+        post_id=comment.post_id,
+        author_id=comment.author_id,
+        mentioned_user_ids=comment.mentioned_user_ids,
+    )

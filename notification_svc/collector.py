@@ -28,6 +28,6 @@ class Collector:
         return has_more
 
     async def _digest(self, events: Sequence[Any]) -> Work:
-        notices = [notice for event in events for notice in event.notices if not notice.is_undone]
+        notices = [notice for event in events for notice in event.notices]
         self._has_news = bool(notices)
         return partial(store.add, now=self._clock(), notices=notices) if notices else lambda _: None

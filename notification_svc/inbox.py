@@ -1,145 +1,191 @@
-"""Turns acts into the rows of an inbox. Lists and streams both get theirs here."""
+"""Turns groups of acts into the rows of an inbox. Lists, counts and streams all get theirs here."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1.notification_pb2 import Notification
 from circulo_core import paging
 from circulo_core.clock import Clock, timestamp
 from circulo_core.database import Database
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.sources import is_community, user_source
-from circulo_core.visibility import shown_community, shown_user
-from notification_svc import store
-from notification_svc.checks import Checks, Shown
-from notification_svc.store import Act, Group
+from notification_svc import checks, store
+from notification_svc.groups import Group, GroupReader
+from notification_svc.store import Act, Span
 from notification_svc.tables import stamps
 
-ROUND_ACTS = 1_000
-_ACTORS_SHOWN = 3
+MOST_ACTORS_COUNTED = 1_000
+# Counts and streams look at this many groups at a time, without their content.
+ROUND_GROUPS = 200
+# A stream that is behind sends a group once for each run of this many acts.
+STREAM_ACTS = 1_000
 
 
-class Rows:
-    """Inboxes as they stood at one position. A row belongs to its group's newest act that shows."""
+class Arrivals(NamedTuple):
+    """A run of acts that a stream is to send."""
 
-    def __init__(self, database: Database, checks: Checks, after: int, high: int) -> None:
-        self._database = database
-        self._checks = checks
-        self._after = after
-        self._high = high
-        self._seen: set[Group] = set()
-        self._rows: dict[int, Notification] = {}
-
-    async def of(self, acts: Sequence[Act]) -> list[Notification | None]:
-        if new := [act for act in acts if act.group not in self._seen]:
-            self._seen.update(act.group for act in new)
-            await self._add(new)
-        return [self._rows.get(act.position) for act in acts]
-
-    async def _add(self, acts: Sequence[Act]) -> None:
-        groups = {act.group for act in acts if act.is_grouped}
-        others = await self._database.read(store.in_groups, groups)
-        marks = await self._database.read(store.read_marks, {act.user_id for act in acts})
-        wanted = {*acts, *(act for act in others if self._after < act.position <= self._high)}
-        members = defaultdict[Group, list[Shown]](list)
-        for shown in await self._checks.shown(wanted):
-            members[shown.standing.act.group].append(shown)
-        for group in members.values():
-            act = group[0].standing.act
-            self._rows[act.position] = _row(group, act.position > marks.get(act.user_id, 0))
+    after: int
+    high: int
+    # One act for each group that is still to be sent. Those of several messages are in order.
+    unsent: Sequence[Act] = ()
+    has_more: bool = False
 
 
 class Inbox:
     def __init__(
-        self, database: Database, checks: Checks, pages: paging.Pages, clock: Clock
+        self, database: Database, checker: checks.Checks, pages: paging.Pages, clock: Clock
     ) -> None:
         self._pages = pages
         self._database = database
-        self._checks = checks
+        self._reader = partial(GroupReader, database, checker, clock)
         self._clock = clock
 
-    async def head(self) -> int:
+    async def last_position(self) -> int:
         return await self._database.read(stamps.last)
 
     async def page(self, request: Any) -> tuple[list[Notification], str, int]:
         """The rows, the next page's token, and the position at which the walk began."""
-        expired, high = store.expired_position(self._clock()), await self.head()
-        rows: Rows | None = None
+        high = await self.last_position()
+        reader: GroupReader | None = None
 
         async def scan(cursor: Cursor, limit: int) -> paging.Scanned[Notification]:
-            nonlocal rows, high
-            high = cursor.high
-            rows = rows or Rows(self._database, self._checks, expired, high)
-            acts = await self._database.read(
-                store.newest, request.viewer_id, expired, cursor.position, limit
-            )
-            for act, row in zip(acts, await rows.of(acts), strict=True):
-                yield Cursor(position=act.position, high=high), row
+            nonlocal reader, high
+            high, before = cursor.high, cursor.position
+            reader = reader or self._reader(high=high, is_whole=True)
+            size = min(limit, checks.WHOLE_ROWS)
+            while limit and before and not reader.is_budget_spent:
+                groups, before = await self._next_groups(reader, request.viewer_id, before, size)
+                groups = groups[:limit]
+                for group, row in zip(groups, await self._rows(groups), strict=True):
+                    yield Cursor(position=group.position, high=high), row
+                limit -= len(groups)
+                if not groups:
+                    before = await self._skip_hidden(reader, request.viewer_id, before)
+            # Once the budget is spent, rows that count as hidden end the page but not the list.
+            for _ in range(limit if before else 0):
+                yield Cursor(position=before, high=high), None
 
         found, token = await self._pages.fill(
             request, (), scan, Cursor(position=high + 1, high=high)
         )
         return found, token, high
 
-    async def later(
-        self, user_id: str, position: int, most_rows: int
-    ) -> tuple[list[tuple[int, Notification | None]], bool]:
-        """The next acts' positions, each with the row that it heads; and whether more follow."""
-        expired = store.expired_position(self._clock())
-        found = await self._database.read(store.oldest, user_id, max(position, expired), ROUND_ACTS)
-        groups: set[Group] = set()
-        acts = []
-        for act in found:
-            groups.add(act.group)
-            if len(groups) > most_rows:
-                break
-            acts.append(act)
-        if not acts:
-            return [], False
-        rows = await Rows(self._database, self._checks, expired, acts[-1].position).of(acts)
-        has_more = len(acts) < len(found) or len(found) == ROUND_ACTS
-        return [(act.position, row) for act, row in zip(acts, rows, strict=True)], has_more
-
     async def count_unread(self, user_id: str) -> tuple[int, bool]:
         """A row is unread if any act that shows in it is. Also tells if the count was cut short."""
         mark = (await self._database.read(store.read_marks, [user_id])).get(user_id, 0)
-        after, before = max(mark, store.expired_position(self._clock())), ABOVE_ALL
-        unread: set[Group] = set()
-        checked = 0
-        while checked < paging.SCAN_BUDGET:
-            acts = await self._database.read(store.newest, user_id, after, before, ROUND_ACTS)
-            # One act of a group nearly always settles it.
-            firsts = set({act.group: act for act in acts}.values())
-            for some in (firsts, set(acts) - firsts):
-                unsettled = [act for act in some if act.group not in unread]
-                unread.update(s.standing.act.group for s in await self._checks.shown(unsettled))
-                checked += len(unsettled)
-            if len(acts) < ROUND_ACTS:
-                return len(unread), False
-            before = acts[-1].position
-        return len(unread), True
+        high = await self.last_position()
+        reader, before = self._reader(high=high, newer_than=mark, is_whole=False), high + 1
+        unread: set[store.GroupKey] = set()
+        while before and not reader.is_budget_spent:
+            groups, before = await self._scan(reader, user_id, before, ROUND_GROUPS)
+            unread.update(group.found_by.group for group in groups if group.position > mark)
+        return len(unread), bool(before)
 
     async def mark_read(self, user_id: str, position: int) -> None:
         await self._database.write(store.mark_read, user_id, position)
 
+    async def arrivals(self, user_id: str, after: int) -> Arrivals:
+        """The next run of acts after a position. Without a user, everyone's."""
+        acts = await self._database.read(store.oldest, user_id, after, STREAM_ACTS)
+        latest: dict[store.GroupKey, Act] = {}
+        high = after
+        for act in acts:
+            if len(latest) == ROUND_GROUPS and act.group not in latest:
+                break
+            high = act.position
+            if act.inbox_position:
+                latest[act.group] = act
+        unsent = list(latest.values())
+        if len(unsent) > checks.WHOLE_ROWS:
+            # They take several messages, and a resume token needs those to be in order.
+            groups = await self._reader(high=high, newer_than=after, is_whole=False).read(unsent)
+            unsent = [group.shown[0] for group in _in_stream_order(groups, after)]
+        has_more = len(acts) == STREAM_ACTS or bool(acts and acts[-1].position > high)
+        return Arrivals(after, high, unsent, has_more)
 
-def _row(group: Sequence[Shown], is_unread: bool) -> Notification:
-    standing, viewer, profiles = group[0].standing, group[0].viewer, group[0].profiles
-    act = standing.act
-    actors = (user_source(each.standing.act.actor_id) for each in group[:_ACTORS_SHOWN])
-    return Notification(
-        notification_id=blake2b(ascii(act.group).encode(), digest_size=12).hexdigest(),
-        user_id=act.user_id,
-        kind=act.kind,
-        actors=[user for actor in actors if (user := shown_user(viewer, actor, profiles))],
-        actor_count=len(group),
-        post=standing.post.post if standing.post else None,
-        comment=standing.comment,
-        community=shown_community(viewer, act.ref, profiles) if is_community(act.ref) else None,
-        reaction_kind=standing.reaction_kind,
-        is_unread=is_unread,
-        create_time=timestamp(act.millis * 1000),
-    )
+    async def rows_to_send(
+        self, arrivals: Arrivals, count: int
+    ) -> tuple[list[Act], Iterator[Notification]]:
+        """Of the first unsent groups that show, oldest first: their newest acts, and their rows."""
+        reader = self._reader(high=arrivals.high, newer_than=arrivals.after, is_whole=True)
+        groups = _in_stream_order(await reader.read(arrivals.unsent[:count]), arrivals.after)
+        return [group.shown[0] for group in groups], await self._rows(groups)
+
+    async def _scan(
+        self, reader: GroupReader, user_id: str, before: int, limit: int
+    ) -> tuple[list[Group], int]:
+        """The groups of the next listed acts, and the position that they reach: 0 at the end."""
+        acts = await self._database.read(
+            store.listed, user_id, reader.high, reader.newer_than, before, limit
+        )
+        groups = await reader.read(acts, may_stop=True)
+        if len(groups) < len({act.group for act in acts}):
+            return groups, groups[-1].found_by.inbox_position
+        return groups, acts[-1].inbox_position if len(acts) == limit else 0
+
+    async def _next_groups(
+        self, reader: GroupReader, user_id: str, before: int, limit: int
+    ) -> tuple[list[Group], int]:
+        """As `_scan`, but gives the groups whose rows lie in what it passed, newest first."""
+        groups, reached = await self._scan(reader, user_id, before, limit)
+        groups = [group for group in groups if group.shown]
+        # A group whose head is hidden has its row further down, where a later page must find it.
+        if unlisted := [g.position for g in groups if g.shown[0].listed_until <= reader.high]:
+            await self._database.write(store.keep_listed, unlisted, reader.high)
+        passed = (group for group in groups if reached <= group.position < before)
+        return sorted(passed, key=lambda group: -group.position), reached
+
+    async def _skip_hidden(self, reader: GroupReader, user_id: str, before: int) -> int:
+        """The position just above the next row. Without content, a round can be much larger."""
+        groups: list[Group] = []
+        reader.is_whole = False
+        while before and not groups and not reader.is_budget_spent:
+            groups, before = await self._next_groups(reader, user_id, before, ROUND_GROUPS)
+        reader.is_whole = True
+        return groups[0].position + 1 if groups else before
+
+    async def _rows(self, groups: Sequence[Group]) -> Iterator[Notification]:
+        """Each row is made as it is asked for, because it holds a copy of its post."""
+        if not groups:
+            return iter(())
+        marks = await self._database.read(store.read_marks, {g.found_by.user_id for g in groups})
+
+        def unchecked(group: Group) -> tuple[Span, Span]:
+            """The acts that are counted without a check: the read ones, then the unread ones."""
+            key, below = group.found_by.group, group.unchecked_below
+            mark = marks.get(group.found_by.user_id, 0)
+            return Span(key, 0, min(mark + 1, below)), Span(key, mark, below)
+
+        spans = [span for g in groups for span in unchecked(g) if span.after + 1 < span.before]
+        counts = (
+            await self._database.read(store.count_in, spans, MOST_ACTORS_COUNTED) if spans else {}
+        )
+
+        def row(group: Group) -> Notification:
+            act, (post, comment, _) = group.shown[0], group.subject
+            mark = marks.get(act.user_id, 0)
+            read, unread = (counts.get(span, 0) for span in unchecked(group))
+            new = unread + sum(each.inbox_position > mark for each in group.shown)
+            return Notification(
+                notification_id=blake2b(ascii(act.group).encode(), digest_size=12).hexdigest(),
+                user_id=act.user_id,
+                kind=act.kind,
+                actors=group.actors,
+                actor_count=min(len(group.shown) + read + unread, MOST_ACTORS_COUNTED),
+                new_actor_count=min(new, MOST_ACTORS_COUNTED),
+                post=post.post if post else None,
+                comment=comment,
+                community=group.community,
+                reaction_kind=group.reaction_kind,
+                is_unread=group.position > mark,
+                create_time=timestamp(store.true_millis(act.millis, self._clock()) * 1000),
+            )
+
+        return map(row, groups)
+
+
+def _in_stream_order(groups: Sequence[Group], after: int) -> list[Group]:
+    """Those in which an act after that position shows."""
+    news = (group for group in groups if group.position > after)
+    return sorted(news, key=lambda group: group.shown[0].position)

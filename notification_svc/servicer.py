@@ -1,5 +1,4 @@
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Sequence
 from typing import TypeVar
 
 from circulo.internal.paging.v1.paging_pb2 import Cursor
@@ -57,10 +56,16 @@ class NotificationServicer:
         start = moments.read(token).position if token else None
         if user_id:
             await self._facts.about(user_id, ())
-        async with aclosing(self._live.watch(user_id, start)) as messages:
-            async for rows, position in messages:
-                resume_token = moments.write(Cursor(position=position))
-                yield response(notifications=rows, resume_token=resume_token)
+
+        def message(rows: Sequence[pb.Notification], position: int) -> R:
+            resume_token = moments.write(Cursor(position=position))
+            return response(notifications=rows, resume_token=resume_token)
+
+        # No variable holds a message, so that a waiting stream keeps none in memory.
+        async with self._live.stream(user_id, start) as stream:
+            yield message([], stream.position)
+            while True:
+                yield message(await stream.next_rows(), stream.position)
 
 
 def _moments(user_id: str, field: str) -> Tokens[Cursor]:

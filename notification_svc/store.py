@@ -1,26 +1,40 @@
 """All of the inboxes' SQL."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    and_,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    true,
+    union_all,
+)
 
 from circulo.internal.notification.v1.notification_pb2 import Notice
 from circulo.notification.v1 import notification_pb2 as pb
 from circulo_core import bulk, sql
-from circulo_core.clock import DAY
+from circulo_core.clock import DAY, true_micros
+from circulo_core.database.prepared import Prepared
 from circulo_core.keys import ABOVE_ALL
 from circulo_core.sources import is_community, source_id, user_source
 from notification_svc.tables import IS_ABOUT_JOINING, acts, marks, stamps, tombstones
 
 RETENTION = 90 * DAY
-GROUP_ACTS = 100
-_TRIM_ROWS = 2_000
+# Streams don't send an act again if it is repeated within this time.
+_QUIET_MILLIS = DAY * 1000
 _GROUPED = (pb.NOTIFICATION_KIND_REACTION, pb.NOTIFICATION_KIND_FOLLOW)
-# Even after they were read. Liking something for a second time is no news.
+# A repeated one turns unread even after it was read. Liking something twice is no news.
 _TOLD_AGAIN = (pb.NOTIFICATION_KIND_REQUEST, pb.NOTIFICATION_KIND_APPROVAL)
 
-Group = tuple[Any, ...]
+GroupKey = tuple[Any, ...]
 
 
 class Act(NamedTuple):
@@ -30,92 +44,185 @@ class Act(NamedTuple):
     actor_id: str
     position: int
     millis: int
+    inbox_position: int
+    listed_until: int
 
     @property
     def is_grouped(self) -> bool:
         return self.kind in _GROUPED
 
     @property
-    def group(self) -> Group:
+    def group(self) -> GroupKey:
         """What the acts of one notification have in common."""
         return self[:3] if self.is_grouped else self[:4]
 
 
-_is_between = (acts.c.position > bindparam("after")) & (acts.c.position < bindparam("before"))
-_ALL = select(acts).where(_is_between).limit(bindparam("limit"))
-_OWN = _ALL.where(acts.c.user_id == bindparam("user_id"))
-_NEWEST_OWN = _OWN.order_by(acts.c.position.desc())
-_OLDEST_OWN, _OLDEST = _OWN.order_by(acts.c.position), _ALL.order_by(acts.c.position)
-_BY_KEY = sql.with_keys(acts, "user_id", "ref", "kind", "actor_id")
-_IN_GROUPS = sql.with_keys(acts, "user_id", "ref", "kind")
-_groups = sql.rows("keys", user_id=sql.ID, ref=sql.ID, kind=acts.c.kind.type)
-_FIRST_SURPLUS = select(
-    _groups,
-    # By a sum, so that no planner walks the user's whole inbox in order.
-    select(acts.c.position)
-    .where(*(acts.c[column.name] == column for column in _groups.c))
-    .order_by((acts.c.position + 0).desc())
-    .offset(bindparam("kept"))
-    .limit(1)
-    .scalar_subquery(),
+class Span(NamedTuple):
+    """A group's standing acts between two positions. Their two positions are equal."""
+
+    group: GroupKey
+    after: int
+    before: int
+
+
+def _is_between(position: ColumnElement[int], after: Any, before: Any) -> ColumnElement[bool]:
+    return and_(position > after, position < before)
+
+
+def _listed(is_listed: ColumnElement[bool], position: ColumnElement[int]) -> Select[Any]:
+    is_in_range = _is_between(position, bindparam("after"), bindparam("before"))
+    found = select(acts).where(_is_own, is_listed, is_in_range)
+    return select(found.order_by(position.desc()).limit(_limit).subquery())
+
+
+_limit = bindparam("limit", type_=sql.INT64)
+_is_own = acts.c.user_id == bindparam("user_id")
+_FOR_EVER = literal_column(str(ABOVE_ALL), sql.INT64)
+_LISTED = Prepared(
+    union_all(
+        _listed(acts.c.listed_until == _FOR_EVER, acts.c.inbox_position),
+        # By a sum, so that no planner walks all acts in order to find these few.
+        _listed(
+            _is_between(acts.c.listed_until, bindparam("high"), _FOR_EVER),
+            acts.c.inbox_position + 0,
+        ),
+    )
 )
-_MARKS = select(marks).where(sql.one_of(marks.c.user_id, "ids"))
-_put = bulk.upsert(acts, replacing=("position", "millis"))
+_oldest = select(acts).where(acts.c.position > bindparam("after")).order_by(acts.c.position)
+_OLDEST = Prepared(_oldest.limit(_limit))
+_OLDEST_OWN = Prepared(_oldest.where(_is_own).limit(_limit))
+_spans = sql.rows(
+    "spans",
+    number=sql.INT64,
+    user_id=sql.ID,
+    ref=sql.ID,
+    kind=acts.c.kind.type,
+    low=sql.INT64,
+    high=sql.INT64,
+)
+_in_span = (
+    select(acts.c.inbox_position.label("value"))
+    .where(*(acts.c[name] == _spans.c[name] for name in ("user_id", "ref", "kind")))
+    .where(_is_between(acts.c.inbox_position, _spans.c.low, _spans.c.high))
+    .order_by(acts.c.inbox_position.desc())
+    .limit(_limit)
+    .correlate(_spans)
+)
+_positions = sql.lateral(_in_span)
+_POSITIONS_IN_SPANS = Prepared(
+    select(_spans.c.number, _positions.c.value).join_from(_spans, _positions, true())
+)
+_COUNTS_IN_SPANS = Prepared(
+    select(_spans.c.number, select(func.count()).select_from(_in_span.subquery()).scalar_subquery())
+)
+_is_at_positions = sql.one_of(acts.c.position, "positions")
+_BY_POSITION = Prepared(select(acts).where(_is_at_positions))
+_BY_KEY = Prepared(sql.with_keys(acts, "user_id", "ref", "kind", "actor_id"))
+_SET_LISTED = acts.update().where(_is_at_positions).values(listed_until=bindparam("until"))
+_KEEP_LISTED = _SET_LISTED.where(acts.c.listed_until < bindparam("until"))
+_MARKS = Prepared(select(marks).where(sql.one_of(marks.c.user_id, "ids")))
+_put = bulk.upsert(acts, replacing=Act._fields[4:])
 _delete = bulk.delete(acts)
 _raise_mark = bulk.upsert(marks, replacing=["position"], if_higher="position")
 
 
-def expired_position(now: float) -> int:
-    return int((now - RETENTION) * 1e6)
+def expired_millis(now: float) -> int:
+    """Age isn't told by positions, which stay ahead for long after a clock has jumped."""
+    return int((now - RETENTION) * 1000)
 
 
 def add(connection: Connection, now: float, notices: Sequence[Notice]) -> None:
+    """Notices that were added before, as happens after a log is replaced, announce nothing."""
+
     def names(notice: Notice) -> tuple[str, ...]:
         return user_source(notice.user_id), user_source(notice.actor_id), notice.ref
 
     erased = tombstones.among(connection, {name for notice in notices for name in names(notice)})
-    new = {}
-    for n, position in zip(notices, stamps.take(connection, now, len(notices)), strict=True):
-        if erased.isdisjoint(names(n)):
-            act = Act(n.user_id, n.ref, n.kind, n.actor_id, position, n.millis)
-            new[act[:4]] = act
-    # An act that is done again moves up if it is unread, as a stream may have passed it meanwhile.
-    if repeated := _acts(connection, _BY_KEY, keys=list(new)):
-        read_to = read_marks(connection, {act.user_id for act in repeated})
-        for act in repeated:
-            if act.kind not in _TOLD_AGAIN and act.position <= read_to.get(act.user_id, 0):
-                del new[act[:4]]
-    _put(connection, new.values())
-    if grown := {act.group for act in new.values() if act.is_grouped}:
-        _trim_groups(connection, grown)
+    positions = stamps.take(connection, now, len(notices))
+    # Only an act's last notice counts, so one that was undone at once is never stored.
+    latest = {
+        (notice.user_id, notice.ref, notice.kind, notice.actor_id): (notice, position)
+        for notice, position in zip(notices, positions, strict=True)
+        if erased.isdisjoint(names(notice))
+    }
+    stored = {act[:4]: act for act in _acts(_BY_KEY(connection, keys=list(latest)))}
+    read_to = read_marks(connection, {act.user_id for act in stored.values()})
+    changed = []
+    for key, (notice, position) in latest.items():
+        old = stored.get(key)
+        listed_until = 0 if notice.kind in _GROUPED else ABOVE_ALL
+        new = Act(*key, position, true_millis(notice.millis, now), position, listed_until)
+        if notice.is_undone:
+            changed += [old._replace(inbox_position=0)] if old else []
+        elif old and old.millis > expired_millis(now):
+            changed.append(_repeated(old, new, notice, read_to.get(old.user_id, 0), now))
+        else:
+            changed.append(new)
+    with _keeping_heads_listed(connection, changed, replaced_at=positions.start):
+        _put(connection, changed)
 
 
-def newest(connection: Connection, user_id: str, after: int, before: int, limit: int) -> list[Act]:
-    return _acts(connection, _NEWEST_OWN, user_id=user_id, after=after, before=before, limit=limit)
+def true_millis(millis: int, now: float) -> int:
+    return true_micros(millis * 1000, now) // 1000
+
+
+def listed(
+    connection: Connection, user_id: str, high: int, after: int, before: int, limit: int
+) -> list[Act]:
+    """The acts that a walk which began at `high` scans, newest first: about one for each group."""
+    rows = _LISTED(connection, user_id=user_id, high=high, after=after, before=before, limit=limit)
+    return _newest_first(rows)[:limit]
+
+
+def keep_listed(connection: Connection, positions: Sequence[int], high: int) -> None:
+    """Adds acts to the walk that began at `high`, and to the next day's, which then needn't."""
+    connection.execute(_KEEP_LISTED, {"positions": positions, "until": high + DAY * 10**6})
 
 
 def oldest(connection: Connection, user_id: str, after: int, limit: int) -> list[Act]:
-    """Without a user, everyone's."""
+    """The next acts, undone ones included. Without a user, everyone's."""
     query = _OLDEST_OWN if user_id else _OLDEST
-    return _acts(connection, query, user_id=user_id, after=after, before=ABOVE_ALL, limit=limit)
+    return _acts(query(connection, user_id=user_id, after=after, limit=limit))
 
 
-def in_groups(connection: Connection, groups: Collection[Group]) -> list[Act]:
-    return _acts(connection, _IN_GROUPS, keys=list(groups)) if groups else []
+def newest_in(
+    connection: Connection, spans: Sequence[Span], limit: int, whole_up_to: int
+) -> dict[GroupKey, list[Act]]:
+    """Each span's newest `limit` acts, or all if it has at most `whole_up_to`. Newest first."""
+    of_spans = defaultdict[int, list[int]](list)
+    depth = max(limit, whole_up_to + 1)
+    for number, position in _POSITIONS_IN_SPANS(connection, spans=_numbered(spans), limit=depth):
+        of_spans[number].append(position)
+    wanted = []
+    for positions in of_spans.values():
+        wanted += positions if len(positions) <= whole_up_to else sorted(positions)[-limit:]
+    found = defaultdict[GroupKey, list[Act]](list)
+    for act in _newest_first(_BY_POSITION(connection, positions=wanted)):
+        found[act.group].append(act)
+    return found
 
 
-def read_marks(connection: Connection, user_ids: Iterable[str]) -> dict[str, int]:
-    return dict(connection.execute(_MARKS, {"ids": list(user_ids)}).all())
+def count_in(connection: Connection, spans: Sequence[Span], limit: int) -> dict[Span, int]:
+    rows = _COUNTS_IN_SPANS(connection, spans=_numbered(spans), limit=limit) if spans else ()
+    return {spans[number]: count for number, count in rows}
+
+
+def read_marks(connection: Connection, user_ids: Collection[str]) -> dict[str, int]:
+    rows = _MARKS(connection, ids=list(user_ids)) if user_ids else ()
+    return {row.user_id: row.position for row in rows}
+
+
+def is_deleted(connection: Connection, user_id: str) -> bool:
+    return bool(tombstones.among(connection, [user_source(user_id)]))
 
 
 def mark_read(connection: Connection, user_id: str, position: int) -> None:
-    if not tombstones.among(connection, [user_source(user_id)]):
+    if not is_deleted(connection, user_id):
         _raise_mark(connection, [(user_id, min(position, stamps.last(connection)))])
 
 
-def trim(connection: Connection, now: float) -> bool:
-    is_expired = acts.c.position <= expired_position(now)
-    return _delete_some(connection, is_expired, _TRIM_ROWS) == _TRIM_ROWS
+def trim(connection: Connection, now: float, limit: int) -> int:
+    return _delete_some(connection, acts.c.millis <= expired_millis(now), limit)
 
 
 def erase(connection: Connection, source: str, limit: int) -> int:
@@ -127,18 +234,55 @@ def erase(connection: Connection, source: str, limit: int) -> int:
     return erased + _delete_some(connection, acts.c.actor_id == user_id, limit - erased)
 
 
-def _trim_groups(connection: Connection, groups: Collection[Group]) -> None:
-    found = connection.execute(_FIRST_SURPLUS, {"keys": list(groups), "kept": GROUP_ACTS})
-    surplus = {tuple(group): position for *group, position in found if position}
-    members = in_groups(connection, surplus)
-    _delete(connection, [act[:4] for act in members if act.position <= surplus[act.group]])
+def _repeated(old: Act, new: Act, notice: Notice, read_to: int, now: float) -> Act:
+    """What to store for an act that is done again, or whose notice is replayed."""
+    restored = old._replace(inbox_position=old.inbox_position or old.position)
+    is_read = restored.inbox_position <= read_to
+    # A time in the future came from a wrong clock, and neither starts nor ends a quiet day.
+    if new.millis != notice.millis or (is_read and old.kind not in _TOLD_AGAIN):
+        return restored
+    if new.millis >= old.millis + _QUIET_MILLIS or true_millis(old.millis, now) != old.millis:
+        return new
+    if old.kind in _TOLD_AGAIN and new.millis > old.millis:
+        return new._replace(position=old.position)
+    return restored
+
+
+@contextmanager
+def _keeping_heads_listed(
+    connection: Connection, changing: Iterable[Act], replaced_at: int
+) -> Iterator[None]:
+    """Surrounds a change of some acts, after which their groups may have other heads."""
+    groups = {act.group for act in changing if act.is_grouped}
+    old = _head_positions(connection, groups)
+    yield
+    new = _head_positions(connection, groups)
+    for positions, until in ((old - new, replaced_at), (new - old, ABOVE_ALL)):
+        if positions:
+            connection.execute(_SET_LISTED, {"positions": list(positions), "until": until})
 
 
 def _delete_some(connection: Connection, condition: ColumnElement[bool], limit: int) -> int:
-    found = _acts(connection, select(acts).where(condition).limit(limit))
-    _delete(connection, [act[:4] for act in found])
+    found = _acts(connection.execute(select(acts).where(condition).limit(limit)))
+    heads = [act for act in found if act.listed_until == ABOVE_ALL]
+    with _keeping_heads_listed(connection, heads, replaced_at=0):
+        _delete(connection, [act[:4] for act in found])
     return len(found)
 
 
-def _acts(connection: Connection, query: Select[*tuple[Any, ...]], **parameters: Any) -> list[Act]:
-    return [Act(*row) for row in connection.execute(query, parameters)]
+def _head_positions(connection: Connection, groups: Collection[GroupKey]) -> set[int]:
+    spans = _numbered([Span(group, 0, ABOVE_ALL) for group in groups])
+    rows = _POSITIONS_IN_SPANS(connection, spans=spans, limit=1) if spans else ()
+    return {position for _, position in rows}
+
+
+def _numbered(spans: Sequence[Span]) -> list[tuple[Any, ...]]:
+    return [(number, *span.group, span.after, span.before) for number, span in enumerate(spans)]
+
+
+def _newest_first(rows: Iterable[Any]) -> list[Act]:
+    return sorted(_acts(rows), key=lambda act: -act.inbox_position)
+
+
+def _acts(rows: Iterable[Any]) -> list[Act]:
+    return [Act(*row) for row in rows]

@@ -27,10 +27,20 @@ acts = Table(
     Column("ref", ID, primary_key=True),
     Column("kind", SmallInteger, primary_key=True),
     Column("actor_id", ID, primary_key=True),
+    # Where streams send the act.
     Column("position", INT64, nullable=False),
     Column("millis", INT64, nullable=False),
+    # Where lists show it: at `position`, or higher for a repeated request. An undone act has 0, and
+    # is kept so that doing it again is no news.
+    Column("inbox_position", INT64, nullable=False, server_default=text("0")),
+    # A walk of the inbox scans the act if it began before this position. A group's newest standing
+    # act, its head, is listed for ever. The act that it replaced is listed until that moment.
+    Column("listed_until", INT64, nullable=False, server_default=text("0")),
     Index("notification_acts_all", "position"),
     Index("notification_acts_inbox", "user_id", "position"),
+    Index("notification_acts_group", "user_id", "ref", "kind", "inbox_position"),
+    Index("notification_acts_listed", "user_id", "listed_until", "inbox_position"),
+    Index("notification_acts_age", "millis"),
     Index("notification_acts_by", "actor_id"),
     Index(
         "notification_acts_joining",

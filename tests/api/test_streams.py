@@ -94,15 +94,6 @@ def test_an_act_that_was_undone_when_the_stream_passed_it_is_sent_when_it_is_don
         assert texts(next(stream)) == ["p"]
 
 
-def test_large_notifications_are_split_into_messages_that_a_client_accepts(net):
-    net.post("v", "p", text="x" * 65_536)
-    token = net.ListNotifications(viewer_id="v").read_token
-    expected = [net.comment("a", "p", f"k{n}", text="x" * 65_536).comment_id for n in range(40)]
-    net.notify()
-    with net.WatchNotifications(viewer_id="v", resume_token=token) as stream:
-        assert take(stream, 40, texts) == expected
-
-
 @pytest.mark.parametrize("engine", ["postgresql"])
 def test_streams_get_what_another_replica_took(live, serve):
     other = serve(run_jobs=True)

@@ -34,7 +34,11 @@ SMALL_LIMITS = {
     "circulo_core.follower.STEP_EVENTS": 4,
     "circulo_core.paging.MOST_ROWS_A_ROUND": 3,
     "interaction_svc.store.counts.HOT": 2,
-    "notification_svc.inbox.ROUND_ACTS": 3,
+    "notification_svc.checks.WHOLE_ROWS": 2,
+    "notification_svc.groups.ROUND_ACTS": 3,
+    "notification_svc.groups.SMALL_GROUP": 2,
+    "notification_svc.inbox.ROUND_GROUPS": 3,
+    "notification_svc.inbox.STREAM_ACTS": 5,
     "search_svc.store.RECENT_ROWS": 3,
 }
 

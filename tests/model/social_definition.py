@@ -1,8 +1,10 @@
 """The contract of interactions, moderation and notifications, on top of that of feeds."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from circulo_core.clock import DAY
 from tests.model.definition import ACTIVE, BANNED, MODERATOR, OWNER, PENDING, Definition, need
 
 REACTION, COMMENT, REPLY, MENTION, FOLLOW, REQUEST, APPROVAL = range(1, 8)
@@ -20,6 +22,15 @@ class Comment:
 
 
 @dataclass
+class Act:
+    time: float
+    is_unread: bool = True
+    # A stream that resumes from the user's last MarkRead sends it.
+    is_news: bool = True
+    is_ended: bool = False
+
+
+@dataclass
 class SocialDefinition(Definition):
     """Posts, comments and communities have ids that differ, so an id alone says what it is."""
 
@@ -29,19 +40,29 @@ class SocialDefinition(Definition):
     post_mentions: dict = field(default_factory=dict)
     # The open ones, oldest first: the reporter, the post or comment, its author, and its text then.
     reports: list = field(default_factory=list)
-    # (user, kind, about, actor) -> whether it is unread.
+    # By (user, kind, about, actor).
     acts: dict = field(default_factory=dict)
+    clock: Callable | None = None
 
     def _tell(self, user, kind, about, actor):
-        if user != actor and (
-            kind in (REQUEST, APPROVAL) or (user, kind, about, actor) not in self.acts
-        ):
-            self.acts[user, kind, about, actor] = True
+        if user == actor:
+            return
+        key, now = (user, kind, about, actor), self.clock()
+        act = self.acts.setdefault(key, Act(now))
+        act.is_ended = False
+        is_told_again = kind in (REQUEST, APPROVAL)
+        if now >= act.time + DAY and (is_told_again or act.is_unread):
+            self.acts[key] = Act(now)
+        elif now > act.time and is_told_again:
+            act.time, act.is_unread = now, True
 
     def Follow(self, actor_id, user_id):
         before = self.follows.get((actor_id, user_id))
         super().Follow(actor_id, user_id)
         if self.follows[actor_id, user_id] != before:
+            # An approved request doesn't bring back the notification of an earlier follow.
+            if earlier := self.acts.get((user_id, FOLLOW, "", actor_id)):
+                earlier.is_ended = True
             self._tell(user_id, REQUEST if self.users[user_id] else FOLLOW, "", actor_id)
 
     def ApproveFollower(self, actor_id, user_id):
@@ -111,8 +132,9 @@ class SocialDefinition(Definition):
 
     def react(self, actor_id, id_, kind):
         self._writing_to(actor_id, id_)
+        if (actor_id, id_) not in self.reactions:
+            self._tell(self.author_of(id_), REACTION, id_, actor_id)
         self.reactions[actor_id, id_] = kind
-        self._tell(self.author_of(id_), REACTION, id_, actor_id)
 
     def unreact(self, actor_id, id_):
         need(actor_id in self.users, "NOT_FOUND")
@@ -223,19 +245,33 @@ class SocialDefinition(Definition):
         return kind != REACTION or (actor, about) in self.reactions
 
     def inbox(self, viewer):
-        """Each row's kind, what it is about, its number of actors, and whether it is unread."""
+        """By `row_key`, each row's acts that show, by actor."""
         need(viewer in self.users, "NOT_FOUND")
-        groups = defaultdict(list)
-        for (user, kind, about, actor), is_unread in self.acts.items():
+        rows = defaultdict(dict)
+        for (user, kind, about, actor), act in self.acts.items():
             is_heard = (
                 user == viewer and self.meets(user, actor) and (user, actor) not in self.mutes
             )
-            if is_heard and self._stands(user, kind, about, actor):
-                groups[kind, about, "" if kind in (REACTION, FOLLOW) else actor].append(is_unread)
-        return sorted(
-            (kind, about, len(acts), any(acts)) for (kind, about, _), acts in groups.items()
-        )
+            if is_heard and not act.is_ended and self._stands(user, kind, about, actor):
+                rows[row_key(kind, about, actor)][actor] = act
+        return rows
+
+    def countable(self, viewer, key):
+        """A row's acts that its counts may include: hidden ones too, but none that was undone."""
+        return [
+            act
+            for (user, kind, about, actor), act in self.acts.items()
+            if (user, row_key(kind, about, actor)) == (viewer, key)
+            and not act.is_ended
+            and self._stands(user, kind, about, actor)
+        ]
 
     def MarkRead(self, actor_id):
         need(actor_id in self.users, "NOT_FOUND")
-        self.acts.update({act: False for act in self.acts if act[0] == actor_id})
+        for (user, *_), act in self.acts.items():
+            if user == actor_id:
+                act.is_unread = act.is_news = False
+
+
+def row_key(kind, about, actor):
+    return kind, about, "" if kind in (REACTION, FOLLOW) else actor

@@ -10,15 +10,32 @@ from circulo_core.clock import DAY
 from tests.client import ids
 from tests.model.definition import need
 from tests.model.machine import FeedMachine, picks, sizes
-from tests.model.social_definition import Comment, SocialDefinition
+from tests.model.social_definition import Comment, SocialDefinition, row_key
 from tests.server import ERASURE_JOBS
 
 some_users = st.lists(picks, max_size=2)
 BACKGROUND = [*ERASURE_JOBS, *(f"notifying of {log}" for log in ("graph", "posts", "interactions"))]
 
 
+def key_of(row):
+    about = row.comment.comment_id or row.post.post_id or row.community.community_id
+    return row_key(row.kind, about, row.actors[0].user_id)
+
+
 class SocialMachine(FeedMachine):
     definition = SocialDefinition
+
+    def __init__(self, engine):
+        super().__init__(engine)
+        self.model.clock = self.net.now
+        self.read_tokens = {}
+
+    def write(self, rpc, **fields):
+        # An act that is undone before it is collected leaves no trace, which the definition can't
+        # foresee.
+        if rpc in ("Unfollow", "RemoveFollower", "Block"):
+            self.net.notify()
+        super().write(rpc, **fields)
 
     def item(self, pick, of_comment):
         """One of the latest, so that acts meet. Gives its id, and the request field for it."""
@@ -99,6 +116,7 @@ class SocialMachine(FeedMachine):
                 )
             # Of something hidden, the answer depends on how far erasure has got.
             elif self.model.sees(actor_id, id_):
+                self.net.notify()
                 self.agree(
                     lambda a=actor_id: self.net.DeleteReaction(actor_id=a, **named),
                     lambda a=actor_id: self.model.unreact(a, id_),
@@ -197,6 +215,7 @@ class SocialMachine(FeedMachine):
         def mark():
             token = self.net.ListNotifications(viewer_id=viewer_id).read_token
             self.net.MarkRead(actor_id=viewer_id, read_token=token)
+            self.read_tokens[viewer_id] = token
 
         self.agree(mark, lambda: self.model.MarkRead(viewer_id))
 
@@ -206,9 +225,9 @@ class SocialMachine(FeedMachine):
         if viewer_id not in model.users:
             return
         assert set(self.net.search(viewer_id, "new")) <= set(self.matching(viewer_id))
-        assert {row[:2] for row in self.inbox(viewer_id, 20)} <= {
-            row[:2] for row in model.inbox(viewer_id)
-        }
+        inbox = model.inbox(viewer_id)
+        for row in self.net.inbox(viewer_id):
+            assert {user.user_id for user in row.actors} <= inbox[key_of(row)].keys()
         for comment_id in list(model.comments)[-8:]:
             self.agree(
                 lambda id_=comment_id: self.net.GetComment(viewer_id=viewer_id, comment_id=id_),
@@ -220,11 +239,8 @@ class SocialMachine(FeedMachine):
         self.net.notify()
         self.net.erase()
         for viewer_id in self.model.users:
-            inbox = self.model.inbox(viewer_id)
-            assert self.inbox(viewer_id, size) == inbox
-            assert self.net.GetUnreadCount(viewer_id=viewer_id).count == sum(
-                row[3] for row in inbox
-            )
+            self.check_inbox(viewer_id, size)
+            self.check_notification_stream(viewer_id)
             assert self.net.search(viewer_id, "#NÉW", page_size=size) == self.matching(viewer_id)
             request = {"viewer_id": viewer_id, "post_ids": self.post_ids[-200:]}
             for item in self.net.BatchGetFeedItems(**request).items:
@@ -294,13 +310,26 @@ class SocialMachine(FeedMachine):
     def matching(self, viewer_id):
         return [post.post_id for post in self.model.visible(viewer_id) if post.text == "new"]
 
-    def inbox(self, viewer_id, size):
-        return sorted(
-            (
-                row.kind,
-                row.comment.comment_id or row.post.post_id or row.community.community_id,
-                row.actor_count,
-                row.is_unread,
-            )
-            for row in self.net.inbox(viewer_id, page_size=size)
-        )
+    def check_inbox(self, viewer_id, size):
+        rows, inbox = self.net.inbox(viewer_id, page_size=size), self.model.inbox(viewer_id)
+        assert sorted(map(key_of, rows)) == sorted(inbox)
+        assert self.net.GetUnreadCount(viewer_id=viewer_id).count == sum(r.is_unread for r in rows)
+        for row in rows:
+            shown, countable = inbox[key_of(row)], self.model.countable(viewer_id, key_of(row))
+            actors = {user.user_id for user in row.actors}
+            assert actors <= shown.keys()
+            assert len(actors) == min(len(shown), 3)
+            new = sum(act.is_unread for act in shown.values())
+            assert row.is_unread == bool(new) == bool(row.new_actor_count)
+            assert len(shown) <= row.actor_count <= len(countable)
+            assert new <= row.new_actor_count <= sum(act.is_unread for act in countable)
+
+    def check_notification_stream(self, viewer_id):
+        inbox = self.model.inbox(viewer_id)
+        news = {key for key, acts in inbox.items() if any(a.is_news for a in acts.values())}
+        if news and (token := self.read_tokens.get(viewer_id)):
+            with self.net.WatchNotifications(viewer_id=viewer_id, resume_token=token) as stream:
+                sent = set()
+                while not sent >= news:
+                    sent.update(map(key_of, next(stream).notifications))
+            assert sent == news

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import grpc
 from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.message_factory import GetMessageClass
 
 from tests.client import RPCS, reason_of, request_type
 from tests.server import Server
@@ -51,6 +52,15 @@ def answer(server, rpc, request, keep=lambda field: True):
         whole = type(whole)(entries=earlier)
     _prune(whole, keep)
     return as_json(whole)
+
+
+def pruned(rpc, recorded, keep):
+    """A recorded answer, with only the fields that `keep` says to compare."""
+    if "refused" in recorded:
+        return recorded
+    message = ParseDict(recorded, GetMessageClass(RPCS[rpc].output_type)())
+    _prune(message, keep)
+    return as_json(message)
 
 
 def as_json(message):

@@ -16,13 +16,17 @@ from tests.client import RANKED
 from tests.loop import run
 from tests.upgrade import dumps
 from tests.upgrade.network import FANS, MONTHS, UNERASED
-from tests.upgrade.replay import ServerInThePast, answer
+from tests.upgrade.replay import ServerInThePast, answer, pruned
 
 RELEASES = Path(__file__).with_name("releases")
 # By release, the fields whose content has since been changed on purpose.
 CHANGED = {
-    # A full export now has the reports too.
-    "a8d9cb5": {"circulo.post.v1.ExportPostsResponse.reports"},
+    "a8d9cb5": {
+        # A full export now has the reports too.
+        "circulo.post.v1.ExportPostsResponse.reports",
+        # A large group's count may now include hidden people.
+        "circulo.notification.v1.Notification.actor_count",
+    },
 }
 
 
@@ -64,7 +68,8 @@ def check(net, release):
         differences = []
         for call in calls:
             question = call["rpc"], call["request"]
-            then, today = call.get(when, call["answer"]), answer(net, *question, is_known)
+            then = pruned(call["rpc"], call.get(when, call["answer"]), is_known)
+            today = answer(net, *question, is_known)
             differences += unified_diff(lines(then), lines(today), str(question), "today")
         assert calls
         assert not differences, "\n".join(differences)
@@ -91,6 +96,19 @@ def test_old_tokens_work_and_retried_creates_are_recognized(net, recorded, check
     net.finish_all_jobs()
     check(recorded["tokens"])
     check(recorded["retries"])
+
+
+def test_old_inboxes_count_whom_they_did(net, recorded):
+    net.finish_all_jobs()
+    gained = []
+    for call in recorded["reads"]:
+        if call["rpc"] == "ListNotifications":
+            then = call.get("after_jobs", call["answer"]).get("notifications", [])
+            today = answer(net, call["rpc"], call["request"]).get("notifications", [])
+            rows = zip(then, today, strict=True)
+            gained += [new["actor_count"] - old["actor_count"] for old, new in rows]
+    # One of the fans is suspended, and may still be counted.
+    assert {0} <= set(gained) <= {0, 1}
 
 
 @pytest.mark.parametrize("engine", engines.ENGINES)

@@ -104,7 +104,7 @@ class Notification(_message.Message):
     """How many of `actor_count` have acted since the user last marked their inbox as read."""
     @_builtins.property
     def actors(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """The latest three, latest first."""
+        """The latest three who aren't hidden from the user, latest first."""
 
     @_builtins.property
     def post(self) -> _post_pb2.Post:

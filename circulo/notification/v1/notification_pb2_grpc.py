@@ -97,8 +97,9 @@ class NotificationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def WatchNotifications(self, request, context):
-        """Sends the viewer's notifications as they arrive, and a group again whenever it grows. For the
-        viewer alone. Safe to retry with the last `resume_token`.
+        """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
+        and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
+        the viewer alone. Safe to retry with the last `resume_token`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

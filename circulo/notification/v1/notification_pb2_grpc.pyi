@@ -47,8 +47,9 @@ class NotificationServiceStub:
     alone. Safe to retry.
     """
     WatchNotifications: _grpc.UnaryStreamMultiCallable[_notification_pb2.WatchNotificationsRequest, _notification_pb2.WatchNotificationsResponse]
-    """Sends the viewer's notifications as they arrive, and a group again whenever it grows. For the
-    viewer alone. Safe to retry with the last `resume_token`.
+    """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
+    and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
+    the viewer alone. Safe to retry with the last `resume_token`.
     """
     WatchAllNotifications: _grpc.UnaryStreamMultiCallable[_notification_pb2.WatchAllNotificationsRequest, _notification_pb2.WatchAllNotificationsResponse]
     """WatchNotifications for every user, for a push gateway. For the back end. Safe to retry with the
@@ -74,8 +75,9 @@ class NotificationServiceAsyncStub(NotificationServiceStub):
     alone. Safe to retry.
     """
     WatchNotifications: _aio.UnaryStreamMultiCallable[_notification_pb2.WatchNotificationsRequest, _notification_pb2.WatchNotificationsResponse]  # type: ignore[assignment]
-    """Sends the viewer's notifications as they arrive, and a group again whenever it grows. For the
-    viewer alone. Safe to retry with the last `resume_token`.
+    """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
+    and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
+    the viewer alone. Safe to retry with the last `resume_token`.
     """
     WatchAllNotifications: _aio.UnaryStreamMultiCallable[_notification_pb2.WatchAllNotificationsRequest, _notification_pb2.WatchAllNotificationsResponse]  # type: ignore[assignment]
     """WatchNotifications for every user, for a push gateway. For the back end. Safe to retry with the
@@ -122,8 +124,9 @@ class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _notification_pb2.WatchNotificationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_notification_pb2.WatchNotificationsResponse], _abc.AsyncIterator[_notification_pb2.WatchNotificationsResponse]]:
-        """Sends the viewer's notifications as they arrive, and a group again whenever it grows. For the
-        viewer alone. Safe to retry with the last `resume_token`.
+        """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
+        and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
+        the viewer alone. Safe to retry with the last `resume_token`.
         """
 
     @_abc_1.abstractmethod
