@@ -7,8 +7,8 @@ OUT ?= bench.json
 MESHES := tests/faults tests/deploy
 RELEASED := dev/released-contracts.binpb
 
-.PHONY: run mesh cassandra test test-mesh test-long bench bench-long lint protos check-protos \
-	reference released-contracts constraints
+.PHONY: run mesh cassandra test test-mesh test-long bench bench-long bench-bounds lint protos \
+	check-protos reference released-contracts constraints
 
 run: .venv/.test
 	$(BIN)/circulo demo $(ARGS)
@@ -39,6 +39,9 @@ bench: .venv/.test
 
 bench-long: .venv/.test
 	$(BIN)/python -m bench.beyond $(OUT) $(RUNS)
+
+bench-bounds: .venv/.test
+	$(BIN)/python -m bench.bounds $(ARGS)
 
 lint: .venv/.dev check-protos
 	$(BIN)/buf lint

@@ -5,7 +5,7 @@ import gc
 import signal
 from collections.abc import Sequence
 
-from circulo_cli.server import node, telemetry
+from circulo_cli.server import memory, node, telemetry
 from circulo_cli.server.logs import start_logging
 from circulo_core.database.sqlite import SqliteDatabase
 from circulo_core.settings import Settings
@@ -27,7 +27,9 @@ async def serve(settings: Settings, named: Sequence[str]) -> None:
             gc.freeze()
             gc.set_threshold(20_000, 20, 100)
             print(f"Serving {', '.join(server.services)} on {server.address}", end="")
-            is_embedded = any(isinstance(s, SqliteDatabase) for s in server.runtime.stores.values())
-            print(f", with data in {settings.data_dir}" if is_embedded else "", end="")
+            embedded = [s for s in server.runtime.stores.values() if isinstance(s, SqliteDatabase)]
+            print(f", with data in {settings.data_dir}" if embedded else "", end="")
             print("" if settings.has_keys else ", and no key: it needs no tokens", flush=True)
+            trimming = asyncio.create_task(memory.return_freed_memory(embedded))
             await stop.wait()
+            trimming.cancel()

@@ -1,5 +1,6 @@
 """Writes of many rows, each in the form that is fastest on its engine."""
 
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -87,13 +88,12 @@ def upsert(table: Table, replacing: Sequence[str] = (), if_higher: str = "") -> 
 
 def add_to(table: Table, *counters: str) -> BulkWrite:
     """Takes the key of a stored row, and an amount for each counter."""
-    keys = [column.name for column in table.primary_key]
+    return _update(table, counters, operator.add)
 
-    def build(_: Any, given: Given) -> Update:
-        amounts = {name: table.c[name] + given[name] for name in counters}
-        return table.update().where(*(table.c[key] == given[key] for key in keys)).values(amounts)
 
-    return BulkWrite(build, {name: table.c[name].type for name in (*keys, *counters)})
+def fill_in(table: Table, *names: str) -> BulkWrite:
+    """Takes the key of a stored row, and a value for each column. Only nulls are replaced."""
+    return _update(table, names, func.coalesce)
 
 
 def delete(table: Table) -> BulkWrite:
@@ -103,6 +103,16 @@ def delete(table: Table) -> BulkWrite:
         return table.delete().where(*(column == given[column.name] for column in table.primary_key))
 
     return BulkWrite(build, {column.name: column.type for column in table.primary_key})
+
+
+def _update(table: Table, names: Sequence[str], combine: Callable[[Any, Any], Any]) -> BulkWrite:
+    keys = [column.name for column in table.primary_key]
+
+    def build(_: Any, given: Given) -> Update:
+        values = {name: combine(table.c[name], given[name]) for name in names}
+        return table.update().where(*(table.c[key] == given[key] for key in keys)).values(values)
+
+    return BulkWrite(build, {name: table.c[name].type for name in (*keys, *names)})
 
 
 def _inserting(table: Table, engine: Any, given: Given) -> Any:

@@ -59,8 +59,17 @@ class GraphFacts:
         """Those that did exist, as opposed to never."""
         if not sources:
             return set()
-        response = await self._graph.GetFacts(GetFactsRequest(sources=sources))
+        response = await self._graph.GetFacts(
+            GetFactsRequest(sources=sources, without_content=True)
+        )
         return set(response.deleted_sources)
+
+    async def bare_profiles(self, sources: Collection[str]) -> Profiles:
+        """Without their content, so that many can be asked for. Suspended users have one too."""
+        response = await self._graph.GetFacts(
+            GetFactsRequest(sources=sources, without_content=True)
+        )
+        return dict.fromkeys(sources) | {p.source: Profile.of(p) for p in response.profiles}
 
     async def about(
         self,

@@ -17,7 +17,28 @@ IMPORT_ROWS = 5_000
 VERIFY_DEPTH = 10_000
 RANK_CANDIDATES = 200
 RANK_VIEWERS = 64
-REQUEST_BYTES = 32 * 1024 * 1024
+# Of a request, and of each row of an import. The largest post is about 400 KB.
+REQUEST_BYTES = 1024 * 1024
+RANK_BYTES = 8 * 1024 * 1024
+# Also of a call between services.
+IMPORT_BYTES = 32 * 1024 * 1024
+
+# What one process takes on at once. Further calls wait, unread.
+USER_CALLS = 4
+CONNECTION_READS = 3
+CONNECTION_IMPORTS = 2
+IMPORTS_AT_ONCE = 4
+# For each of users and back ends. It is above any one caller's share.
+READS_AT_ONCE = 6
+SLOW_READS = 10
+WAITING_CALLS = 2_000
+
+# Of the stream messages that wait for clients in one process, for each of users' watches, back
+# ends' watches and exports. Small messages aren't counted, and so are always sent.
+UNREAD_BYTES = 32_000_000
+USER_UNREAD_BYTES = 2_000_000
+CONNECTION_UNREAD_BYTES = 24_000_000
+SMALL_MESSAGE_BYTES = 4_096
 
 # Strings that aren't ids.
 TEXT_BYTES = {
@@ -61,3 +82,10 @@ LIST_LENGTHS = {
     "variants": 20,
     "viewers": RANK_VIEWERS,
 }
+
+
+def request_bytes(rpc_name: str) -> int:
+    """The size that a public RPC's request may have."""
+    if rpc_name.startswith("Import"):
+        return IMPORT_BYTES
+    return RANK_BYTES if rpc_name == "Rank" else REQUEST_BYTES

@@ -1,12 +1,17 @@
 """Wakes the streams that a change concerns. One that waits holds a flag, and no queue."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator, Set
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Set
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextvars import ContextVar
 from weakref import WeakValueDictionary
 
 # Enough to share each query, and few enough that a turn of the event loop stays short.
 STREAMS_AT_ONCE = 16
+# The server sets this for each stream, so that messages aren't built faster than they are read.
+client_keeping_up = ContextVar[Callable[[], AbstractAsyncContextManager[None]]](
+    "client_keeping_up", default=nullcontext
+)
 
 
 class Watchers:
@@ -31,8 +36,13 @@ class Watchers:
     async def turn(self, user_id: str = "") -> AsyncIterator[None]:
         """A stream builds each message inside this. One user's streams take a single place."""
         own = self._user_locks.setdefault(user_id, asyncio.Lock()) if user_id else nullcontext()
-        async with own, self._turns:
-            yield
+        async with own:
+            async with client_keeping_up.get()():
+                await self._turns.acquire()
+            try:
+                yield
+            finally:
+                self._turns.release()
 
     def wake(self, topics: Iterable[str]) -> None:
         for topic in topics:

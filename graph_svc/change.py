@@ -56,6 +56,12 @@ class Change:
         for row in rows:
             self._touch(node_type, row["id"], row)
 
+    def fill_in(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Creates users whom an import has named. What was set for them meanwhile stays."""
+        store.fill_in_users(self.connection, rows)
+        for row in rows:
+            self._touch(USERS, row["id"], row)
+
     def update(self, node_type: NodeType[Any], id_: str, values: Mapping[str, Any]) -> None:
         store.update_node(self.connection, node_type.table, id_, values)
         self._touch(node_type, id_, values)

@@ -54,12 +54,12 @@ def unlink(change: Change, source: str, limit: int) -> None:
         store.set_unlinked(change.connection, source)
 
 
-def bury(change: Change, source: str) -> None:
+def bury(change: Change, source: str, most_edges: int = CHUNK) -> None:
     node_type = type_of(source)
     blank = dict.fromkeys((*node_type.mutable, "fingerprint"))
     change.update(node_type, source_id(source), {**blank, "is_deleted": True})
     store.add_tombstone(change.connection, source, change.now)
-    unlink(change, source, CHUNK)
+    unlink(change, source, most_edges)
 
 
 def _erase(change: Change, edges: list[Edge]) -> None:

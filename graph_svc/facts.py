@@ -45,18 +45,19 @@ def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFact
     response = pb.GetFactsResponse(
         viewers=[(whole if q.whole else partial)[q.viewer_id] for q in request.viewers]
     )
-    for source, node in nodes_of(connection, request.sources).items():
+    for source, node in nodes_of(connection, request.sources, request.without_content).items():
         if node.is_deleted:
             response.deleted_sources.append(source)
             continue
-        profile = type_of(source).profile(node)
-        response.profiles.add(
+        node_type = type_of(source)
+        facts = response.profiles.add(
             source=source,
-            is_restricted=profile.is_restricted,
-            whole=profile.whole,
-            outline=profile.outline,
+            is_restricted=bool(getattr(node, node_type.restricted_by)),
             is_suspended=node.is_suspended,
         )
+        if not request.without_content:
+            profile = node_type.profile(node)
+            facts.whole, facts.outline = profile.whole, profile.outline
     return response
 
 
@@ -97,7 +98,7 @@ def read_audiences(
 ) -> pb.ReadAudiencesResponse:
     response = pb.ReadAudiencesResponse()
     # Those of suspended users too: what can be undone mustn't filter what is stored.
-    nodes = nodes_of(connection, request.sources)
+    nodes = nodes_of(connection, request.sources, without_content=True)
     resume = request.resume if request.HasField("resume") else None
     budget, whole = AUDIENCE_ROWS, []
     for source in request.sources:
@@ -136,12 +137,14 @@ def read_audiences(
     return response
 
 
-def nodes_of(connection: Connection, sources: Sequence[str]) -> dict[str, Node]:
+def nodes_of(
+    connection: Connection, sources: Sequence[str], without_content: bool = False
+) -> dict[str, Node]:
     """Deleted and suspended ones too."""
     found = {}
     for node_type in (USERS, COMMUNITIES):
         ids = {source_id(source) for source in sources if type_of(source) is node_type}
-        for id_, node in store.nodes(connection, node_type.table, ids).items():
+        for id_, node in store.nodes(connection, node_type.table, ids, without_content).items():
             found[node_type.source(id_)] = node
     return found
 

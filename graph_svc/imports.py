@@ -1,90 +1,90 @@
 """Loads rows in bulk, never overwriting or reviving anything."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.graph.v1 import imports_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_OWNER
-from circulo_core.import_rows import Kept, Outcome, check_rows, differs, report
+from circulo.graph.v1.user_pb2 import User
+from circulo_core.import_rows import Kept, Outcome, differs
+from circulo_core.import_slices import STANDING_WORK, checked, write_in_slices
+from circulo_core.wire import Rows
 from graph_svc import deletion, store, users
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType
-from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge
+from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge, EdgeKey
 
 _ABSENT = Edge("", 0, "")
+_EDGE_ROWS = (pb.FollowRow, pb.PairRow, pb.MemberRow)
+_MOST_BLOCKS_READ = 1_000
 
 
-def import_users(change: Change, request: pb.ImportUsersRequest) -> pb.ImportUsersResponse:
-    check_rows(request.rows)
-    rows = [USERS.new_row(user) for user in request.rows]
-    outcomes = _add_nodes(change, USERS, rows)
-    _apply_standings(change, USERS, request.rows, outcomes)
-    return pb.ImportUsersResponse(report=report(outcomes))
+def rpc(
+    write: Callable[[list[Any]], Awaitable[list[Outcome]]], response_type: Callable[..., Any]
+) -> Callable[[Rows[Any]], Awaitable[Any]]:
+    """An Import RPC, from the transaction that stores a slice of its rows."""
+
+    async def run(rows: Rows[Any]) -> Any:
+        work = [_work_of(row) async for row in checked(rows)]
+        return response_type(report=await write_in_slices(rows, work, write))
+
+    return run
 
 
-def import_communities(
-    change: Change, request: pb.ImportCommunitiesRequest
-) -> pb.ImportCommunitiesResponse:
-    check_rows(request.rows)
+def import_users(change: Change, rows: Sequence[User]) -> list[Outcome]:
+    outcomes = _add_nodes(change, USERS, [USERS.new_row(user) for user in rows])
+    _apply_standings(change, USERS, rows, outcomes)
+    return outcomes
+
+
+def import_communities(change: Change, rows: Sequence[pb.CommunityRow]) -> list[Outcome]:
     # Without its owner, nobody could ever run it.
-    deleted = users.ensure(change, {row.owner_id for row in request.rows} - {""})
-    rows = [
+    deleted = users.ensure(change, {row.owner_id for row in rows} - {""})
+    new_rows = [
         COMMUNITIES.new_row(row.community, row.owner_id)
-        for row in request.rows
+        for row in rows
         if row.owner_id not in deleted
     ]
-    added = iter(_add_nodes(change, COMMUNITIES, rows))
+    added = iter(_add_nodes(change, COMMUNITIES, new_rows))
     outcomes = [
-        left_out.ROW_OUTCOME_DELETED if row.owner_id in deleted else next(added)
-        for row in request.rows
+        left_out.ROW_OUTCOME_DELETED if row.owner_id in deleted else next(added) for row in rows
     ]
     owners = [
         change.moved(Edge(row.owner_id, MEMBER, row.community.community_id), ACTIVE, ROLE_OWNER)
-        for row, outcome in zip(request.rows, outcomes, strict=True)
+        for row, outcome in zip(rows, outcomes, strict=True)
         if row.owner_id and outcome is Kept.ADDED
     ]
     _add_edges(change, owners)
-    _apply_standings(change, COMMUNITIES, [row.community for row in request.rows], outcomes)
-    return pb.ImportCommunitiesResponse(report=report(outcomes))
+    _apply_standings(change, COMMUNITIES, [row.community for row in rows], outcomes)
+    return outcomes
 
 
-def import_follows(change: Change, request: pb.ImportFollowsRequest) -> pb.ImportFollowsResponse:
-    check_rows(request.rows)
+def import_follows(change: Change, rows: Sequence[pb.FollowRow]) -> list[Outcome]:
     edges = [
         change.moved(
             Edge(row.follower_id, FOLLOW, row.followee_id), row.state or ACTIVE, since=_since(row)
         )
-        for row in request.rows
+        for row in rows
     ]
-    blocked = store.blocks(change.connection, {edge.from_id for edge in edges})
-    return pb.ImportFollowsResponse(report=report(_add_edges(change, edges, blocked)))
+    return _add_edges(change, edges, _blocked_pairs(change, edges))
 
 
-def import_blocks(change: Change, request: pb.ImportBlocksRequest) -> pb.ImportBlocksResponse:
-    blocks = _pairs(change, BLOCK, request.rows)
+def import_blocks(change: Change, rows: Sequence[pb.PairRow]) -> list[Outcome]:
+    blocks = _pairs(change, BLOCK, rows)
     outcomes = _add_edges(change, blocks)
     added = [b for b, outcome in zip(blocks, outcomes, strict=True) if outcome is Kept.ADDED]
-    follows = store.get_edges(
-        change.connection,
-        [
-            key
-            for b in added
-            for key in ((b.from_id, FOLLOW, b.to_id), (b.to_id, FOLLOW, b.from_id))
-        ],
-    )
+    follows = store.get_edges(change.connection, _both_ways(added, FOLLOW))
     change.replace((f, change.moved(f, ENDED)) for f in follows.values() if f.state != ENDED)
-    return pb.ImportBlocksResponse(report=report(outcomes))
+    return outcomes
 
 
-def import_mutes(change: Change, request: pb.ImportMutesRequest) -> pb.ImportMutesResponse:
-    mutes = _pairs(change, MUTE, request.rows)
-    return pb.ImportMutesResponse(report=report(_add_edges(change, mutes)))
+def import_mutes(change: Change, rows: Sequence[pb.PairRow]) -> list[Outcome]:
+    return _add_edges(change, _pairs(change, MUTE, rows))
 
 
-def import_members(change: Change, request: pb.ImportMembersRequest) -> pb.ImportMembersResponse:
-    check_rows(request.rows)
+def import_members(change: Change, rows: Sequence[pb.MemberRow]) -> list[Outcome]:
     edges = [
         change.moved(
             Edge(row.user_id, MEMBER, row.community_id),
@@ -92,18 +92,43 @@ def import_members(change: Change, request: pb.ImportMembersRequest) -> pb.Impor
             row.role or ROLE_MEMBER,
             _since(row),
         )
-        for row in request.rows
+        for row in rows
     ]
-    return pb.ImportMembersResponse(report=report(_add_edges(change, edges)))
+    return _add_edges(change, edges)
+
+
+def _work_of(row: Any) -> int:
+    if type(row) in _EDGE_ROWS:
+        return 1
+    if isinstance(row, User):
+        return 1 + (STANDING_WORK if row.standing else 0)
+    # A community's owner is an edge too.
+    return 2 + (STANDING_WORK if row.community.standing else 0)
+
+
+def _blocked_pairs(change: Change, follows: Sequence[Edge]) -> set[tuple[str, str]]:
+    """Most followers are in few blocks, and reading those is quicker than looking each pair up."""
+    pairs = store.blocks(change.connection, {edge.from_id for edge in follows}, _MOST_BLOCKS_READ)
+    if len(pairs) < _MOST_BLOCKS_READ:
+        return set(pairs)
+    blocks = store.get_edges(change.connection, _both_ways(follows, BLOCK)).values()
+    active = [block for block in blocks if block.state == ACTIVE]
+    return {(one, other) for one, _, other in _both_ways(active, BLOCK)}
+
+
+def _both_ways(edges: Iterable[Edge], kind: int) -> list[EdgeKey]:
+    return [k for e in edges for k in ((e.from_id, kind, e.to_id), (e.to_id, kind, e.from_id))]
 
 
 def _add_nodes(
     change: Change, node_type: NodeType[Any], rows: Sequence[dict[str, Any]]
 ) -> list[Outcome]:
-    known = store.nodes(change.connection, node_type.table, [row["id"] for row in rows])
+    ids = [row["id"] for row in rows]
+    known = store.nodes(change.connection, node_type.table, ids, without_content=True)
     stored = {id_: node._asdict() for id_, node in known.items()}
     outcomes: list[Outcome] = []
-    new = []
+    new: list[dict[str, Any]] = []
+    named: list[dict[str, Any]] = []
     for row in rows:
         old = stored.get(row["id"], {})
         if old.get("is_deleted"):
@@ -115,10 +140,8 @@ def _add_nodes(
         else:
             outcomes.append(Kept.ADDED)
             stored[row["id"]] = row
-            if old:
-                users.fill_in(change, known[row["id"]], row)
-            else:
-                new.append(row)
+            (named if old else new).append(row)
+    change.fill_in(named)
     change.insert(node_type, new)
     return outcomes
 
@@ -138,7 +161,7 @@ def _apply_standings(
         if outcomes[index] is not Kept.ADDED:
             outcomes[index] = differs(row_is_stricter=True)
         elif row.standing == STANDING_DELETED:
-            deletion.bury(change, node_type.source(id_))
+            deletion.bury(change, node_type.source(id_), most_edges=STANDING_WORK // 3)
         else:
             users.set_suspended(change, id_, True)
 
@@ -147,9 +170,8 @@ def _add_edges(
     change: Change, edges: Sequence[Edge], blocked: Collection[tuple[str, str]] = ()
 ) -> list[Outcome]:
     connection = change.connection
-    communities = store.nodes(
-        connection, COMMUNITIES.table, {edge.to_id for edge in edges if edge.kind == MEMBER}
-    )
+    community_ids = {edge.to_id for edge in edges if edge.kind == MEMBER}
+    communities = store.nodes(connection, COMMUNITIES.table, community_ids, without_content=True)
     deleted = users.ensure(
         change,
         {edge.from_id for edge in edges if edge.kind != MEMBER or edge.to_id in communities}
@@ -188,7 +210,6 @@ def _add_edges(
 
 
 def _pairs(change: Change, kind: int, rows: Sequence[pb.PairRow]) -> list[Edge]:
-    check_rows(rows)
     return [
         change.moved(Edge(row.actor_id, kind, row.user_id), ACTIVE, since=_since(row))
         for row in rows

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from circulo.graph.v1 import imports_pb2 as bulk
 from circulo.internal.graph.v1 import graph_pb2 as internal
 from circulo_core.auth import caller
 from circulo_core.clock import Clock
@@ -76,12 +77,14 @@ class GraphServicer:
         self.ListMembers = lists.members
         self.ListUserCommunities = lists.user_communities
 
-        self.ImportUsers = write(imports.import_users)
-        self.ImportFollows = write(imports.import_follows)
-        self.ImportBlocks = write(imports.import_blocks)
-        self.ImportMutes = write(imports.import_mutes)
-        self.ImportCommunities = write(imports.import_communities)
-        self.ImportMembers = write(imports.import_members)
+        self.ImportUsers = imports.rpc(write(imports.import_users), bulk.ImportUsersResponse)
+        self.ImportFollows = imports.rpc(write(imports.import_follows), bulk.ImportFollowsResponse)
+        self.ImportBlocks = imports.rpc(write(imports.import_blocks), bulk.ImportBlocksResponse)
+        self.ImportMutes = imports.rpc(write(imports.import_mutes), bulk.ImportMutesResponse)
+        self.ImportCommunities = imports.rpc(
+            write(imports.import_communities), bulk.ImportCommunitiesResponse
+        )
+        self.ImportMembers = imports.rpc(write(imports.import_members), bulk.ImportMembersResponse)
 
         export = GraphExport(database, audit=write(Change.audit))
         self.ExportGraph = export.run

@@ -59,10 +59,19 @@ class Side(NamedTuple):
 
 
 _NODES = {t: Prepared(select(t).where(sql.one_of(t.c.id, "ids"))) for t in (users, communities)}
+_CONTENT = ("display_name", "description", "avatar_url", "custom")
+_BARE_NODES = {
+    t: Prepared(
+        select(*(c for c in t.c if c.name not in _CONTENT)).where(sql.one_of(t.c.id, "ids"))
+    )
+    for t in (users, communities)
+}
 _ADD_TO_COUNTERS = {
     users: bulk.add_to(users, "follower_count", "following_count", "subscriptions"),
     communities: bulk.add_to(communities, "member_count"),
 }
+_FILLED_IN = ("fingerprint", "display_name", "avatar_url", "is_private", "custom")
+_FILL_IN_USERS = bulk.fill_in(users, *_FILLED_IN)
 _IS_DELETED = select(users.c.id, users.c.is_deleted).where(sql.one_of(users.c.id, "ids"))
 _BLOCKS = union_all(
     *(
@@ -71,7 +80,7 @@ _BLOCKS = union_all(
         )
         for own, other in (("from_id", "to_id"), ("to_id", "from_id"))
     )
-)
+).limit(bindparam("limit"))
 
 _EDGES = Prepared(sql.with_keys(edges, "from_id", "kind", "to_id"))
 put_edges = bulk.upsert(edges, replacing=("state", "role", "since"))
@@ -123,16 +132,23 @@ _AUDIENCES = Prepared(
 )
 
 
-def nodes(connection: Connection, table: Table, ids: Collection[str]) -> dict[str, Node]:
+def nodes(
+    connection: Connection, table: Table, ids: Collection[str], without_content: bool = False
+) -> dict[str, Node]:
     """Users or communities by id, deleted ones included."""
     if not ids:
         return {}
-    return {row.id: row for row in _NODES[table](connection, ids=list(ids))}
+    query = (_BARE_NODES if without_content else _NODES)[table]
+    return {row.id: row for row in query(connection, ids=list(ids))}
 
 
 def insert_nodes(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
         connection.execute(table.insert(), rows)
+
+
+def fill_in_users(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
+    _FILL_IN_USERS(connection, [tuple(row[name] for name in ("id", *_FILLED_IN)) for row in rows])
 
 
 def update_node(connection: Connection, table: Table, id_: str, values: Mapping[str, Any]) -> None:
@@ -148,9 +164,10 @@ def which_users_are_deleted(connection: Connection, ids: Collection[str]) -> dic
     return dict(connection.execute(_IS_DELETED, {"ids": list(ids)}).all())
 
 
-def blocks(connection: Connection, user_ids: Collection[str]) -> set[tuple[str, str]]:
-    """Each of these users, paired with everyone who is in a block with them."""
-    return {(own, other) for own, other in connection.execute(_BLOCKS, {"ids": list(user_ids)})}
+def blocks(connection: Connection, user_ids: Collection[str], limit: int) -> list[tuple[str, str]]:
+    """Each of these users, paired with everyone who is in a block with them, up to a limit."""
+    found = connection.execute(_BLOCKS, {"ids": list(user_ids), "limit": limit})
+    return [(own, other) for own, other in found]
 
 
 def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey, Edge]:

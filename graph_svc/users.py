@@ -1,7 +1,6 @@
 """Creating, changing and suspending users."""
 
 from collections.abc import Collection
-from typing import Any
 
 from circulo.graph.v1.user_pb2 import (
     CreateUserRequest,
@@ -31,7 +30,7 @@ def create(change: Change, request: CreateUserRequest) -> CreateUserResponse:
     if node is None:
         change.insert(USERS, [USERS.new_row(user)])
     elif _is_blank(node):
-        fill_in(change, node, USERS.new_row(user))
+        change.fill_in([USERS.new_row(user)])
     else:
         USERS.check_retry(node, USERS.new_row(user))
     return CreateUserResponse(user=_stored(change, user.user_id))
@@ -84,10 +83,6 @@ def ensure(change: Change, user_ids: Collection[str]) -> set[str]:
 def _is_blank(node: Node) -> bool:
     """Whether an import named this user, and nobody has created them yet."""
     return node.fingerprint is None and not node.is_deleted
-
-
-def fill_in(change: Change, node: Node, row: dict[str, Any]) -> None:
-    change.update(USERS, node.id, {n: v for n, v in row.items() if getattr(node, n) is None})
 
 
 def _stored(change: Change, user_id: str) -> User:

@@ -7,6 +7,7 @@ import grpc
 from sqlalchemy import Connection
 
 from circulo.bulk.v1 import report_pb2 as left_out
+from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.interaction.v1.imports_pb2 import ReactionRow
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
@@ -16,14 +17,20 @@ from circulo_core.batching import chunks
 from circulo_core.clock import Clock, is_too_far_ahead
 from circulo_core.database import Database
 from circulo_core.graph_facts import GraphFacts
-from circulo_core.import_rows import Kept, Outcome, check_rows, differs
+from circulo_core.import_rows import Kept, Outcome, differs
+from circulo_core.import_slices import STANDING_WORK, checked, read_in_chunks, write_in_slices
 from circulo_core.loaders import BATCH_POSTS, PostLoader
+from circulo_core.pacing import work_of
 from circulo_core.removal import Decision
 from circulo_core.retries import Added
 from circulo_core.sources import user_source
 from circulo_core.standing import imported_removal
+from circulo_core.wire import Rows
 from interaction_svc import reactions, store, threads
 from interaction_svc.reactions import Wish
+
+_REACTION_WORK = 2
+_COMMENT_WORK = 3
 
 
 class InteractionImport:
@@ -41,8 +48,33 @@ class InteractionImport:
         self._posts = posts
         self._clock = clock
 
-    async def reactions(self, rows: Sequence[ReactionRow]) -> list[Outcome]:
-        check_rows(rows)
+    async def reactions(self, rows: Rows[ReactionRow]) -> left_out.ImportReport:
+        comment_ids = [row.comment_id async for row in checked(rows)]
+        stored = await self._stored_work(set(comment_ids))
+        work = [_REACTION_WORK + stored.get(comment_id, 0) for comment_id in comment_ids]
+        return await write_in_slices(rows, work, self._write_reactions)
+
+    async def comments(self, rows: Rows[Comment]) -> left_out.ImportReport:
+        work, links = [], []
+        async for row in checked(rows):
+            is_removed = row.standing and row.standing != STANDING_DELETED
+            mentions = len(row.mentioned_user_ids) // 2
+            work.append(_COMMENT_WORK + mentions + STANDING_WORK * is_removed)
+            links.append(
+                Comment(comment_id=row.comment_id, parent_comment_id=row.parent_comment_id)
+            )
+        named = [(link.comment_id, link.parent_comment_id) for link in links]
+        stored = await self._stored_work({id_ for ids in named for id_ in ids})
+        for index, (own_id, parent_id) in enumerate(named):
+            work[index] += stored.get(own_id, 0) + stored.get(parent_id, 0)
+        return await write_in_slices(rows, work, self._write_comments, threads.parents_first(links))
+
+    async def _stored_work(self, comment_ids: set[str]) -> dict[str, int]:
+        """A reply to a comment that isn't listed may list every placeholder above it again."""
+        found = await read_in_chunks(self._database, store.sizes_and_hidden_depths, comment_ids)
+        return {id_: work_of(size) + depth for id_, (size, depth) in found.items()}
+
+    async def _write_reactions(self, rows: Sequence[ReactionRow]) -> list[Outcome]:
         comments = await self._database.read(store.get_comments, {r.comment_id for r in rows})
         outcomes: dict[int, Outcome] = {}
         wishes: dict[int, Wish] = {}
@@ -63,8 +95,7 @@ class InteractionImport:
         outcomes.update(zip(kept, granted, strict=True))
         return [outcomes.get(index, left_out.ROW_OUTCOME_DELETED) for index in range(len(rows))]
 
-    async def comments(self, rows: Sequence[Comment]) -> list[Outcome]:
-        check_rows(rows)
+    async def _write_comments(self, rows: Sequence[Comment]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         drafts, removals = {}, {}
         async for index, post in self._with_posts(rows, outcomes):

@@ -7,8 +7,8 @@ from circulo.internal.interaction.v1 import interaction_pb2 as internal
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AUDIT_ACTION_RESTORE
 from circulo_core.clock import Clock
 from circulo_core.database import Database
-from circulo_core.import_rows import report
 from circulo_core.validation import masked_paths
+from circulo_core.wire import Rows
 from interaction_svc import store, tables
 from interaction_svc.comments import MUTABLE, Comments
 from interaction_svc.exports import InteractionExport
@@ -73,11 +73,11 @@ class InteractionServicer:
         await self._comments.moderate(AUDIT_ACTION_RESTORE, request)
         return c.RestoreCommentResponse()
 
-    async def ImportReactions(self, request: i.ImportReactionsRequest) -> i.ImportReactionsResponse:
-        return i.ImportReactionsResponse(report=report(await self._imports.reactions(request.rows)))
+    async def ImportReactions(self, rows: Rows[i.ReactionRow]) -> i.ImportReactionsResponse:
+        return i.ImportReactionsResponse(report=await self._imports.reactions(rows))
 
-    async def ImportComments(self, request: i.ImportCommentsRequest) -> i.ImportCommentsResponse:
-        return i.ImportCommentsResponse(report=report(await self._imports.comments(request.rows)))
+    async def ImportComments(self, rows: Rows[c.Comment]) -> i.ImportCommentsResponse:
+        return i.ImportCommentsResponse(report=await self._imports.comments(rows))
 
     def ExportInteractions(
         self, request: i.ExportInteractionsRequest

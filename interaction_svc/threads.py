@@ -103,7 +103,7 @@ def add(
         new.append(row)
         return Added(Kept.ADDED if row.body else left_out.ROW_OUTCOME_DELETED, row.body)
 
-    results = {index: add_one(drafts[index], times[index]) for index in _parents_first(given)}
+    results = {index: add_one(drafts[index], times[index]) for index in parents_first(given)}
     store.replace_comments(connection, [], new)
     counts = CountChanges()
     for row in new:
@@ -196,7 +196,7 @@ def _row(draft: Draft, parent: StoredComment | None, order_micros: int) -> Store
     )
 
 
-def _parents_first(comments: Sequence[Comment]) -> list[int]:
+def parents_first(comments: Sequence[Comment]) -> list[int]:
     """Their indexes. Those that reply to each other in a circle come last."""
     ids = {comment.comment_id for comment in comments}
     order: list[int] = []

@@ -1,6 +1,7 @@
 """Loads posts in bulk, as history."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import grpc
 from sqlalchemy import Connection
@@ -9,16 +10,23 @@ from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
-from circulo.post.v1.imports_pb2 import ImportPostsRequest
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.clock import Clock, is_too_far_ahead
 from circulo_core.database import Database
 from circulo_core.graph_facts import GraphFacts
-from circulo_core.import_rows import Kept, Outcome, check_rows, differs
+from circulo_core.import_rows import Kept, Outcome, differs
+from circulo_core.import_slices import (
+    STANDING_WORK,
+    checked,
+    read_in_chunks,
+    write_in_slices,
+)
+from circulo_core.pacing import work_of
 from circulo_core.removal import Decision
 from circulo_core.retries import Added
 from circulo_core.standing import imported_removal
 from circulo_core.visibility import Origin
+from circulo_core.wire import Rows
 from post_svc import drafts, store, writes
 
 # Past this, rebuilding each reader's feed is cheaper than fanning the posts out.
@@ -34,12 +42,26 @@ class PostImport:
         self._facts = facts
         self._clock = clock
 
-    async def run(self, request: ImportPostsRequest) -> list[Outcome]:
-        check_rows(request.rows)
+    async def run(self, rows: Rows[Post]) -> left_out.ImportReport:
+        post_ids, work, kept_ids = [], [], set()
+        async for post in checked(rows):
+            post_ids.append(post.post_id)
+            work.append(_work_of(post))
+            if post.standing != STANDING_DELETED:
+                kept_ids.add(post.post_id)
+        stored = await read_in_chunks(self._database, store.body_sizes, set(post_ids))
+        # A row is compared with the stored post of its id, which may be far larger than the row.
+        for index, post_id in enumerate(post_ids):
+            work[index] += work_of(stored[post_id]) if post_id in stored else 0
+        as_reset = len(kept_ids - stored.keys()) > RESET_ROWS
+        return await write_in_slices(rows, work, partial(self._write, as_reset))
+
+    async def _write(self, as_reset: bool, rows: Sequence[Post]) -> list[Outcome]:
+        """A slice's reset commits with its posts, so a crash before the next slice loses none."""
         now, outcomes = self._clock(), dict[int, Outcome]()
         kept: dict[int, Post] = {}
         deleted: dict[int, Post] = {}
-        for index, post in enumerate(request.rows):
+        for index, post in enumerate(rows):
             if is_too_far_ahead(post.create_time, now):
                 outcomes[index] = left_out.ROW_OUTCOME_FUTURE_TIME
             else:
@@ -47,15 +69,18 @@ class PostImport:
         if deleted:
             retired = await self._database.write(writes.retire, self._clock, [*deleted.values()])
             outcomes.update(zip(deleted, retired, strict=True))
-        outcomes |= await self._add(kept, now)
-        return [outcomes[index] for index in range(len(request.rows))]
+        if kept:
+            outcomes |= await self._add(kept, now, as_reset)
+        return [outcomes[index] for index in range(len(rows))]
 
-    async def _add(self, rows: Mapping[int, Post], now: float) -> dict[int, Outcome]:
+    async def _add(
+        self, rows: Mapping[int, Post], now: float, as_reset: bool
+    ) -> dict[int, Outcome]:
         origins = {index: Origin.of(post, is_removed=False) for index, post in rows.items()}
         authors = {post.author_id for post in rows.values()}
         await self._graph.EnsureUsers(EnsureUsersRequest(user_ids=authors))
         sources = {name for origin in origins.values() for name in origin.profiles}
-        profiles = await self._facts.profiles(sources, with_suspended=True)
+        profiles = await self._facts.bare_profiles(sources)
         outcomes: dict[int, Outcome] = {}
         accepted: dict[int, writes.Draft] = {}
         for index, origin in origins.items():
@@ -70,7 +95,8 @@ class PostImport:
         }
 
         def store_all(connection: Connection) -> dict[int, Outcome]:
-            added = writes.add(connection, self._clock, list(accepted.values()), RESET_ROWS)
+            most_events = 0 if as_reset else len(accepted)
+            added = writes.add(connection, self._clock, list(accepted.values()), most_events)
             return {
                 index: self._settle(connection, rows[index], each, removals[index])
                 for index, each in zip(accepted, added, strict=True)
@@ -89,3 +115,8 @@ class PostImport:
         if added.outcome == left_out.ROW_OUTCOME_DIFFERS:
             return differs(row.visibility > Post.FromString(added.body).visibility)
         return added.outcome
+
+
+def _work_of(post: Post) -> int:
+    is_removed = post.standing and post.standing != STANDING_DELETED
+    return 3 + len(post.tags) // 4 + len(post.mentioned_user_ids) // 2 + STANDING_WORK * is_removed

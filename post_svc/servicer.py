@@ -6,14 +6,13 @@ from circulo.post.v1 import post_pb2 as pb
 from circulo.post.v1.imports_pb2 import (
     ExportPostsRequest,
     ExportPostsResponse,
-    ImportPostsRequest,
     ImportPostsResponse,
 )
 from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.errors import NotFound
-from circulo_core.import_rows import report
 from circulo_core.validation import masked_paths, require
+from circulo_core.wire import Rows
 from post_svc import store, tables, writes
 from post_svc.exports import PostExport
 from post_svc.imports import PostImport
@@ -57,8 +56,8 @@ class PostServicer:
             missing_post_ids=[id_ for id_ in post_ids if id_ not in found],
         )
 
-    async def ImportPosts(self, request: ImportPostsRequest) -> ImportPostsResponse:
-        return ImportPostsResponse(report=report(await self._import.run(request)))
+    async def ImportPosts(self, rows: Rows[pb.Post]) -> ImportPostsResponse:
+        return ImportPostsResponse(report=await self._import.run(rows))
 
     def ExportPosts(self, request: ExportPostsRequest) -> AsyncGenerator[ExportPostsResponse, None]:
         return self._export.run(request.only_user_id)

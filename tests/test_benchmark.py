@@ -1,8 +1,12 @@
-"""The benchmark's peer must give the pages that Circulo does, or the comparison means nothing."""
+"""The benchmarks must measure what they say: the same pages as the peer's, and every RPC."""
 
 from itertools import islice
 
+import pytest
+
 from bench import stage, systems
+from bench.bounds.__main__ import capped_server, measure, require_every_rpc
+from bench.bounds.cases import Case, all_cases
 from bench.load import closed_loop
 from bench.network import Network
 from bench.work import WORKLOADS, Crowd
@@ -28,3 +32,28 @@ async def test_both_systems_give_the_same_pages_and_take_the_mix():
                     system, islice(system.crowd.requests(WORKLOADS["mix"]), 600), in_flight=4
                 )
                 assert (outcome.count, len(outcome.milliseconds)) == (600, 5)
+
+
+def test_the_bounds_benchmark_needs_a_case_for_every_rpc():
+    cases = all_cases()
+    require_every_rpc(cases)
+    with pytest.raises(SystemExit, match=r"has no case for Follow$"):
+        require_every_rpc([case for case in cases if case.rpc != "Follow"])
+
+
+def test_the_bounds_benchmark_reports_a_wrong_acceptance_or_refusal(monkeypatch):
+    monkeypatch.setattr("bench.bounds.__main__.TRIM_SECONDS", 0)
+    cases = [
+        Case("CreatePost", "fine", {"actor_id": "writer", "post": {"text": "x"}}),
+        Case("GetPost", "missing", {"viewer_id": "reader", "post_id": "none"}),
+        Case("GetPolicy", "small", refusal="the limit"),
+    ]
+    with engines.running([]) as started, capped_server(started) as server:
+        figures = measure(server, cases)
+    assert [failure.split(": ")[:2] for failure in figures["failures"]] == [
+        ["GetPost, missing", "NOT_FOUND"],
+        ["GetPolicy, small", "it was accepted"],
+    ]
+    assert figures["survived"]
+    assert figures["requests"] > 15
+    assert 0 < figures["megabytes"]["before"] <= figures["megabytes"]["peak"]

@@ -4,8 +4,8 @@ Calls between services are bounded by their callers' batches, and health checks 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from time import monotonic, time
 
 from circulo.reasons import Reason
@@ -38,12 +38,21 @@ class Admission:
         self._calls = 0
 
     def __enter__(self) -> None:
-        if self._is_backed_up() or not self._room:
+        if self._is_backed_up() or self._room <= 0:
             raise ApiError(Reason.OVERLOADED, "the server has too many calls; back off and retry")
         self._room -= 1
 
     def __exit__(self, *_: object) -> None:
         self._room += 1
+
+    @contextmanager
+    def standing_aside(self) -> Iterator[None]:
+        """A call that waits behind its own caller's calls leaves its place to other callers."""
+        self._room += 1
+        try:
+            yield
+        finally:
+            self._room -= 1
 
     @asynccontextmanager
     async def stream(self, expiry: float) -> AsyncIterator[None]:

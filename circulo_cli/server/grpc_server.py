@@ -3,18 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from importlib import import_module
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
-from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
+from grpc_health.v1 import health
 
 from circulo.targets import CHANNEL_OPTIONS
 from circulo_cli.server.admission import Admission
-from circulo_cli.server.interceptor import Context, Interceptor
+from circulo_cli.server.interceptor import Interceptor
+from circulo_cli.server.standard_services import StandardServices
 from circulo_core import limits, tls
 from circulo_core.auth.rates import Rates
 from circulo_core.auth.tokens import Verifier
@@ -23,11 +20,15 @@ from circulo_core.rpc import Api
 from circulo_core.settings import Settings
 
 _GRACE_SECONDS = 10
-# Otherwise a second server would share the port, and get some of the calls.
-_OWN_PORT = ("grpc.so_reuseport", 0)
+_COMMON_OPTIONS = [
+    # Otherwise a second server would share the port, and get some of the calls.
+    ("grpc.so_reuseport", 0),
+    # Otherwise gRPC widens every call's window, and takes in megabytes that nobody has asked for.
+    ("grpc.http2.bdp_probe", 0),
+]
 _OPTIONS = [
-    _OWN_PORT,
-    ("grpc.max_receive_message_length", limits.REQUEST_BYTES),
+    *_COMMON_OPTIONS,
+    ("grpc.max_receive_message_length", limits.IMPORT_BYTES),
     # Past these gRPC itself sheds calls, as CANCELLED. `Admission` comes first.
     ("grpc.server.max_pending_requests", 20_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
@@ -70,10 +71,12 @@ async def serving(
         interceptor = Interceptor(admission, verifier, rates)
         for api in apis:
             interceptor.serve(server, api)
-        health_pb2_grpc.add_HealthServicer_to_server(status, server)
-        _add_reflection(server, apis, interceptor)
+        standard = StandardServices(status)
+        standard.add_health(server)
+        api_names = [api.descriptor.full_name for api in apis]
+        standard.add_reflection(server, api_names, interceptor.require_token)
         if settings.health_listen:
-            await stack.enter_async_context(_serving_health(settings.health_listen, status))
+            await stack.enter_async_context(_serving_health(settings.health_listen, standard))
         await server.start()
         try:
             yield address
@@ -86,10 +89,10 @@ async def serving(
 
 
 @asynccontextmanager
-async def _serving_health(address: str, status: "health.aio.HealthServicer") -> AsyncIterator[None]:
+async def _serving_health(address: str, standard: StandardServices) -> AsyncIterator[None]:
     """Kubernetes' gRPC probes can't use TLS."""
-    server = grpc.aio.server(options=[_OWN_PORT])
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    server = grpc.aio.server(options=_COMMON_OPTIONS)
+    standard.add_health(server)
     _listen(server, address, None)
     await server.start()
     try:
@@ -110,25 +113,3 @@ def _listen(
     except RuntimeError:
         raise UsageError(f"can't listen on {address}; pass another address") from None
     return f"{address.rpartition(':')[0]}:{port}"
-
-
-def _add_reflection(server: grpc.aio.Server, apis: Sequence[Api], interceptor: Interceptor) -> None:
-    # Behind a gateway, one service answers for the contracts of all.
-    import_module("circulo.contract")
-    names = [
-        *(api.descriptor.full_name for api in apis),
-        health.SERVICE_NAME,
-        reflection.SERVICE_NAME,
-    ]
-    servicer: Any = reflection.aio.ReflectionServicer(names)
-
-    async def reflect(requests: Any, context: Context) -> AsyncIterator[bytes]:
-        async for response in servicer.ServerReflectionInfo(requests, context):
-            await interceptor.require_token(context)
-            yield response.SerializeToString()
-
-    method: grpc.RpcMethodHandler[Any, Any] = grpc.stream_stream_rpc_method_handler(
-        reflect, ServerReflectionRequest.FromString
-    )
-    handlers = {"ServerReflectionInfo": method}
-    server.add_registered_method_handlers(reflection.SERVICE_NAME, handlers)

@@ -1,61 +1,43 @@
 """The one way from the socket to a servicer. It admits, authorizes, checks and measures each call,
 and turns errors into statuses.
+
+Every RPC is registered as if its client streamed, which is the same on the wire. gRPC then leaves
+the request unread until its token, scope and rate have passed and its caller has a turn.
 """
 
+import asyncio
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import aclosing, contextmanager, nullcontext, suppress
 from functools import partial
 from time import monotonic
-from typing import Any, NoReturn, TypeAlias
+from typing import Any
 
 import grpc
-from google.protobuf import message_factory
-from google.protobuf.descriptor import MethodDescriptor
-from google.protobuf.message import DecodeError, Message
-from google.rpc import code_pb2, error_details_pb2, status_pb2
-from grpc_status import rpc_status
 
 from circulo.reasons import Reason
 from circulo_cli.server.admission import Admission
+from circulo_cli.server.endpoint import Endpoint
 from circulo_cli.server.gate import Gate
-from circulo_core import metrics, tracing
+from circulo_cli.server.intake import ReadSlots, Turns
+from circulo_cli.server.outbox import Outbox, Sender
+from circulo_cli.server.statuses import Context, forget_frames, refuse
+from circulo_core import limits, metrics, tracing
 from circulo_core.auth import caller
 from circulo_core.auth.caller import ANYONE, Caller
 from circulo_core.auth.rates import Rates
-from circulo_core.auth.rules import NOBODY, RULES
 from circulo_core.auth.tokens import Verifier
+from circulo_core.bulk_pacing import BulkPacer, ordinary_calls
 from circulo_core.deadlines import deadline
-from circulo_core.errors import ApiError, InvalidField, RateLimited
+from circulo_core.errors import ApiError, InvalidField
 from circulo_core.rpc import Api
-from circulo_core.validation import check_request
 
 logger = logging.getLogger(__name__)
 
 # A caller who gives up sooner than the slowest ceiling isn't counted against availability.
 _PATIENCE = 0.8
-
-Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
-
-
-class Endpoint:
-    def __init__(self, api: Api, rpc: MethodDescriptor) -> None:
-        self.name = f"{api.descriptor.full_name}/{rpc.name}"
-        self.is_public = api.is_public
-        self.method = getattr(api.servicer, rpc.name)
-        self.rule = RULES.get(rpc.full_name, NOBODY)
-        self.labels = {"service": api.descriptor.name, "rpc": rpc.name}
-        self._request_type = message_factory.GetMessageClass(rpc.input_type)
-
-    def parse(self, data: bytes) -> Message:
-        """gRPC itself would answer a request that doesn't parse with its exception's text."""
-        try:
-            return self._request_type.FromString(data)
-        except DecodeError:
-            raise InvalidField(
-                self._request_type.DESCRIPTOR.name,
-                "doesn't parse: it is damaged, nested too deeply, or has a string that isn't UTF-8",
-            ) from None
+# A client takes an answer up to HTTP/2's first window without having to read it.
+_WINDOW_BYTES = 65_535
 
 
 class Interceptor:
@@ -64,14 +46,24 @@ class Interceptor:
         self._verifier = verifier
         self._rates = rates
         self._gate = Gate()
+        # Users have everything apart from back ends, so that they can't hold a back end up.
+        self._user_turns = Turns(limits.USER_CALLS)
+        self._user_reads = ReadSlots(limits.READS_AT_ONCE, limits.SLOW_READS)
+        self._user_watches = Outbox(limits.USER_UNREAD_BYTES)
+        self._connection_turns = Turns(limits.CONNECTION_READS)
+        self._back_end_reads = ReadSlots(limits.READS_AT_ONCE, limits.SLOW_READS)
+        self._back_end_watches = Outbox(limits.CONNECTION_UNREAD_BYTES)
+        self._import_turns = Turns(limits.CONNECTION_IMPORTS)
+        self._imports = asyncio.Semaphore(limits.IMPORTS_AT_ONCE)
+        self._exports = Outbox(limits.UNREAD_BYTES)
 
     def serve(self, server: grpc.aio.Server, api: Api) -> None:
         handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
-            rpc.name: grpc.unary_stream_rpc_method_handler(
+            rpc.name: grpc.stream_stream_rpc_method_handler(
                 partial(self._stream, Endpoint(api, rpc))
             )
             if rpc.server_streaming
-            else grpc.unary_unary_rpc_method_handler(partial(self._unary, Endpoint(api, rpc)))
+            else grpc.stream_unary_rpc_method_handler(partial(self._unary, Endpoint(api, rpc)))
             for rpc in api.descriptor.methods
         }
         name = api.descriptor.full_name
@@ -82,13 +74,10 @@ class Interceptor:
             server.add_registered_method_handlers(name, handlers)
 
     async def require_token(self, context: Context) -> None:
-        try:
-            await self._caller(self._metadata(context))
-        except ApiError as error:
-            await _abort(context, error)
+        await self._caller(self._metadata(context))
 
-    async def _unary(self, endpoint: Endpoint, data: bytes, context: Context) -> bytes:
-        began, metadata, error = monotonic(), self._metadata(context), None
+    async def _unary(self, endpoint: Endpoint, _: object, context: Context) -> bytes:
+        began, metadata = monotonic(), self._metadata(context)
         if (seconds := context.time_remaining()) is not None:
             deadline.set(began + seconds)
         try:
@@ -97,53 +86,129 @@ class Interceptor:
                 _without_surprises(endpoint),
                 self._admission if endpoint.is_public else nullcontext(),
             ):
-                request, _ = await self._admit(endpoint, data, metadata)
-                async with self._gate if endpoint.is_public else nullcontext():
-                    answer: bytes = (await endpoint.method(request)).SerializeToString()
-            return answer
-        except BaseException as raised:
-            error = raised
-            if isinstance(raised, ApiError):
-                await _abort(context, raised)
-            raise
-        finally:
+                who = await self._authorize(endpoint, metadata)
+                if _is_user(endpoint, who):
+                    answer = await self._answer_user(endpoint, who, context)
+                elif endpoint.is_import:
+                    answer = await self._answer_import(endpoint, who, context)
+                else:
+                    answer = await self._answer(endpoint, await self._read(endpoint, who, context))
+        except BaseException as error:
             _measure(endpoint, began, error)
+            if not isinstance(error, ApiError):
+                forget_frames(error)
+                raise
+            await refuse(context, error)
+            return b""
+        _measure(endpoint, began, None)
+        return answer
 
-    async def _stream(self, endpoint: Endpoint, data: bytes, context: Context) -> None:
+    async def _answer(self, endpoint: Endpoint, request: Any) -> bytes:
+        if endpoint.is_import or not endpoint.is_public:
+            response = await endpoint.method(request)
+        else:
+            with ordinary_calls:
+                async with self._gate:
+                    response = await endpoint.method(request)
+        answer: bytes = response.SerializeToString()
+        return answer
+
+    async def _answer_user(self, endpoint: Endpoint, who: Caller, context: Context) -> bytes:
+        """A user's turn lasts until their client has taken the answer."""
+        await self._take_turn(endpoint, self._user_turns, who.subject)
+        answer = b""
+        try:
+            request = await _request(endpoint, who, self._user_reads, context)
+            answer = await self._answer(endpoint, request)
+            return answer
+        finally:
+            if len(answer) > _WINDOW_BYTES:
+                context.add_done_callback(lambda _: self._user_turns.give_back(who.subject))  # type: ignore[arg-type]
+            else:
+                self._user_turns.give_back(who.subject)
+
+    async def _answer_import(self, endpoint: Endpoint, who: Caller, context: Context) -> bytes:
+        """An import's turn lasts to its end, because it holds its request's bytes until then."""
+        connection = context.peer()
+        await self._take_turn(endpoint, self._import_turns, connection)
+        try:
+            async with self._imports:
+                rows = await _request(endpoint, who, self._back_end_reads, context)
+                return await self._answer(endpoint, rows)
+        finally:
+            self._import_turns.give_back(connection)
+
+    async def _stream(self, endpoint: Endpoint, _: object, context: Context) -> None:
         began = monotonic()
+
+        # Its frame, and so its message, is freed even while the status waits for a stalled client.
+        async def send_all(request: Any, sender: Sender) -> None:
+            nonlocal began
+            pacer = BulkPacer()
+            async with aclosing(endpoint.method(request)) as responses:
+                async for response in responses:
+                    if began:
+                        _measure(endpoint, began, None)
+                        began = 0
+                    data = response.SerializeToString()
+                    del response
+                    # It waits for the client, so a slow one holds this message and no more.
+                    await sender.send(data, is_divisible=endpoint.is_export)
+                    del data
+                    if endpoint.is_export:
+                        await pacer.rest()
+
         try:
             with _without_surprises(endpoint):
                 with self._admission:
-                    request, who = await self._admit(endpoint, data, self._metadata(context))
+                    who = await self._authorize(endpoint, self._metadata(context))
+                    request = await self._read(endpoint, who, context)
+                outbox, holder = self._outbox_of(endpoint, who, context)
                 with self._holding_stream(endpoint, who):
                     async with (
+                        outbox.sender(context, holder) as sender,
                         self._admission.stream(who.expiry),
-                        aclosing(endpoint.method(request)) as responses,
                     ):
-                        async for response in responses:
-                            if began:
-                                _measure(endpoint, began, None)
-                                began = 0
-                            # It waits for the client, so a slow one holds this message and no more.
-                            await context.write(response.SerializeToString())
+                        await send_all(request, sender)
         except ApiError as error:
             if began:
                 _measure(endpoint, began, error)
-            await _abort(context, error)
+            await refuse(context, error)
+        except asyncio.CancelledError as error:
+            forget_frames(error)
+            raise
 
-    async def _admit(
-        self, endpoint: Endpoint, data: bytes, metadata: Mapping[str, str]
-    ) -> tuple[Message, Caller]:
+    async def _authorize(self, endpoint: Endpoint, metadata: Mapping[str, str]) -> Caller:
         who, rule = await self._caller(metadata), endpoint.rule
         rule.check_scope(who)
-        if rule.rate and who.is_user:
+        if _is_user(endpoint, who):
             await self._rates.count(who.subject, rule.rate)
-        request = endpoint.parse(data)
-        if endpoint.is_public:
-            rule.apply(who, request)
-            check_request(request)
         caller.current.set(who)
-        return request, who
+        return who
+
+    async def _read(self, endpoint: Endpoint, who: Caller, context: Context) -> Any:
+        """Reads the request in a turn that lasts only that long."""
+        if _is_user(endpoint, who):
+            turns, reads, holder = self._user_turns, self._user_reads, who.subject
+        else:
+            turns, reads, holder = self._connection_turns, self._back_end_reads, context.peer()
+        await self._take_turn(endpoint, turns, holder)
+        try:
+            return await _request(endpoint, who, reads, context)
+        finally:
+            turns.give_back(holder)
+
+    async def _take_turn(self, endpoint: Endpoint, turns: Turns, holder: Hashable) -> None:
+        if endpoint.is_public and turns.must_wait(holder):
+            with self._admission.standing_aside():
+                await turns.take(holder)
+        else:
+            await turns.take(holder)
+
+    def _outbox_of(self, endpoint: Endpoint, who: Caller, context: Context) -> tuple[Outbox, str]:
+        if _is_user(endpoint, who):
+            return self._user_watches, who.subject
+        return self._exports if endpoint.is_export else self._back_end_watches, context.peer()
 
     async def _caller(self, metadata: Mapping[str, str]) -> Caller:
         if self._verifier is None:
@@ -164,6 +229,17 @@ class Interceptor:
                     yield
             finally:
                 metrics.STREAMS.add(-1, endpoint.labels)
+
+
+def _is_user(endpoint: Endpoint, who: Caller) -> bool:
+    """The tokens that services sign have no `service` scope either, but their RPCs have no rate."""
+    return bool(endpoint.rule.rate) and who.is_user
+
+
+async def _request(endpoint: Endpoint, who: Caller, reads: ReadSlots, context: Context) -> Any:
+    if (data := await reads.read(context)) is None:
+        raise InvalidField(endpoint.request_name, "is required")
+    return await endpoint.request(data, who)
 
 
 @contextmanager
@@ -190,17 +266,3 @@ def _measure(endpoint: Endpoint, began: float, error: BaseException | None) -> N
         is_our_fault = now - began > _PATIENCE
     outcome = {"code": code, "failed": str(is_our_fault).lower()}
     metrics.RPC_DURATION.record(now - began, endpoint.labels | outcome)
-
-
-async def _abort(context: Context, error: ApiError) -> NoReturn:
-    status = status_pb2.Status(code=code_pb2.Code.Value(error.reason.code), message=error.message)
-    info = error_details_pb2.ErrorInfo(reason=error.reason.name, domain="circulo")
-    if isinstance(error, InvalidField):
-        info.metadata["field"] = error.field
-    status.details.add().Pack(info)
-    if isinstance(error, RateLimited):
-        retry = error_details_pb2.RetryInfo()
-        retry.retry_delay.FromMilliseconds(int(error.retry_seconds * 1000) + 1)
-        status.details.add().Pack(retry)
-    sent = rpc_status.to_status(status)
-    await context.abort(sent.code, sent.details, sent.trailing_metadata)

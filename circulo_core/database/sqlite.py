@@ -58,6 +58,14 @@ class SqliteDatabase(Database):
         self._writer.close()
         self.engine.dispose()
 
+    def release_memory(self) -> None:
+        """Empties the page caches, which would otherwise stay as large as they ever were."""
+        for connection in self._reader, self._writer:
+            driver: Any = connection.connection.driver_connection
+            # The writer may be committing on its thread.
+            if not driver.in_transaction:
+                driver.execute("PRAGMA shrink_memory")
+
     def _connect(self) -> Connection:
         connection = self.engine.connect()
         for pragma in _PRAGMAS:

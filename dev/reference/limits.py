@@ -25,7 +25,14 @@ def limits() -> list[str]:
         "Scan budget: rows for a page of another list, or a `GetUnreadCount`": paging.SCAN_BUDGET,
         "Posts that `CountNewPosts` counts": MOST_COUNTED,
         "`depth` of `VerifyFeeds`": sizes.VERIFY_DEPTH,
-        "Bytes of a request": sizes.REQUEST_BYTES,
+        "Bytes of a request, and of a row of an import": sizes.REQUEST_BYTES,
+        "Bytes of a `Rank` request": sizes.RANK_BYTES,
+        "Bytes of an import request": sizes.IMPORT_BYTES,
+        "Calls in progress for one `user` token's `sub`; more wait": sizes.USER_CALLS,
+        "Import calls in progress in a process; more wait": sizes.IMPORTS_AT_ONCE,
+        "Calls of one caller that may wait": sizes.WAITING_CALLS // 2,
+        "Bytes of stream messages that one user leaves unread": sizes.USER_UNREAD_BYTES,
+        "The same for a back end's connection": sizes.CONNECTION_UNREAD_BYTES,
         "Following, followers, members, and the depth of a feed": "None",
     }
     return [

@@ -96,6 +96,17 @@ def get_comments(connection: Connection, ids: Collection[str]) -> dict[str, Stor
     return {row.comment_id: StoredComment(*row) for row in found}
 
 
+def sizes_and_hidden_depths(
+    connection: Connection, ids: Collection[str]
+) -> dict[str, tuple[int, int]]:
+    """For each comment that is stored: its bytes, and its depth if it isn't listed."""
+    query = select(
+        comments.c.comment_id, comments.c.depth, comments.c.is_listed, func.length(comments.c.body)
+    ).where(sql.one_of(comments.c.comment_id, "ids"))
+    found = connection.execute(query, {"ids": list(ids)})
+    return {id_: (size or 0, 0 if is_listed else depth) for id_, depth, is_listed, size in found}
+
+
 def get_comment(connection: Connection, comment_id: str) -> StoredComment | None:
     return get_comments(connection, [comment_id]).get(comment_id)
 

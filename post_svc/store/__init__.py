@@ -67,6 +67,9 @@ _SMALL_BY_ID = Prepared(
     .outerjoin_from(post_ids, bodies, bodies.c.key == post_ids.c.key)
     .where(sql.one_of(post_ids.c.post_id, "post_ids"))
 )
+_BODY_SIZES = _RECORDS.with_only_columns(post_ids.c.post_id, _size).where(
+    sql.one_of(post_ids.c.post_id, "post_ids")
+)
 _spans = sql.rows("spans", millis=sql.INT64, first=sql.INT64, last=sql.INT64)
 _HIGHEST_KEYS = select(
     _spans.c.millis,
@@ -81,6 +84,12 @@ _add_mentions, _delete_mentions = bulk.insert(mentions), bulk.delete(mentions)
 def records(connection: Connection, ids: Collection[str]) -> dict[str, Record]:
     found = _BY_ID(connection, post_ids=list(ids))
     return {post_id: Record(*record) for post_id, *record in found}
+
+
+def body_sizes(connection: Connection, ids: Collection[str]) -> dict[str, int]:
+    """For each id that is taken. A deleted post's size is 0."""
+    found = connection.execute(_BODY_SIZES, {"post_ids": list(ids)})
+    return {post_id: size or 0 for post_id, size in found}
 
 
 def records_after(connection: Connection, key: int) -> list[tuple[str, Record]]:

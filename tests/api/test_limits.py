@@ -153,17 +153,26 @@ def test_feeds_are_verified_to_a_depth_of_10000(net):
         net.VerifyFeeds(user_ids=["v"], depth=10_001)
 
 
-def test_a_request_may_have_32_mib(net):
+@pytest.mark.parametrize(
+    ("name", "fields", "limit", "code"),
+    [
+        ("GetUser", {"viewer_id": "v", "user_id": "a"}, 2**20, "INVALID_ARGUMENT"),
+        ("Rank", {"viewers": [{"viewer_id": "v"}]}, 2**23, "INVALID_ARGUMENT"),
+        ("ImportUsers", {"rows": [{"user_id": "x"}]}, 2**25, "RESOURCE_EXHAUSTED"),
+    ],
+)
+def test_a_request_may_have_1_mib_unless_it_ranks_or_imports(net, name, fields, limit, code):
     def of_size(size):
-        request = request_type("GetUser")(viewer_id="v", user_id="a").SerializeToString()
+        request = request_type(name)(**fields).SerializeToString()
         # Field 15 is unknown, and its length takes four bytes.
         padding = size - len(request) - 5
         length = [padding >> shift & 127 | 128 * (shift < 21) for shift in (0, 7, 14, 21)]
         return request + bytes([15 << 3 | 2, *length]) + bytes(padding)
 
-    assert net.send("GetUser", of_size(2**25)).user.user_id == "a"
-    with refused("RESOURCE_EXHAUSTED", naming=str(2**25)):
-        net.send("GetUser", of_size(2**25 + 1))
+    assert net.send(name, of_size(limit)).ListFields()
+    # Past the largest limit, gRPC itself refuses, in its own words.
+    with refused(code, naming=f"{limit:,}" if code == "INVALID_ARGUMENT" else str(limit)):
+        net.send(name, of_size(limit + 1))
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])

@@ -177,7 +177,7 @@ def test_running_again_finishes_an_interrupted_import(net, load, monkeypatch):
     ensure = users.ensure
 
     def fail_in_the_second_call(change, user_ids):
-        if "3000" in user_ids:
+        if "2000" in user_ids:
             raise Unavailable("the graph database")
         return ensure(change, user_ids)
 

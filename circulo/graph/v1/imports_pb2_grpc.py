@@ -26,9 +26,10 @@ if _version_not_supported:
 
 
 class GraphImportServiceStub:
-    """Loads an existing graph. Each call is one transaction that creates the users it meets and never
-    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report.
+    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
+    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
+    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
+    a retry stores the rest.
     """
 
     def __init__(self, channel):
@@ -70,9 +71,10 @@ class GraphImportServiceStub:
 
 
 class GraphImportServiceServicer:
-    """Loads an existing graph. Each call is one transaction that creates the users it meets and never
-    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report.
+    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
+    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
+    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
+    a retry stores the rest.
     """
 
     def ImportUsers(self, request, context):
@@ -159,9 +161,10 @@ def add_GraphImportServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GraphImportService:
-    """Loads an existing graph. Each call is one transaction that creates the users it meets and never
-    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report.
+    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
+    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
+    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
+    a retry stores the rest.
     """
 
     @staticmethod

@@ -27,9 +27,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GraphImportServiceStub:
-    """Loads an existing graph. Each call is one transaction that creates the users it meets and never
-    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report.
+    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
+    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
+    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
+    a retry stores the rest.
     """
 
     @_typing.overload
@@ -51,9 +52,10 @@ class GraphImportServiceStub:
 
 @_typing.type_check_only
 class GraphImportServiceAsyncStub(GraphImportServiceStub):
-    """Loads an existing graph. Each call is one transaction that creates the users it meets and never
-    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report.
+    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
+    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
+    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
+    a retry stores the rest.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -71,9 +73,10 @@ class GraphImportServiceAsyncStub(GraphImportServiceStub):
     """Adds memberships, requests and bans. For admins. Safe to retry."""
 
 class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Loads an existing graph. Each call is one transaction that creates the users it meets and never
-    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report.
+    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
+    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
+    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
+    a retry stores the rest.
     """
 
     @_abc_1.abstractmethod

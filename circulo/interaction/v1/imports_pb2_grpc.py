@@ -27,7 +27,8 @@ if _version_not_supported:
 
 class InteractionImportServiceStub:
     """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. Each call is one transaction that never overwrites, revives or notifies.
+    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     def __init__(self, channel):
@@ -55,7 +56,8 @@ class InteractionImportServiceStub:
 
 class InteractionImportServiceServicer:
     """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. Each call is one transaction that never overwrites, revives or notifies.
+    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     def ImportReactions(self, request, context):
@@ -111,7 +113,8 @@ def add_InteractionImportServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class InteractionImportService:
     """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. Each call is one transaction that never overwrites, revives or notifies.
+    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     @staticmethod

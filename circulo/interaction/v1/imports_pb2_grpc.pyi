@@ -28,7 +28,8 @@ GRPC_VERSION: str
 
 class InteractionImportServiceStub:
     """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. Each call is one transaction that never overwrites, revives or notifies.
+    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     @_typing.overload
@@ -52,7 +53,8 @@ class InteractionImportServiceStub:
 @_typing.type_check_only
 class InteractionImportServiceAsyncStub(InteractionImportServiceStub):
     """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. Each call is one transaction that never overwrites, revives or notifies.
+    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -72,7 +74,8 @@ class InteractionImportServiceAsyncStub(InteractionImportServiceStub):
 
 class InteractionImportServiceServicer(metaclass=_abc_1.ABCMeta):
     """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. Each call is one transaction that never overwrites, revives or notifies.
+    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     @_abc_1.abstractmethod

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class PostImportServiceStub:
-    """Loads existing posts. Each call is one transaction that never overwrites or revives anything.
+    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     def __init__(self, channel):
@@ -48,7 +49,8 @@ class PostImportServiceStub:
 
 
 class PostImportServiceServicer:
-    """Loads existing posts. Each call is one transaction that never overwrites or revives anything.
+    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     def ImportPosts(self, request, context):
@@ -90,7 +92,8 @@ def add_PostImportServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PostImportService:
-    """Loads existing posts. Each call is one transaction that never overwrites or revives anything.
+    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
     """
 
     @staticmethod

@@ -27,7 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PostImportServiceStub:
-    """Loads existing posts. Each call is one transaction that never overwrites or revives anything."""
+    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -45,7 +47,9 @@ class PostImportServiceStub:
 
 @_typing.type_check_only
 class PostImportServiceAsyncStub(PostImportServiceStub):
-    """Loads existing posts. Each call is one transaction that never overwrites or revives anything."""
+    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ImportPosts: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportPostsRequest, _imports_pb2.ImportPostsResponse]  # type: ignore[assignment]
@@ -59,7 +63,9 @@ class PostImportServiceAsyncStub(PostImportServiceStub):
     """
 
 class PostImportServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Loads existing posts. Each call is one transaction that never overwrites or revives anything."""
+    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
+    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """
 
     @_abc_1.abstractmethod
     def ImportPosts(

@@ -340,6 +340,9 @@ class GetFactsRequest(_message.Message):
 
     VIEWERS_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
+    WITHOUT_CONTENT_FIELD_NUMBER: _builtins.int
+    without_content: _builtins.bool
+    """Leave out each profile's `whole` and `outline`, which can take 100 KB."""
     @_builtins.property
     def viewers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewerQuery]:
         """Whose relations."""
@@ -353,10 +356,11 @@ class GetFactsRequest(_message.Message):
         *,
         viewers: _abc.Iterable[Global___ViewerQuery] | None = ...,
         sources: _abc.Iterable[_builtins.str] | None = ...,
+        without_content: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["sources", b"sources", "viewers", b"viewers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sources", b"sources", "viewers", b"viewers", "without_content", b"without_content"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,71 @@
+"""The largest and most awkward values that the limits allow."""
+
+import random
+from typing import Any
+
+from circulo_core import limits
+
+Fields = dict[str, Any]
+
+# One character that normalization turns into eighteen.
+_LIGATURE = "\ufdfa"
+
+
+def long_id(name: str) -> str:
+    return f"{name}-".ljust(limits.ID_BYTES, "x")
+
+
+def long_ids(name: str, count: int) -> list[str]:
+    return [long_id(f"{name}{n}") for n in range(count)]
+
+
+def ligatures(field: str) -> str:
+    return _LIGATURE * (limits.TEXT_BYTES[field] // len(_LIGATURE.encode()))
+
+
+def accents(field: str) -> str:
+    """Combining marks in the reverse of their canonical order, which normalization must sort."""
+    count = (limits.TEXT_BYTES[field] - 1) // 4
+    return "a" + "\u0301" * count + "\u0316" * count
+
+
+def words(count: int, seed: int) -> str:
+    """Five bytes for each word, and nearly all different. The first is in every such text."""
+    return "every " + random.Random(seed).randbytes(2 * (count - 1)).hex(" ", 2)
+
+
+def url(field: str) -> str:
+    return "https://example.org/".ljust(limits.TEXT_BYTES[field], "x")
+
+
+def dense_custom() -> Fields:
+    """The most values that fit."""
+    return {"k": [0] * ((limits.CUSTOM_BYTES - len('{"k":[]}') + 1) // 2)}
+
+
+def nested_custom(depth: int) -> Fields:
+    return {"k": nested_custom(depth - 1) if depth > 1 else 0}
+
+
+def tags() -> list[str]:
+    return [f"{n:03}{ligatures('tags')[1:]}" for n in range(limits.LIST_LENGTHS["tags"])]
+
+
+def profile(custom: Fields) -> Fields:
+    """The fields that a user and a community share."""
+    return {
+        "display_name": ligatures("display_name"),
+        "avatar_url": url("avatar_url"),
+        "custom": custom,
+    }
+
+
+def post_content(text: str, mentioned: list[str]) -> Fields:
+    media = {"kind": "MEDIA_KIND_IMAGE", "url": url("url"), "alt_text": accents("alt_text")}
+    return {
+        "text": text,
+        "media": [media] * limits.LIST_LENGTHS["media"],
+        "tags": tags(),
+        "mentioned_user_ids": mentioned,
+        "custom": dense_custom(),
+    }
