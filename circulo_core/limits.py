@@ -10,7 +10,7 @@ PAGE_SIZE_MAX = 100
 PAGE_BYTES = 3_000_000
 # Of a stream's message, unless it has just one item. A client that stops reading holds one.
 MESSAGE_BYTES = 256_000
-# Of the posts in the answer of a batch get.
+# Of the posts in the answer of a batch get, and in BatchGetFeedItems of their profiles too.
 BATCH_BYTES = 16_000_000
 COMMENT_DEPTH = 1_000
 IMPORT_ROWS = 5_000

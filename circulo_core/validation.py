@@ -54,8 +54,8 @@ def require(message: Message, *names: str, prefix: str = "") -> None:
             raise InvalidField(prefix + name, "is required")
 
 
-def check_batch_size(large_post_bytes: int) -> None:
-    if large_post_bytes > limits.BATCH_BYTES:
+def check_batch_size(answer_bytes: int) -> None:
+    if answer_bytes > limits.BATCH_BYTES:
         raise InvalidField(
             "post_ids",
             f"name posts of over the limit of {limits.BATCH_BYTES:,} bytes; ask for fewer",

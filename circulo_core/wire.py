@@ -3,7 +3,7 @@
 Parsed, a message can take thirty times its bytes, and protobuf has no way to stop part-way.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
@@ -11,6 +11,7 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 
+from circulo.internal.wire.v1.wire_pb2 import SerializedList
 from circulo_core import limits
 from circulo_core.errors import InvalidField
 from circulo_core.validation import check_fields
@@ -65,6 +66,11 @@ def compacted(message: M, wire_bytes: int) -> M:
     copy = type(message)()
     copy.CopyFrom(message)
     return copy
+
+
+def with_items(response: Message, items: Iterable[bytes]) -> bytes:
+    """Serializes an answer whose first field is a list, with these messages in that list."""
+    return SerializedList(items=items).SerializeToString() + response.SerializeToString()
 
 
 def check_size(name: str, size: int, limit: int) -> None:

@@ -9,6 +9,7 @@ import grpc
 from circulo.feed.v1.feed_pb2 import FeedItem
 from circulo.internal.post.v1.post_pb2 import LoadPostsRequest, StoredPost
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo.internal.wire.v1.wire_pb2 import SerializedFeedItem
 from circulo_core.batching import Batcher
 from circulo_core.graph_facts import BATCH_SOURCES, GraphFacts
 from circulo_core.loaders import BATCH_POSTS
@@ -168,9 +169,8 @@ async def _parsed(stored: Sequence[StoredPost]) -> list[FeedPost]:
 
 def _part(source: str, profile: bytes) -> bytes:
     """As in `FeedPost.item`."""
-    item = FeedItem()
-    (item.community if is_community(source) else item.author).MergeFromString(profile)
-    return item.SerializeToString()
+    name = "community" if is_community(source) else "author"
+    return SerializedFeedItem(**{name: profile}).SerializeToString()
 
 
 def _post_bytes(post: FeedPost) -> int:

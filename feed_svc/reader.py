@@ -66,23 +66,29 @@ class Reader:
     async def render(
         self, posts: Sequence[FeedPost], items: "RepeatedCompositeFieldContainer[FeedItem]"
     ) -> None:
-        """Adds visible posts to a response's items. A large one that is gone by now is left out."""
+        """Adds visible posts to a response's items."""
+        for item in (await self.serialized_items(posts)).values():
+            items.add().MergeFromString(item)
+
+    async def serialized_items(self, posts: Sequence[FeedPost]) -> dict[str, bytes]:
+        """The FeedItems of visible posts, by id. A large post that is gone by now is left out."""
         if outlined := [post.key for post in posts if post.whole_bytes]:
             loaded = await self._visible(await self._content.whole_posts(outlined))
             whole = {post.key: post for post in loaded}
             posts = [whole.get(p.key, p) for p in posts if not p.whole_bytes or p.key in whole]
         all_counts, own_kinds = await self._shown(posts)
+        items = {}
         for post, counts in zip_longest(posts, all_counts):
-            item = items.add()
-            item.MergeFromString(self._serialized(post))
+            numbers = FeedItem(viewer_reaction=own_kinds.get(post.ref, ""))
             if counts:
-                item.reaction_count, item.comment_count = counts
-            if post.ref in own_kinds:
-                item.viewer_reaction = own_kinds[post.ref]
+                numbers.reaction_count, numbers.comment_count = counts
+            items[post.post_id] = self._serialized(post) + numbers.SerializeToString()
+        return items
 
     def most_bytes(self, post: FeedPost) -> int:
         author, source = self._profiles[post.origin.author], self._profiles[post.origin.source]
-        return (post.whole_bytes or len(post.item)) + len(author.whole) + len(source.whole)
+        profile_bytes = len(author.whole) + (0 if source is author else len(source.whole))
+        return (post.whole_bytes or len(post.item)) + profile_bytes
 
     def _serialized(self, post: FeedPost) -> bytes:
         author, source = post.origin.author, post.origin.source

@@ -10,6 +10,7 @@ from circulo_core.keys import ABOVE_ALL
 from circulo_core.paging import Pages, fitting, page_size
 from circulo_core.tokens import Tokens
 from circulo_core.validation import check_batch_size, masked_paths, require
+from circulo_core.wire import with_items
 from feed_svc.census import Census
 from feed_svc.changes import Changes
 from feed_svc.checker import Checker, Shadow
@@ -80,18 +81,17 @@ class FeedServicer:
         await self._fill(response, request, walk, ("profile", narrowed, request.user_id))
         return response
 
-    async def BatchGetFeedItems(
-        self, request: pb.BatchGetFeedItemsRequest
-    ) -> pb.BatchGetFeedItemsResponse:
+    async def BatchGetFeedItems(self, request: pb.BatchGetFeedItemsRequest) -> bytes:
         post_ids = list(dict.fromkeys(request.post_ids))
         reader = await self._open(request.viewer_id)
-        posts, response = await reader.by_id(post_ids), pb.BatchGetFeedItemsResponse()
-        check_batch_size(sum(post.whole_bytes for post in posts))
-        await reader.render(posts, response.items)
-        found = {item.post.post_id for item in response.items}
-        response.missing_post_ids.extend(post_id for post_id in post_ids if post_id not in found)
-        response.degradations.extend(reader.degradations)
-        return response
+        posts = await reader.by_id(post_ids)
+        check_batch_size(sum(map(reader.most_bytes, posts)))
+        items = await reader.serialized_items(posts)
+        response = pb.BatchGetFeedItemsResponse(
+            missing_post_ids=[post_id for post_id in post_ids if post_id not in items],
+            degradations=reader.degradations,
+        )
+        return with_items(response, items.values())
 
     async def CountNewPosts(self, request: pb.CountNewPostsRequest) -> pb.CountNewPostsResponse:
         require(request, "since_token")

@@ -6,6 +6,8 @@ from sqlalchemy import Connection
 
 from circulo.graph.v1 import community_pb2, follow_pb2, user_pb2
 from circulo_core.sources import community_source, user_source
+from circulo_core.visibility import as_shown
+from circulo_core.wire import with_items
 from graph_svc import store
 from graph_svc.facts import viewer_about
 from graph_svc.lists import member_row
@@ -20,19 +22,17 @@ def get_user(connection: Connection, request: user_pb2.GetUserRequest) -> user_p
     )
 
 
-def batch_get_users(
-    connection: Connection, request: user_pb2.BatchGetUsersRequest
-) -> user_pb2.BatchGetUsersResponse:
+def batch_get_users(connection: Connection, request: user_pb2.BatchGetUsersRequest) -> bytes:
     user_ids = list(dict.fromkeys(request.user_ids))
     nodes = store.nodes(connection, USERS.table, user_ids)
     viewer = viewer_about(connection, request.viewer_id, map(user_source, user_ids))
-    response = user_pb2.BatchGetUsersResponse()
-    for user_id in user_ids:
-        if user_id in nodes and not (nodes[user_id].is_deleted or nodes[user_id].is_suspended):
-            response.users.append(USERS.shown(viewer, nodes[user_id]))
-        else:
-            response.missing_user_ids.append(user_id)
-    return response
+    shown = {
+        id_: as_shown(viewer, USERS.profile(nodes[id_]))
+        for id_ in user_ids
+        if id_ in nodes and not (nodes[id_].is_deleted or nodes[id_].is_suspended)
+    }
+    missing = [id_ for id_ in user_ids if id_ not in shown]
+    return with_items(user_pb2.BatchGetUsersResponse(missing_user_ids=missing), shown.values())
 
 
 def get_community(

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Table
 
 from circulo.graph.v1.community_pb2 import Community
 from circulo.graph.v1.user_pb2 import User
+from circulo.internal.wire.v1.wire_pb2 import SerializedProfile
 from circulo_core import retries
 from circulo_core.errors import NotFound
 from circulo_core.sources import community_source, is_community, user_source
@@ -55,16 +56,13 @@ class NodeType(Generic[M]):
         return bool(node.is_deleted)
 
     def message(self, node: Node) -> M:
-        values = {name: getattr(node, name) for name in self.mutable + self.counts}
-        custom = values.pop("custom")
-        message = self.message_type(**{f"{self.name}_id": node.id}, **values)
-        if custom:
-            message.custom.MergeFromString(custom)
-        return message
+        return self.message_type.FromString(self.profile(node).whole)
 
     def profile(self, node: Node) -> Profile:
-        message = self.message(node)
-        whole = message.SerializeToString()
+        values = {name: getattr(node, name) for name in self.mutable + self.counts}
+        custom = SerializedProfile(custom=values.pop("custom")).SerializeToString()
+        message = self.message_type(**{f"{self.name}_id": node.id}, **values)
+        whole = message.SerializeToString() + custom
         for name in self.for_insiders:
             message.ClearField(name)  # type: ignore[arg-type]
         is_restricted = bool(getattr(node, self.restricted_by))

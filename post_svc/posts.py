@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from circulo.bulk.v1 import report_pb2 as left_out
+from circulo.internal.post.v1.post_pb2 import StoredPost
 from circulo.post.v1.moderation_pb2 import AuditAction, RemovePostRequest, RestorePostRequest
 from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
@@ -13,7 +14,7 @@ from circulo_core.database import Database
 from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.loaders import LoadedPost
-from circulo_core.pacing import work_of
+from circulo_core.pacing import Pacer, work_of
 from circulo_core.removal import Decision
 from circulo_core.retries import Added
 from circulo_core.sources import post_source
@@ -94,23 +95,27 @@ class Posts:
         decision = await Decision.authorize(self._facts, action, request, origin, author_id)
         await self._database.write(writes.moderate, self._clock, decision)
 
-    async def visible(self, viewer_id: str, post_ids: Sequence[str]) -> dict[str, Post]:
+    async def visible(self, viewer_id: str, post_ids: Sequence[str]) -> dict[str, bytes]:
+        """The serialized posts that the viewer may see, by id."""
         found = await self._visible(viewer_id, post_ids, outline_large=True)
-        if whole_bytes := sum(each.whole_bytes for each in found):
+        if whole_bytes := sum(each.whole_bytes for each in found.values()):
             check_batch_size(whole_bytes)
-            visible_ids = [each.post.post_id for each in found]
-            found = await self._visible(viewer_id, visible_ids, outline_large=False)
-        return {each.post.post_id: each.post for each in found}
+            found = await self._visible(viewer_id, list(found), outline_large=False)
+        return {post_id: each.body for post_id, each in found.items()}
 
     async def _visible(
         self, viewer_id: str, post_ids: Sequence[str], outline_large: bool
-    ) -> list[LoadedPost]:
+    ) -> dict[str, StoredPost]:
         # Posts before facts: text that was written after a revocation meets that revocation.
         stored = await load_posts(self._database, (), post_ids, outline_large)
-        posts = [LoadedPost.of(post) for post in stored.posts]
-        sources = {name for each in posts for name in each.origin.profiles}
+        found, pacer = [], Pacer()
+        for each in stored.posts:
+            post, origin, _ = LoadedPost.of(each)
+            found.append((post.post_id, origin, each))
+            await pacer.rest()
+        sources = {name for _, origin, _ in found for name in origin.profiles}
         viewer, profiles = await self._facts.about(viewer_id, sources)
-        return [each for each in posts if may_see(viewer, each.origin, profiles)]
+        return {id_: each for id_, origin, each in found if may_see(viewer, origin, profiles)}
 
     async def _add_all(self, batch: list[writes.Draft]) -> list[Added]:
         added = await self._database.write(writes.add, self._clock, batch)

@@ -12,7 +12,7 @@ from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.errors import NotFound
 from circulo_core.validation import masked_paths, require
-from circulo_core.wire import Rows
+from circulo_core.wire import Rows, with_items
 from post_svc import store, tables, writes
 from post_svc.exports import PostExport
 from post_svc.imports import PostImport
@@ -45,16 +45,15 @@ class PostServicer:
 
     async def GetPost(self, request: pb.GetPostRequest) -> pb.GetPostResponse:
         if found := await self._posts.visible(request.viewer_id, [request.post_id]):
-            return pb.GetPostResponse(post=found[request.post_id])
+            return pb.GetPostResponse(post=pb.Post.FromString(found[request.post_id]))
         raise NotFound("post", request.post_id)
 
-    async def BatchGetPosts(self, request: pb.BatchGetPostsRequest) -> pb.BatchGetPostsResponse:
+    async def BatchGetPosts(self, request: pb.BatchGetPostsRequest) -> bytes:
         post_ids = list(dict.fromkeys(request.post_ids))
         found = await self._posts.visible(request.viewer_id, post_ids)
-        return pb.BatchGetPostsResponse(
-            posts=[found[id_] for id_ in post_ids if id_ in found],
-            missing_post_ids=[id_ for id_ in post_ids if id_ not in found],
-        )
+        missing = [id_ for id_ in post_ids if id_ not in found]
+        bodies = [found[id_] for id_ in post_ids if id_ in found]
+        return with_items(pb.BatchGetPostsResponse(missing_post_ids=missing), bodies)
 
     async def ImportPosts(self, rows: Rows[pb.Post]) -> ImportPostsResponse:
         return ImportPostsResponse(report=await self._import.run(rows))

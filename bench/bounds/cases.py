@@ -193,7 +193,11 @@ def _reads() -> Iterator[Case]:
 
     yield Case("GetPost", "", fan | {"post_id": POST})
     for rpc in "BatchGetPosts", "BatchGetFeedItems":
-        yield Case(rpc, "16 MB of posts", fan | {"post_ids": LARGE_POSTS[:44]})
+        yield Case(
+            rpc,
+            "16 MB of posts",
+            fan | {"post_ids": LARGE_POSTS[: 44 if rpc == "BatchGetPosts" else 28]},
+        )
         yield Case(rpc, "too large", fan | {"post_ids": LARGE_POSTS}, f"{limits.BATCH_BYTES:,}")
     thread = {**star, **PAGE, "post_id": LARGE_POSTS[0]}
     yield Case("ListReactions", "", thread)
@@ -215,7 +219,7 @@ def _reads() -> Iterator[Case]:
         yield Case("GetCommunityFeed", what, {**fan, **more, "community_id": CLUB})
         yield Case("GetProfileFeed", what, {**fan, **more, "user_id": STAR})
     yield Case("GetHomeFeed", "10,000 sources", star | PAGE)
-    yield Case("BatchGetFeedItems", "by dense profiles", fan | {"post_ids": long_ids("brief", 200)})
+    yield Case("BatchGetFeedItems", "by dense profiles", fan | {"post_ids": long_ids("brief", 160)})
     yield Case("ExplainPost", "", fan | {"post_id": POST})
 
     def resumed(rpc: str, fields: Fields) -> Case:

@@ -110,8 +110,7 @@ class Interceptor:
             with ordinary_calls:
                 async with self._gate:
                     response = await endpoint.method(request)
-        answer: bytes = response.SerializeToString()
-        return answer
+        return response if isinstance(response, bytes) else bytes(response.SerializeToString())
 
     async def _answer_user(self, endpoint: Endpoint, who: Caller, context: Context) -> bytes:
         """A user's turn lasts until their client has taken the answer."""

@@ -21,6 +21,8 @@ def limits() -> list[str]:
         "Levels of replies": sizes.COMMENT_DEPTH,
         f"`page_size`: more is clamped, and 0 means {sizes.PAGE_SIZE_DEFAULT}": sizes.PAGE_SIZE_MAX,
         "Bytes of a page, which then ends early": sizes.PAGE_BYTES,
+        "Bytes of the posts or feed items of a batch get": sizes.BATCH_BYTES,
+        "Bytes of a stream's message, unless it has one item": sizes.MESSAGE_BYTES,
         "Scan budget: posts examined for a page of a feed, or a `CountNewPosts`": walk.SCAN_BUDGET,
         "Scan budget: rows for a page of another list, or a `GetUnreadCount`": paging.SCAN_BUDGET,
         "Posts that `CountNewPosts` counts": MOST_COUNTED,
@@ -38,8 +40,7 @@ def limits() -> list[str]:
     return [
         "# Limits",
         "Past a limit, a call is refused with a message that names it, unless a row says "
-        "otherwise. A scan budget is checked between rounds, so a page may examine a few hundred "
-        "more. Rates are under [Security](../security.md#rate-limits).",
+        "otherwise. Rates are under [Security](../security.md#rate-limits).",
         table(("What", "Limit"), others.items()),
         "## Strings",
         "In bytes of UTF-8, by the field's name. None may hold U+0000.",
