@@ -28,11 +28,12 @@ def create(runtime: Runtime) -> Service:
     reported = ReportedLoader(database, CommentLoader(runtime.optional_channel("interaction")))
     moderation = Moderation(database, graph, facts, reported, clock)
     erasure = Erasure(database, tables.tombstones, graph, partial(erase, clock))
-    bulk = PostImport(database, graph, facts, clock), PostExport(database, facts, clock)
+    export = PostExport(database, facts, moderation, clock)
+    bulk = PostImport(database, graph, facts, clock), export
     return Service(
         apis(PostServicer(posts, *bulk), post_pb2, imports_pb2)
         + apis(ModerationServicer(posts, moderation), moderation_pb2)
-        + apis(PostInternalServicer(database, clock), internal_pb2),
+        + apis(PostInternalServicer(database, moderation, clock), internal_pb2),
         jobs=[
             Job("post erasure", erasure.step, interval=2),
             Job("auditing the graph", moderation.graph_entries.step, interval=5),

@@ -13,6 +13,7 @@ from circulo_core.keys import ABOVE_ALL, key_millis
 from circulo_core.sources import community_posts_of, user_source
 from circulo_core.standing import OF_REMOVAL
 from post_svc import store
+from post_svc.moderation import Moderation
 from post_svc.reports import REPORTS_AT_ONCE, as_report, with_evidence
 from post_svc.store import Record, ledger
 
@@ -20,13 +21,16 @@ _REPORTS = 200
 
 
 class PostExport:
-    def __init__(self, database: Database, facts: GraphFacts, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, facts: GraphFacts, moderation: Moderation, clock: Clock
+    ) -> None:
         self._database = database
         self._facts = facts
+        self._moderation = moderation
         self._clock = clock
 
     async def run(self, user_id: str) -> AsyncGenerator[ExportPostsResponse, None]:
-        await self._database.write(ledger.record, self._clock(), [export_entry(user_id)])
+        await self._moderation.record([export_entry(user_id)])
         key, theirs = (
             ABOVE_ALL if user_id else 0,
             [user_source(user_id), community_posts_of(user_id)],

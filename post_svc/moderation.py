@@ -81,6 +81,15 @@ class Moderation:
         row = await self._database.write(ledger.add_appeal, self._clock(), request, item.content)
         return as_report(row, reason=row.reason)
 
+    async def copy_graph_entries(self) -> None:
+        """Bans, role changes and suspensions come through the graph's log.
+
+        This runs before any other entry is written, so that the trail is in the order of events.
+        """
+        pacer = Pacer()
+        while await self.graph_entries.step():
+            await pacer.rest()
+
     async def finish_closings(self) -> bool:
         if has_closings := await self._database.read(ledger.has_closings):
             await self._database.write(ledger.finish_closings, self._clock())
@@ -98,6 +107,7 @@ class Moderation:
             raise ApiError(
                 Reason.ROLE_REQUIRED, "a report about a moderator is for others to resolve"
             )
+        await self.copy_graph_entries()
         await self._database.write(ledger.resolve, self._clock(), request)
 
     async def reports(self, request: pb.ListReportsRequest) -> tuple[list[pb.Report], str]:
@@ -117,8 +127,12 @@ class Moderation:
             as_admin=request.as_admin,
             community_id=request.community_id,
         )
-        await self._database.write(ledger.record, self._clock(), [look])
+        await self.record([look])
         return page
+
+    async def record(self, entries: Sequence[pb.AuditEntry]) -> None:
+        await self.copy_graph_entries()
+        await self._database.write(ledger.record, self._clock(), entries)
 
     async def removals(self, request: pb.ListRemovalsRequest) -> tuple[list[pb.Removal], str]:
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Removal]:
@@ -138,10 +152,7 @@ class Moderation:
 
     async def entries(self, request: pb.ListAuditEntriesRequest) -> tuple[list[pb.AuditEntry], str]:
         await self._require_role(request)
-        # Bans, role changes and suspensions come through the graph's log.
-        pacer = Pacer()
-        while await self.graph_entries.step():
-            await pacer.rest()
+        await self.copy_graph_entries()
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.AuditEntry]:
             rows = await self._database.read(

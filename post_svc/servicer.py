@@ -19,7 +19,7 @@ from post_svc.imports import PostImport
 from post_svc.loading import load_posts
 from post_svc.moderation import Moderation
 from post_svc.posts import MUTABLE, Posts
-from post_svc.store import ledger, timelines
+from post_svc.store import timelines
 
 
 class PostServicer:
@@ -68,10 +68,12 @@ class ModerationServicer:
         self._moderation = moderation
 
     async def RemovePost(self, request: mod.RemovePostRequest) -> mod.RemovePostResponse:
+        await self._moderation.copy_graph_entries()
         await self._posts.moderate(mod.AUDIT_ACTION_REMOVE, request)
         return mod.RemovePostResponse()
 
     async def RestorePost(self, request: mod.RestorePostRequest) -> mod.RestorePostResponse:
+        await self._moderation.copy_graph_entries()
         await self._posts.moderate(mod.AUDIT_ACTION_RESTORE, request)
         return mod.RestorePostResponse()
 
@@ -101,8 +103,9 @@ class ModerationServicer:
 
 
 class PostInternalServicer:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(self, database: Database, moderation: Moderation, clock: Clock) -> None:
         self._database = database
+        self._moderation = moderation
         self._clock = clock
 
     async def ReadLog(self, request: internal.ReadLogRequest) -> internal.ReadLogResponse:
@@ -128,7 +131,7 @@ class PostInternalServicer:
     async def RecordDecisions(
         self, request: internal.RecordDecisionsRequest
     ) -> internal.RecordDecisionsResponse:
-        await self._database.write(ledger.record, self._clock(), request.entries)
+        await self._moderation.record(request.entries)
         return internal.RecordDecisionsResponse()
 
     async def PullKeys(self, request: internal.PullKeysRequest) -> internal.PullKeysResponse:

@@ -230,6 +230,17 @@ def test_each_ban_and_change_of_role_is_audited_once(net):
     assert trail(net) == [("BAN", "c", "a", ""), ("SET_ROLE", "c", "b", "")]
 
 
+def test_the_audit_trail_is_in_the_order_of_events_across_services(net):
+    net.community("g", "c", "a", "b")
+    net.post("a", "p", community_id="g")
+    net.comment("b", "p", "k")
+    net.RemoveMember(actor_id="c", community_id="g", user_id="b", ban=True)
+    net.RemoveComment(actor_id="c", comment_id="k")
+    net.SuspendUser(user_id="a")
+    net.RemovePost(actor_id="c", post_id="p")
+    assert [entry[0] for entry in trail(net, "staff")] == ["BAN", "REMOVE", "SUSPEND", "REMOVE"]
+
+
 @pytest.mark.parametrize("rpc", ["ListReactions", "ListComments"])
 def test_a_page_token_tells_nothing_of_the_hidden_row_that_it_ends_at(net, monkeypatch, rpc):
     monkeypatch.setattr("circulo_core.paging.SCAN_BUDGET", 2)

@@ -73,11 +73,11 @@ def test_a_large_import_is_indexed_in_steps_and_a_live_post_goes_first(net):
     ]
     for row in rows[-20:]:
         row["text"] = LARGE
-    net.ImportPosts(rows=rows)
+    net.ImportPosts(rows=rows[::-1])
     net.step("indexing posts")
     assert 0 < indexed(net) <= 2
     net.post("a", "live", text="fresh")
-    for _ in range(3):
+    for _ in range(8):
         net.step("indexing posts")
     assert (net.search("v", "fresh"), net.search("v", "old")) == (["live"], [])
     net.restart()
