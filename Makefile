@@ -25,13 +25,13 @@ build/cassandra: dev/cassandra/pom.xml
 	mv $@.partial $@
 
 test: .venv/.test
-	$(BIN)/python -m dev.with_engines $(BIN)/pytest -n 2 $(addprefix --ignore ,$(MESHES)) $(ARGS)
+	$(BIN)/python -m dev.with_engines $(BIN)/pytest -n 3 --dist worksteal $(addprefix --ignore ,$(MESHES)) $(ARGS)
 
 test-mesh: .venv/.test
 	$(BIN)/pytest $(MESHES) $(ARGS)
 
 test-long: .venv/.dev
-	$(BIN)/python -m dev.with_engines $(BIN)/pytest -n 2 -m long $(addprefix --ignore ,$(MESHES)) $(ARGS)
+	$(BIN)/python -m dev.with_engines $(BIN)/pytest -n 2 --dist worksteal -m long $(addprefix --ignore ,$(MESHES)) $(ARGS)
 	$(BIN)/pytest -m long $(MESHES) $(ARGS)
 
 bench: .venv/.test

@@ -14,6 +14,7 @@ from dev import engines
 from tests.engines import empty_stores
 
 
+@pytest.mark.long
 async def test_both_systems_give_the_same_pages_and_take_the_mix():
     with empty_stores("postgresql"):
         pass

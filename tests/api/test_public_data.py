@@ -63,6 +63,7 @@ def test_imported_friends_feeds_match_cold_and_warm(net, shared_data):
 
 @on_postgresql_in_long_runs
 @pytest.mark.parametrize("delivery", ["pushed", "pulled"])
+@pytest.mark.long
 def test_friends_feeds_match_when_posts_arrive_after_every_feed_was_opened(
     net, shared_data, delivery
 ):
@@ -95,6 +96,7 @@ def test_friends_feeds_match_when_posts_arrive_after_every_feed_was_opened(
 
 
 @on_postgresql_in_long_runs
+@pytest.mark.long
 def test_forum_feeds_follow_the_definition(net, shared_data):
     folder = shared_data / "ldbc-forums"
     import_all(net, folder, "follows", "communities", "members", "posts", "users")
@@ -129,6 +131,7 @@ def test_forum_feeds_follow_the_definition(net, shared_data):
             )
 
 
+@pytest.mark.long
 def test_every_count_of_the_forums_equals_the_files(net, shared_data):
     folder = shared_data / "ldbc-forums"
     kinds = ("users", "follows", "communities", "members", "posts", "comments", "reactions")

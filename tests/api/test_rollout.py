@@ -53,6 +53,7 @@ def test_verify_and_shadow_reads_catch_a_lost_entry_until_a_reset(net, caplog):
     )
 
 
+@pytest.mark.long
 def test_verify_raises_no_false_alarm_beside_writes(serve):
     net, stop, numbers = serve(run_jobs=True), Event(), count()
     users = many_users(net, 4)

@@ -9,10 +9,11 @@ from redis import Redis
 
 from circulo_core.clock import DAY
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused
-from tests.engines import ENGINES, SQL_ENGINES
+from tests.engines import SQL_ENGINES
 
 
-@pytest.fixture(params=ENGINES)
+# The runs on Cassandra keep everything but feeds in PostgreSQL.
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.long), "cassandra"])
 def engine(request):
     return request.param
 

@@ -63,6 +63,7 @@ def test_status_names_a_job_that_makes_no_progress(serve, monkeypatch):
     wait_for(lambda: net.health("job/interaction erasure"))
 
 
+@pytest.mark.long
 def test_verify_against_another_systems_feeds(net, command, shared_data):
     folder = shared_data / "ldbc-friends"
     import_all(net, folder, "users", "follows", "posts")
