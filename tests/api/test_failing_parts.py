@@ -1,6 +1,7 @@
 """A part that is slow, broken or wrong about the time costs the others little, and not for long."""
 
 import asyncio
+from contextlib import nullcontext, suppress
 from threading import Event
 
 import pytest
@@ -93,6 +94,24 @@ def test_pages_leave_a_feed_store_alone_that_answers_only_the_poll(net, monkeypa
     assert net.GetHomeFeed(viewer_id="a").degradations == [DEGRADATION_FEED_STORE]
     net.step("feed store poll")
     assert net.GetHomeFeed(viewer_id="a").degradations == []
+
+
+@on_sqlite
+def test_a_server_stops_though_a_job_swallows_a_cancellation(serve, monkeypatch):
+    steps = []
+
+    async def stubborn(_):
+        steps.append("begun")
+        with suppress(asyncio.CancelledError) if len(steps) == 1 else nullcontext():
+            await asyncio.sleep(3600)
+        return True
+
+    monkeypatch.setattr("post_svc.moderation.Moderation.finish_closings", stubborn)
+    net = serve(run_jobs=True)
+    wait_for(lambda: steps)
+    net.restart()
+    assert len(steps) >= 2
+    assert net.health()
 
 
 def test_an_empty_feed_store_that_refuses_writes_causes_one_reset(net, monkeypatch):
