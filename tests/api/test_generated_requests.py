@@ -54,6 +54,8 @@ class Trial:
 
     def stored(self):
         """Less the clocks that order writes, which hold nothing and only ever rise."""
+        # A moderator's call does this job's waiting work first, even if it is then refused.
+        self.net.finish("auditing the graph")
         return {t: rows for t, rows in self.net.every_row().items() if not t.endswith("_stamps")}
 
     def do_background_work(self):
