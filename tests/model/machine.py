@@ -405,3 +405,15 @@ class FeedMachine(RuleBasedStateMachine):
                         p for p in feed if p in walk.seen
                     ]
                 return
+
+
+class LateFollowMachine(FeedMachine):
+    """Often follows someone just after their post was delivered, which chance seldom arranges."""
+
+    @rule(actor=picks, user=picks)
+    def follow_after_a_post(self, actor, user):
+        self.follow("Unfollow", actor, user)
+        self.deliver_and_read(user)
+        self.deliver_and_read(user)
+        self.follow("Follow", actor, user)
+        self.check_everyone()

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.model.machine import LateFollowMachine
 from tests.model.run import run_histories
 from tests.model.social_machine import SocialMachine
 
@@ -16,6 +17,11 @@ def test_feeds_follow_their_definition(monkeypatch, engine):
 @pytest.mark.parametrize("engine", HISTORIES)
 def test_feeds_follow_their_definition_at_length(monkeypatch, engine):
     run_histories(monkeypatch, 5 * HISTORIES[engine], steps=120, from_seed=2, engine=engine)
+
+
+@pytest.mark.long
+def test_feeds_follow_their_definition_after_late_follows(monkeypatch):
+    run_histories(monkeypatch, 15, steps=120, from_seed=2, machine=LateFollowMachine)
 
 
 @pytest.mark.parametrize("engine", SOCIAL_HISTORIES)

@@ -9,6 +9,7 @@ from feed_svc.backlog import Backlog
 from feed_svc.changes import Changes
 from feed_svc.remembered import Arrivals, RememberedFeeds
 from feed_svc.timelines import Timelines
+from tests.model.machine import FeedMachine, LateFollowMachine
 from tests.model.rewriting import rewrite
 from tests.model.run import run_histories
 
@@ -55,5 +56,6 @@ RULES = {
 @pytest.mark.parametrize("rule", RULES)
 def test_the_model_test_fails_without(monkeypatch, rule):
     rewrite(monkeypatch, *RULES[rule])
+    machine = LateFollowMachine if rule == "a follow voids the cover" else FeedMachine
     with pytest.raises(AssertionError):
-        run_histories(monkeypatch, histories=150, steps=120, from_seed=2)
+        run_histories(monkeypatch, histories=150, steps=120, from_seed=2, machine=machine)
