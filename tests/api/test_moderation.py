@@ -197,7 +197,7 @@ def test_a_removed_post_comes_back_in_its_place_even_if_it_was_delivered_meanwhi
 
 
 def test_the_removal_of_a_comment_reaches_the_audit_trail_after_a_failure(net, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise Unavailable("it")
 
     with monkeypatch.context() as patch, refused("UNAVAILABLE"):
