@@ -1,7 +1,6 @@
 """Writing and reading comments, with post's and graph's word on who may."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.interaction.v1 import comment_pb2 as pb
@@ -11,13 +10,13 @@ from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.post.v1.moderation_pb2 import AuditAction
 from circulo.reasons import Reason
 from circulo_core import limits
-from circulo_core.batching import Batcher, chunks
+from circulo_core.batching import Batcher
 from circulo_core.clock import Clock
 from circulo_core.content import as_sent, check_new, check_not_backdated
 from circulo_core.database import Database
 from circulo_core.errors import ApiError, InvalidField, NotFound, Suspended
-from circulo_core.graph_facts import BATCH_SOURCES, GraphFacts
-from circulo_core.pacing import Pacer, work_of
+from circulo_core.graph_facts import GraphFacts
+from circulo_core.pacing import work_of
 from circulo_core.paging import Pages, Scanned
 from circulo_core.removal import Decision
 from circulo_core.retries import Added, fingerprint
@@ -28,26 +27,10 @@ from circulo_core.wakeups import Wakeup
 from interaction_svc import store, threads
 from interaction_svc.access import Access, Sight
 from interaction_svc.outbox import Outbox
-from interaction_svc.store import StoredComment, tallies, trees
+from interaction_svc.placeholders import ReplySearch
+from interaction_svc.store import StoredComment, tallies
 
 MUTABLE = ("text", "mentioned_user_ids")
-# How many comments under a placeholder are searched for one that the viewer may see. With more,
-# the placeholder shows, so that no reply is ever out of reach.
-MOST_SEARCHED_REPLIES = 10_000
-# A page ends early once its searches have read this many comments. Each search counts as 100 more.
-SEARCH_BUDGET = 30_000
-_FIRST_SEARCHED_REPLIES = 10
-
-
-@dataclass
-class _Search:
-    """One page's searches under placeholders."""
-
-    pacer: Pacer = field(default_factory=Pacer)
-    work: int = 0
-
-    def is_spent(self) -> bool:
-        return self.work >= SEARCH_BUDGET
 
 
 class Comments:
@@ -147,12 +130,12 @@ class Comments:
             request.parent_comment_id,
         )
 
-        search = _Search()
+        search = ReplySearch(self._database, self._access)
 
         async def is_listed(sight: Sight, row: StoredComment | None) -> bool:
             if not (row and row.post_id == post_id):
                 return False
-            return sight.sees(row) or await self._leads_on(sight, row, search)
+            return sight.sees(row) or await search.finds_visible_reply(sight, row)
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[CommentItem]:
             rows = await self._database.read(store.listed_after, post_id, parent_id, cursor, limit)
@@ -176,20 +159,6 @@ class Comments:
         return await self._pages.fill(
             request, (post_id, parent_id), scan, Cursor(), search.is_spent
         )
-
-    async def _leads_on(self, sight: Sight, hidden: StoredComment, search: _Search) -> bool:
-        """Whether the viewer may see any comment under this one."""
-        for limit in (_FIRST_SEARCHED_REPLIES, MOST_SEARCHED_REPLIES):
-            await search.pacer.rest()
-            found = await self._database.read(trees.subtree, hidden.comment_id, limit)
-            search.work += 100 + len(found)
-            for user_ids in chunks({id_ for id_, shows in found if shows}, BATCH_SOURCES):
-                people = await self._access.about_people(sight, user_ids)
-                if any(map(people.sees_comments_by, user_ids)):
-                    return True
-            if len(found) < limit:
-                return False
-        return True
 
     async def _add_all(self, batch: list[threads.Draft]) -> list[Added]:
         added = await self._database.write(threads.add, self._clock, batch)

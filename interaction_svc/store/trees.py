@@ -1,13 +1,32 @@
-"""The SQL that walks up and down threads, each walk in one statement however deep it goes."""
+"""The SQL that walks up and down threads."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, func, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    bindparam,
+    exists,
+    func,
+    select,
+    true,
+    tuple_,
+)
 
 from circulo_core import sql
 from circulo_core.database.prepared import Prepared
 from interaction_svc.tables import comments
+
+
+class RepliesAfter(NamedTuple):
+    """A comment's direct replies, from a place in their order on."""
+
+    parent_id: str
+    micros: int = -1
+    last_id: str = ""
 
 
 def _shows(comment: Any) -> ColumnElement[bool]:
@@ -60,6 +79,27 @@ def _descendants() -> Prepared:
     return Prepared(select(*whole.c["author_id", "shows"]).limit(bindparam("limit")))
 
 
+def _next_replies() -> Prepared:
+    places = sql.rows("places", parent_id=sql.ID, micros=sql.INT64, last_id=sql.ID)
+    order, reply = comments.c["micros", "comment_id"], comments.alias("reply")
+    reply_ids = sql.lateral(
+        select(comments.c.comment_id.label("value"))
+        .where(comments.c.post_id == bindparam("post_id"), comments.c.is_listed)
+        .where(comments.c.parent_id == places.c.parent_id)
+        .where(tuple_(*order) > tuple_(places.c.micros, places.c.last_id))
+        .order_by(*order)
+        .limit(bindparam("limit"))
+        .correlate(places)
+    )
+    columns = reply.c["parent_id", "micros", "comment_id", "author_id"]
+    return Prepared(
+        select(*columns, _shows(reply).label("shows"), has_listed_reply(reply).label("has_replies"))
+        .join_from(places, reply_ids, true())
+        .join(reply, reply.c.comment_id == reply_ids.c.value)
+    )
+
+
+_NEXT_REPLIES = _next_replies()
 _CHANGING_WITH = {is_listed: _changing_with(is_listed) for is_listed in (False, True)}
 _DESCENDANTS = _descendants()
 _is_named = sql.one_of(comments.c.comment_id, "ids")
@@ -81,3 +121,19 @@ def set_listed(connection: Connection, comment_id: str, is_listed: bool) -> list
 def subtree(connection: Connection, comment_id: str, limit: int) -> Sequence[tuple[str, bool]]:
     """A comment and the listed ones under it, nearest first: each one's author, and if it shows."""
     return _DESCENDANTS(connection, comment_id=comment_id, limit=limit)
+
+
+def next_replies(
+    connection: Connection, post_id: str, places: Sequence[RepliesAfter], limit: int
+) -> tuple[set[str], list[RepliesAfter]]:
+    """Reads about `limit` listed replies. Returns the authors of those that show, and the places
+    from which the rest of their threads can be read.
+    """
+    share = max(limit // len(places), 1)
+    rows = _NEXT_REPLIES(connection, post_id=post_id, places=list(places), limit=share)
+    by_parent = defaultdict[str, list[RepliesAfter]](list)
+    for row in rows:
+        by_parent[row.parent_id].append(RepliesAfter(row.parent_id, row.micros, row.comment_id))
+    unread = [max(replies) for replies in by_parent.values() if len(replies) == share]
+    unread += (RepliesAfter(row.comment_id) for row in rows if row.has_replies)
+    return {row.author_id for row in rows if row.shows}, unread

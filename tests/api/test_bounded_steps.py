@@ -152,7 +152,7 @@ def test_a_burst_of_posts_that_would_take_too_many_entries_is_pulled(net, monkey
 
 
 def test_a_page_of_comments_ends_early_after_many_searches_under_placeholders(net, monkeypatch):
-    monkeypatch.setattr("interaction_svc.comments.SEARCH_BUDGET", 250)
+    monkeypatch.setattr("interaction_svc.placeholders.SEARCH_BUDGET", 250)
     net.post("a", "p")
     for number in range(6):
         net.comment("b", "p", f"top{number}")
@@ -161,3 +161,20 @@ def test_a_page_of_comments_ends_early_after_many_searches_under_placeholders(ne
     net.Block(actor_id="v", user_id="b")
     pages = net.pages("ListComments", viewer_id="v", post_id="p")
     assert [len(page.items) for page in pages] == [0, 0, 1]
+
+
+def test_a_thread_of_more_hidden_replies_than_a_step_reads_is_searched_to_its_end(net, monkeypatch):
+    monkeypatch.setattr("interaction_svc.placeholders.STEP_REPLIES", 3)
+    net.post("a", "p")
+    net.comment("b", "p", "top")
+    for number in range(7):
+        net.comment("b", "p", f"wide{number}", "top")
+        net.comment("b", "p", f"deep{number}", f"deep{number - 1}" if number else "top")
+    net.Block(actor_id="v", user_id="b")
+    assert net.thread("v", "p") == []
+
+    for parent_id in ("top", "wide6", "deep6"):
+        net.comment("c", "p", f"under {parent_id}", parent_id)
+        assert [item.is_placeholder for item in net.thread("v", "p")] == [True]
+        net.DeleteComment(actor_id="c", comment_id=f"under {parent_id}")
+        assert net.thread("v", "p") == []
