@@ -140,7 +140,7 @@ def _pages(client: Client) -> Iterator[Line]:
         is_well,
         f"{status.pages:,} in one replica's last minute, {degraded or 'none degraded'}",
     )
-    remedy = "; run `circulo verify`, then ResetFeeds" * bool(status.divergences)
+    remedy = ", so feeds were rebuilt; check the feed store" * bool(status.divergences)
     yield Line(
         "shadow reads",
         not status.divergences,

@@ -58,7 +58,7 @@ def create(runtime: Runtime) -> Service:
         Census(store, runtime.readership, clock),
     )
     checker = Checker(readers, feeds, home, timelines)
-    shadow = Shadow(checker, policies, clock)
+    shadow = Shadow(checker, changes, policies, clock)
     explainer = Explainer(readers, facts, feeds, home, ranker, policies)
     jobs = [
         Job("feed store poll", stored.poll, interval=0.25),

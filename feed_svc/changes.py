@@ -73,6 +73,11 @@ class Changes:
         """Waits for a read of the logs that begins after this call."""
         return await self._read(None)
 
+    async def append_reset(self) -> int:
+        """Makes every stored feed rebuild on its next open, and returns the new epoch."""
+        await self._post.AppendReset(post_pb2.AppendResetRequest())
+        return (await self.catch_up()).epoch
+
     async def reset_if_needed(self) -> bool:
         """Returns whether it appended a reset. Until then, no page may rely on stored feeds."""
         if was_needed := self._needs_reset:

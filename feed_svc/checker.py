@@ -4,16 +4,18 @@ import logging
 import random
 from collections import deque
 from collections.abc import Iterable
+from math import inf
 from typing import NamedTuple
 
 from circulo.feed.v1.admin_pb2 import FeedDifference, VerifyFeedsResponse
 from circulo_core import limits
-from circulo_core.clock import HOUR, Clock
+from circulo_core.clock import HOUR, MINUTE, Clock
 from circulo_core.differences import differences
 from circulo_core.errors import InvalidField, NotFound, Unavailable
 from circulo_core.keys import ABOVE_ALL
 from circulo_core.pacing import Pacer
 from feed_svc import gauges
+from feed_svc.changes import Changes
 from feed_svc.feeds import Feeds
 from feed_svc.filters import EVERYTHING
 from feed_svc.home import HomeKeys
@@ -27,6 +29,8 @@ logger = logging.getLogger(__name__)
 _USUAL_DEPTH = 1_000
 ROUND_KEYS = 200
 _SHADOW_KEYS = 50
+# A reset doubles the cost of pages for a while, and a broken store would cause one after another.
+_SECONDS_BETWEEN_RESETS = 10 * MINUTE
 
 
 class Comparison(NamedTuple):
@@ -120,10 +124,18 @@ class Checker:
 
 
 class Shadow:
-    """Repeats a share of pages afterwards, one at a time. Under load it drops what it can't do."""
+    """Repeats a share of pages afterwards, one at a time. Under load it drops what it can't do.
 
-    def __init__(self, checker: Checker, policies: Policies, clock: Clock) -> None:
+    A difference means that the feed store has lost rows, most likely of other feeds too, so every
+    stored feed is then rebuilt.
+    """
+
+    def __init__(
+        self, checker: Checker, changes: Changes, policies: Policies, clock: Clock
+    ) -> None:
         self._checker = checker
+        self._changes = changes
+        self._reset_time = -inf
         self._policies = policies
         self._clock = clock
         self._waiting = deque[tuple[str, int]](maxlen=100)
@@ -147,9 +159,16 @@ class Shadow:
         if comparison:
             gauges.SHADOW_READS.add(1, {"result": "different" if comparison.difference else "same"})
         if comparison and (found := comparison.difference):
-            self._divergences.append((self._clock(), comparison.epoch))
             logger.error(
-                "the stored feed of %r lacks %d posts and has %d too many; call ResetFeeds",
+                "the stored feed of %r lacks %d posts and has %d too many; check the feed store",
                 *(found.user_id, len(found.missing_post_ids), len(found.extra_post_ids)),
             )
+            await self._rebuild_feeds(comparison.epoch)
         return True
+
+    async def _rebuild_feeds(self, epoch: int) -> None:
+        """The difference counts in the new epoch, so that only an operator's reset clears it."""
+        if self._clock() > self._reset_time + _SECONDS_BETWEEN_RESETS:
+            epoch = await self._changes.append_reset()
+            self._reset_time = self._clock()
+        self._divergences.append((self._clock(), epoch))

@@ -24,7 +24,7 @@ def many_users(net, number):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_verify_and_shadow_reads_catch_a_lost_entry_until_a_reset(net, caplog):
+def test_verify_and_shadow_reads_catch_a_lost_entry_and_mend_it(net, caplog):
     def shadowed():
         net.home("v")
         net.finish("shadow reads")
@@ -44,7 +44,8 @@ def test_verify_and_shadow_reads_catch_a_lost_entry_until_a_reset(net, caplog):
     net.lose_entries("v")
     (found,) = net.VerifyFeeds(user_ids=["v"]).differences
     assert (found.user_id, found.missing_post_ids, shadowed()) == ("v", ["p1"], 1)
-    assert "call ResetFeeds" in caplog.text
+    assert "lacks 1 posts" in caplog.text
+    assert (net.home("v"), net.VerifyFeeds(user_ids=["v"]).differences) == (["p1"], [])
     net.ResetFeeds()
     assert (net.home("v"), shadowed(), net.VerifyFeeds(user_ids=["v"]).differences) == (
         ["p1"],

@@ -339,7 +339,7 @@ class GetFeedStatusResponse(_message.Message):
     pages: _builtins.int
     """Served in the last minute."""
     divergences: _builtins.int
-    """Shadow reads that differed, in the last hour or since a reset."""
+    """Shadow reads that differed, in the last hour or since ResetFeeds."""
     opens_a_day: _builtins.float
     """For each reader; 0 if there is too little to tell."""
     @_builtins.property

@@ -64,7 +64,7 @@ spec:
           expr: sum(increase(circulo_feed_shadow_reads_total{result="different"}[30m])) > 0
           labels: {severity: page}
           annotations:
-            summary: Stored feeds lack posts. Call FanoutService/ResetFeeds
+            summary: The feed store has lost rows, and stored feeds are being rebuilt
         - alert: CirculoHomeFeedSlow
           expr: |-
             histogram_quantile(0.95, sum by (pulled, le) (rate(circulo_feed_duration_seconds_bucket{surface="home"}[5m]))) > 0.8
