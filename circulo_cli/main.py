@@ -160,13 +160,25 @@ def import_file(
     ] = None,
     timezone: Annotated[str, Option(help="Of times that name none, as in Europe/Paris.")] = "UTC",
     encoding: Annotated[str, Option(help="Of the file, as in cp1252 or utf-16.")] = "utf-8",
+    map: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FROM=TO,…",
+            help="Read a column under another name. bio=custom.bio puts it into custom.",
+        ),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="NAME,…", help="Leave these columns out.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Load a file into a running server. It never overwrites, so it is safe to run again."""
     from circulo_cli.importing.run import run_import
 
     file = Path("/dev/stdin") if file == Path("-") else file
-    options = ImportOptions(dry_run, skip_bad_rows, date_order, timezone, encoding)
+    options = ImportOptions(
+        dry_run, skip_bad_rows, date_order, timezone, encoding, map or (), ignore or ()
+    )
     raise typer.Exit(0 if run_import(kind, file, options, settings, json) else 1)
 
 

@@ -107,7 +107,7 @@ def read_feeds(path: Path, encoding: str) -> dict[str, list[str]]:
     columns = Columns(("viewer_id", "post_id"), ("rank",))
     try:
         with path.open("rb") as file:
-            records = Records(read_lines(file, encoding), columns)
+            records = Records(read_lines(file, encoding), columns, allow_unknown=True)
             for line, row, problem in records:
                 viewer_id, post_id, rank = (
                     str(row.get(n, "")).strip() for n in ("viewer_id", "post_id", "rank")
@@ -124,7 +124,7 @@ def read_feeds(path: Path, encoding: str) -> dict[str, list[str]]:
         ) from None
     if not ranked:
         raise UsageError(f"{path} has no rows")
-    if unknown := ", ".join(records.unknown_columns):
+    if unknown := ", ".join(records.columns_left_out):
         warn(f"circulo: left out the columns {unknown}; the order is by `rank`, or else by line")
     return {
         viewer_id: [post_id for _, post_id in sorted(rows)] for viewer_id, rows in ranked.items()

@@ -60,12 +60,17 @@ def words(value: object) -> list[str]:
     return [text(item) for item in value if item != ""]
 
 
-def custom(value: object) -> Struct:
+def json_object(value: object) -> dict[str, Any]:
     value = _json(value) if isinstance(value, str) else value
     if not isinstance(value, dict):
         raise ValueError("must be a JSON object")
+    return value
+
+
+def custom(value: object) -> Struct:
+    fields = json_object(value)
     try:
-        return ParseDict(value, Struct())
+        return ParseDict(fields, Struct())
     except (ParseError, OverflowError, RecursionError):
         raise ValueError("is nested too deeply, or has a number that is too large") from None
 

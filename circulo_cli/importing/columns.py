@@ -1,34 +1,29 @@
 """Matches the names in a file to a kind's columns."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from difflib import SequenceMatcher
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
+from typing import Self
 
 from circulo_core.errors import UsageError
 
-# Left out, each of these would show someone more than they may see.
-_GUARDS = {
-    "is_private": ("private", "privacy", "protected", "locked", "public"),
-    "is_closed": ("closed", "private", "privacy", "public"),
-    "visibility": ("visib", "audience", "privacy", "private"),
-    "community_id": ("community", "group", "forum", "channel"),
-    "state": ("status", "pending", "approved", "accepted", "banned"),
-}
-# And without these a row would be stored wrongly, which no second import could mend.
-OF_INTERACTIONS = {
-    "parent_comment_id": ("parent", "replyto", "replyof", "inreplyto"),
-    "comment_id": ("comment",),
-    "kind": ("type", "reactiontype", "reactionkind", "emoji", "vote", "value", "score"),
-    "create_time": ("created", "time", "date"),
+CUSTOM_PREFIX = "custom."
+# The names that most databases use, folded. `id` stands for the kind's `own_id`.
+_USUAL_NAMES = {
+    "createdat": "create_time",
+    "updatedat": "update_time",
+    "body": "text",
+    "content": "text",
 }
 _HIDING = re.compile("(is)?(soft)?(deleted|removed|hidden|draft|suspended|deactivated|discarded)")
 
 
 def fold(name: str) -> str:
     """`User ID`, `userId` and `user_id` are one name."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
 
 
 @dataclass(frozen=True)
@@ -37,40 +32,63 @@ class Columns:
     optional: tuple[str, ...] = ()
     # The file may be a bare list of the two required columns.
     may_be_bare: bool = False
-    # For some optional columns, how a name that was meant for it may begin.
-    guards: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _GUARDS)
+    # The column that identifies a row, if one does.
+    own_id: str = ""
+    # From `--map` and `--ignore`, by folded name. An ignored column maps to None.
+    chosen: Mapping[str, str | None] = field(default_factory=dict)
 
-    @cached_property
-    def _by_folded_name(self) -> dict[str, str]:
-        return {fold(name): name for name in self.required + self.optional}
+    def with_flags(self, maps: Sequence[str], ignores: Sequence[str]) -> Self:
+        """Takes the values of `--map` and `--ignore`, each of which may be a list with commas."""
+        chosen: dict[str, str | None] = dict.fromkeys(map(fold, _items(ignores)))
+        for item in _items(maps):
+            source, _, given = (part.strip() for part in item.rpartition("="))
+            is_custom = "custom" in self.optional and re.match(r"custom\..", given)
+            target = given if is_custom else self._own_names.get(fold(given))
+            if not (source and target):
+                raise UsageError(f"--map {item!r} isn't FROM=TO, where TO is {self._targets}")
+            if chosen.setdefault(fold(source), target) != target:
+                raise UsageError(f"--map and --ignore name {source!r} more than once")
+        return replace(self, chosen=chosen)
 
     def match(self, name: str) -> str | None:
-        return self._by_folded_name.get(fold(name))
+        return self._all_names.get(fold(name))
 
-    def refuse_near_miss(self, unknown: str, present: Collection[str | None], line: int) -> None:
-        folded = fold(unknown)
-        if _HIDING.match(folded):
-            raise UsageError(
-                f"line {line}: the column {unknown!r} isn't known, so the rows that it hides "
-                "would be shown; remove those rows and the column, or put it as `standing`"
-            )
-        if folded == "commentid":
-            raise UsageError(
-                f"line {line}: {unknown!r} is a column of comments; import it as those"
-            )
-        for guard in self.optional:
-            if (
-                guard in self.guards
-                and guard not in present
-                and _resembles(folded, guard, self.guards[guard])
-            ):
-                raise UsageError(
-                    f"line {line}: the column {unknown!r} isn't known, but looks like {guard}, "
-                    f"which can't safely be left out; rename it to {guard}, or remove it"
-                )
+    def is_passed_over(self, name: str) -> bool:
+        """For a name that matches no column: whether rows may be imported without it."""
+        return fold(name) in self._all_names
+
+    def unknown_columns_error(self, names: Sequence[str], line: int) -> UsageError:
+        """An unknown column might say who may see its row, so no row is imported without it."""
+        name = names[0]
+        close = get_close_matches(fold(name), self._own_names, 1)
+        target = self._own_names[close[0]] if close else "COLUMN"
+        way_out = (
+            f"pass --map {shlex.quote(f'{name}={target}')} to read it as {self._targets}; "
+            f"or pass --ignore {shlex.quote(','.join(names))} to leave it out"
+        )
+        if _HIDING.match(fold(name)):
+            way_out = f"remove the rows that it hides, or give them a `standing`; then {way_out}"
+        others = f" (nor is {', '.join(map(repr, names[1:]))})" * (len(names) > 1)
+        return UsageError(
+            f"line {line}: the column {name!r} isn't known{others}, and might say who may see "
+            f"the row; {way_out}"
+        )
+
+    @cached_property
+    def _own_names(self) -> dict[str, str]:
+        return {fold(name): name for name in self.required + self.optional}
+
+    @cached_property
+    def _all_names(self) -> dict[str, str | None]:
+        usual = {**_USUAL_NAMES, "id": self.own_id}
+        matches = {name: self._own_names.get(fold(column)) for name, column in usual.items()}
+        return {**matches, **self._own_names, **self.chosen}
+
+    @property
+    def _targets(self) -> str:
+        custom = [f"{CUSTOM_PREFIX}NAME"] * ("custom" in self.optional)
+        return "one of " + ", ".join([*self.required, *self.optional, *custom])
 
 
-def _resembles(folded: str, guard: str, beginnings: tuple[str, ...]) -> bool:
-    if folded.removeprefix("is").startswith(beginnings):
-        return True
-    return SequenceMatcher(None, folded, fold(guard)).ratio() >= 0.8
+def _items(flags: Sequence[str]) -> list[str]:
+    return [item for flag in flags for item in flag.split(",") if item.strip()]

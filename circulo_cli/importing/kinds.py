@@ -19,7 +19,7 @@ from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1.imports_pb2 import ImportPostsRequest
 from circulo.post.v1.post_pb2 import Media, MediaKind, Post, Visibility
 from circulo_cli.importing import cells
-from circulo_cli.importing.columns import OF_INTERACTIONS, Columns
+from circulo_cli.importing.columns import CUSTOM_PREFIX, Columns
 from circulo_cli.importing.dates import AmbiguousDate, Dates
 from circulo_cli.importing.options import KindName
 from circulo_core.errors import InvalidField, UsageError
@@ -79,7 +79,11 @@ def _media_kind_of(url: str) -> str:
 _PAIRS = Columns(("actor_id", "user_id"), ("create_time",))
 KINDS = {
     KindName.users: Kind(
-        Columns(("user_id",), ("display_name", "avatar_url", "is_private", "custom", "standing")),
+        Columns(
+            ("user_id",),
+            ("display_name", "avatar_url", "is_private", "custom", "standing"),
+            own_id="user_id",
+        ),
         User,
         graph.ImportUsersRequest,
     ),
@@ -102,6 +106,7 @@ KINDS = {
                 "custom",
                 "standing",
             ),
+            own_id="community_id",
         ),
         _community,
         graph.ImportCommunitiesRequest,
@@ -119,6 +124,7 @@ KINDS = {
                 *("community_id", "visibility", "text", "media_url", "media_kind", "media"),
                 *("tags", "mentioned_user_ids", "custom", "update_time", "standing"),
             ),
+            own_id="post_id",
         ),
         _post,
         ImportPostsRequest,
@@ -127,15 +133,13 @@ KINDS = {
         Columns(
             ("comment_id", "post_id", "author_id", "create_time", "text"),
             ("parent_comment_id", "mentioned_user_ids", "update_time", "standing"),
-            guards=OF_INTERACTIONS,
+            own_id="comment_id",
         ),
         Comment,
         interaction.ImportCommentsRequest,
     ),
     KindName.reactions: Kind(
-        Columns(
-            ("user_id", "post_id"), ("comment_id", "kind", "create_time"), guards=OF_INTERACTIONS
-        ),
+        Columns(("user_id", "post_id"), ("comment_id", "kind", "create_time")),
         interaction.ReactionRow,
         interaction.ImportReactionsRequest,
     ),
@@ -154,7 +158,7 @@ class RowBuilder:
     def build(self, line: int, values: Mapping[str, Any]) -> Message:
         """Raises InvalidField, naming the column."""
         read = {}
-        for column, value in values.items():
+        for column, value in _with_custom_fields(values).items():
             reader = self._readers.get(column, cells.word)
             if value is None or (reader is not cells.text and str(value).strip() == ""):
                 continue
@@ -174,6 +178,22 @@ class RowBuilder:
                 column = "media_url"
             raise InvalidField(column, error.problem) from None
         return row
+
+
+def _with_custom_fields(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Moves the columns that `--map` has named `custom.NAME` into `custom`."""
+    if not (mapped := [column for column in values if column.startswith(CUSTOM_PREFIX)]):
+        return values
+    rest = {column: value for column, value in values.items() if column not in mapped}
+    try:
+        custom = cells.json_object(rest.get("custom") or {})
+    except ValueError as error:
+        raise InvalidField("custom", f"{_quote(rest['custom'])} {error}") from None
+    for column in (column for column in mapped if values[column] not in (None, "")):
+        if (name := column.removeprefix(CUSTOM_PREFIX)) in custom:
+            raise InvalidField("custom", f"already has {name!r}, which --map would replace")
+        custom[name] = values[column]
+    return {**rest, "custom": custom or None}
 
 
 def _quote(value: object) -> str:

@@ -47,7 +47,9 @@ def find_layout(lines: Sequence[str], columns: Columns) -> Layout:
     number, known = best
     if known:
         missing = ", ".join(name for name in columns.required if name not in known)
-        raise UsageError(f"line {number}: the header lacks the column {missing}")
+        raise UsageError(
+            f"line {number}: the header lacks the column {missing}; --map reads another as it"
+        )
     if columns.may_be_bare:
         return _bare_layout(lines, columns)
     begins = next(line.strip() for line in lines if line.strip())[:100]

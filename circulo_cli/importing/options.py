@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -27,3 +28,5 @@ class ImportOptions:
     date_order: DateOrder | None = None
     timezone: str = "UTC"
     encoding: str = "utf-8"
+    map: Sequence[str] = ()
+    ignore: Sequence[str] = ()

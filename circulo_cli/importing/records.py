@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -14,11 +14,12 @@ from circulo_cli.importing.layout import Layout, find_layout
 from circulo_core.errors import UsageError
 
 _SAMPLE_LINES = 200
-_MOST_UNKNOWN_COLUMNS = 1_000
+_MOST_COLUMNS_LEFT_OUT = 1_000
 # How the Stanford Network Analysis Project's files state their length.
 _DECLARED_EDGES = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d+)")
 # What spreadsheets, data frames and dumps write in place of an id.
 _NOT_AN_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d+[.,]0|#N/A|#[A-Z/0]+[!?]|NULL")
+_NO_VALUE: tuple[object, ...] = (None, "", "\\N", "NULL", [], {})
 _PROSE = ("text", "display_name", "description")
 
 
@@ -30,10 +31,11 @@ class Record(NamedTuple):
 
 
 class Records:
-    def __init__(self, lines: Iterator[str], columns: Columns) -> None:
+    def __init__(self, lines: Iterator[str], columns: Columns, allow_unknown: bool = False) -> None:
+        self._allow_unknown = allow_unknown
         self._lines = lines
         self._columns = columns
-        self.unknown_columns: dict[str, None] = {}
+        self.columns_left_out: dict[str, None] = {}
         self.ignored_lines = Counter[str]()
 
     def __iter__(self) -> Iterator[Record]:
@@ -63,6 +65,9 @@ class Records:
                 continue
             if isinstance(row, dict):
                 names = self._match(list(row), number)
+                self._leave_out(
+                    {n: v for n, v in row.items() if not self._columns.match(n)}, number
+                )
                 yield Record(number, {n: v for n, v in zip(names, row.values(), strict=True) if n})
             else:
                 yield Record(number, {}, "isn't a JSON object")
@@ -73,7 +78,7 @@ class Records:
         if titles := sum(bool(line.strip(layout.separator + " \r\n")) for line in above):
             self.ignored_lines["above the rows"] = titles
         width = max(index for index, name in enumerate(layout.names, 1) if name)
-        unnamed = [index for index, name in enumerate(layout.names[:width]) if not name]
+        unmatched = {i: layout.names[i] for i, name in enumerate(names[:width]) if not name}
         header = list(layout.names[:width]) if layout.has_header else None
         id_columns = [(i, name) for i, name in enumerate(names) if name and name.endswith("_id")]
         count = 0
@@ -94,9 +99,8 @@ class Records:
                             f"has {cells[index]} in column {name}, which a spreadsheet or dump put "
                             "in place of an id; export ids as text, and nulls as empty cells"
                         )
-                for index in unnamed:
-                    if not problem and cells[index]:
-                        self.unknown_columns[f"(column {index + 1})"] = None
+                if unmatched and not problem:
+                    self._leave_out({name: cells[i] for i, name in unmatched.items()}, number)
                 yield Record(number, _values(names, cells), problem)
         for declared in filter(None, map(_DECLARED_EDGES.match, above)):
             if count < int(declared[1]):
@@ -107,15 +111,24 @@ class Records:
 
     def _match(self, given: list[str], line: int) -> list[str | None]:
         names = [self._columns.match(name) for name in given]
-        for name, matched in zip(given, names, strict=True):
+        for matched in names:
             if matched and names.count(matched) > 1:
-                raise UsageError(f"line {line}: two columns are named {matched}")
-            if name and not matched and name not in self.unknown_columns:
-                self._columns.refuse_near_miss(name, names, line)
-                self.unknown_columns[name] = None
-        if len(self.unknown_columns) > _MOST_UNKNOWN_COLUMNS:
-            raise UsageError(f"line {line}: over {_MOST_UNKNOWN_COLUMNS:,} columns aren't known")
+                both = [repr(name) for name in given if self._columns.match(name) == matched]
+                raise UsageError(
+                    f"line {line}: two columns are named {matched} ({' and '.join(both)}); "
+                    "rename one, or name it in --map or --ignore"
+                )
         return names
+
+    def _leave_out(self, values: Mapping[str, object], line: int) -> None:
+        """Takes a row's values in the columns that match none of the kind's."""
+        filled = [name for name, value in values.items() if value not in _NO_VALUE]
+        unknown = [name for name in filled if name and not self._columns.is_passed_over(name)]
+        if unknown and not self._allow_unknown:
+            raise self._columns.unknown_columns_error(unknown, line)
+        self.columns_left_out |= dict.fromkeys(name or "(no name)" for name in filled)
+        if len(self.columns_left_out) > _MOST_COLUMNS_LEFT_OUT:
+            raise UsageError(f"line {line}: over {_MOST_COLUMNS_LEFT_OUT:,} columns aren't known")
 
 
 def _values(names: list[str | None], cells: list[str]) -> dict[str, str]:

@@ -56,11 +56,11 @@ def _check(
     # An export has an empty file for a kind without rows.
     if path.suffix == ".jsonl" and path.is_file() and not path.stat().st_size:
         return
-    dates = Dates(options)
+    dates, columns = Dates(options), kind.columns.with_flags(options.map, options.ignore)
     builder = RowBuilder(kind, dates)
     with path.open("rb") as file:
         watched = progress.wrap_file(file, path.stat().st_size, description="Checking")
-        records = Records(read_lines(watched, options.encoding), kind.columns)
+        records = Records(read_lines(watched, options.encoding), columns)
         for line, values, problem in records:
             if problem:
                 problem = f"line {line} {problem}"
@@ -79,8 +79,8 @@ def _check(
             raise UsageError(f"all {rows} malformed; check that no columns are swapped or shifted")
         raise UsageError(f"{rows} malformed; mend the file, or pass --skip-bad-rows")
     summary.checked = spool.row_count
-    if records.unknown_columns:
-        summary.notes.append(f"Unknown columns, not imported: {', '.join(records.unknown_columns)}")
+    if records.columns_left_out:
+        summary.notes.append(f"Columns left out: {', '.join(records.columns_left_out)}")
     for where, count in records.ignored_lines.items():
         summary.notes.append(f"Ignored {count:,} line{'s' * (count > 1)} {where}")
     if dates.without_zone:

@@ -11,7 +11,7 @@ from circulo_core.errors import Unavailable, UsageError
 from circulo_core.settings import ClientSettings
 from graph_svc import users
 from tests.client import RANKED, refused
-from tests.processes import circulo
+from tests.processes import circulo, one_line_failure
 
 
 @pytest.fixture
@@ -52,7 +52,8 @@ def followed_by(net, user_id):
         'follower_id, followee_id\nv, "007"\n v , auth0|é \n',
         "# followee_id follower_id\n007 v\nauth0|é v\n",
         "follower_id,followee_id,\rv,007,\rfollower_id,followee_id,\rv,auth0|é,\r",
-        "follower_id,notify,followee_id\nv,yes,007\nv,no,auth0|é\n",
+        "follower_id,notify,followee_id\nv,,007\nv,\\N,auth0|é\n",
+        "id,follower_id,followee_id,updated_at\n1,v,007,today\n2,v,auth0|é,today\n",
         '{"follower_id": "v", "followee_id": "007"}\n\n{"followerId":"v","followeeId":"auth0|é"}',
         gzip.compress("v\t007\nv\tauth0|é\n".encode(), mtime=0),
     ],
@@ -70,9 +71,35 @@ def test_what_only_stands_in_for_an_id_is_refused_in_a_table_but_not_in_json(loa
     assert load("users", '{"user_id": "12.0"}')["added"] == 1
 
 
-def test_an_unknown_column_is_reported(load):
-    summary = load("users", ",user_id,shoe_size\n0,x,44\n")
-    assert summary["notes"] == ["Unknown columns, not imported: shoe_size, (column 1)"]
+def test_the_columns_that_are_left_out_are_reported(load):
+    summary = load("users", ",id,shoe_size,Created At\n0,x,44,2020\n", ignore=["Shoe size"])
+    assert summary["notes"] == ["Columns left out: (no name), shoe_size, Created At"]
+
+
+def test_posts_stay_out_until_the_column_that_names_their_community_is_mapped(net, tmp_path):
+    net.community("g", "a", is_closed=True)
+    path = tmp_path / "posts.csv"
+    path.write_text("id,user_id,club_id,created_at,body,mood\np,a,g,2020-01-01,secret,calm\n")
+
+    def run(*flags):
+        return circulo("import", "posts", str(path), "--target", net.address, *flags)
+
+    failure = one_line_failure(run("--map", "user_id=author_id"))
+    assert "'club_id' isn't known (nor is 'mood')" in failure
+    assert net.BatchGetPosts(viewer_id="a", post_ids=["p"]).missing_post_ids == ["p"]
+
+    flags = "--map", "user_id=author_id,club_id=community_id", "--map", "mood=custom.mood"
+    assert run(*flags).returncode == 0
+    post = net.GetPost(viewer_id="a", post_id="p").post
+    assert (post.text, post.create_time.seconds) == ("secret", 1_577_836_800)
+    assert dict(post.custom) == {"mood": "calm"}
+    assert net.BatchGetPosts(anonymous=True, post_ids=["p"]).missing_post_ids == ["p"]
+
+
+@pytest.mark.parametrize("flag", ["bio", "bio=about", "=user_id", "a=user_id,A=avatar_url"])
+def test_a_mistaken_map_is_refused(load, flag):
+    with pytest.raises(UsageError, match="--map"):
+        load("users", "user_id\nx\n", map=[flag])
 
 
 @pytest.mark.parametrize(
@@ -81,12 +108,14 @@ def test_an_unknown_column_is_reported(load):
         ("follows", "source,target\nv,x\n", "line 1: 'source', 'target' looks like a header"),
         ("follows", "fan,idol\n1,2\n3,4\n", "looks like a header"),
         ("follows", "user_id,is_private\nx,true\n", "looks like a header"),
-        ("follows", "follower_id,followee_id,deleted_at\nv,x,\n", "rows that it hides"),
+        ("follows", "follower_id,followee_id,deleted_at\nv,x,\nv,y,2024\n", "rows that it hides"),
         ("follows", "v,x,pending\n", "3 columns, and no known header"),
         ("follows", "follower_id,followed\nv,x\n", "lacks the column followee_id"),
         ("follows", "# Nodes: 3 Edges: 3\nv\tx\n", "cut off"),
         ("follows", gzip.compress(b"v,x\n" * 9000, mtime=0)[:-9], "cut off"),
-        ("users", "user_id,private\nx,true\n", "looks like is_private"),
+        ("users", "user_id,private\nx,true\n", "--map private=is_private"),
+        ("users", "user_id,shoe size\nx,44\n", "--ignore 'shoe size'"),
+        ("users", "id,user_id\n1,x\n", "two columns are named user_id ('id' and 'user_id')"),
         ("users", '{"user_id": "x"}\n{"user_id": "y", "protected": true}', "line 2"),
         ("users", "user_id,User ID\nx,y\n", "two columns are named user_id"),
         ("users", "user_id\nx\njosé\n".encode("cp1252"), "line 3 isn't utf-8"),
@@ -250,9 +279,9 @@ def test_imported_reactions_neither_overwrite_nor_revive(net, load):
         ),
         ("reactions", "user_id,post_id,reaction_type\na,p,angry"),
         ("reactions", "user_id,post_id,vote\na,p,-1"),
-        ("reactions", "user_id,post_id,created_at\na,p,2020-01-01"),
+        ("reactions", "user_id,post_id,created\na,p,2020-01-01"),
     ],
 )
 def test_a_misnamed_column_that_would_misplace_rows_stops_the_import(load, kind, content):
-    with pytest.raises(UsageError, match="looks like"):
+    with pytest.raises(UsageError, match="isn't known"):
         load(kind, content)
