@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -32,6 +32,13 @@ class _Question:
         return len(self.sources) or _WHOLE_VIEWER_WEIGHT
 
 
+class _Answer(NamedTuple):
+    viewer: Viewer | None
+    profiles: Profiles
+    # The viewer has too many relations for one answer, and came without them.
+    is_over_limit: bool
+
+
 class GraphFacts:
     """Answers are never older than the question."""
 
@@ -44,16 +51,14 @@ class GraphFacts:
 
     async def whole_viewer(self, viewer_id: str) -> Viewer | None:
         query = ViewerQuery(viewer_id=viewer_id, whole=True, limit=HEAVY_RELATIONS)
-        viewer, _ = await self._ask(_Question(query, ()))
-        # Only a viewer who was over the limit lacks even their own source.
-        if viewer and not viewer.sources:
+        viewer, _, is_over_limit = await self._ask(_Question(query, ()))
+        if viewer and is_over_limit:
             async with self._heavy_load:
                 return await self._with_relations(viewer)
         return viewer
 
     async def profiles(self, sources: Collection[str], with_suspended: bool = False) -> Profiles:
-        _, profiles = await self._ask(_Question(None, sources, with_suspended))
-        return profiles
+        return (await self._ask(_Question(None, sources, with_suspended))).profiles
 
     async def deleted(self, sources: Collection[str]) -> set[str]:
         """Those that did exist, as opposed to never."""
@@ -80,7 +85,7 @@ class GraphFacts:
     ) -> tuple[Viewer, Profiles]:
         """The profiles of these sources, and the viewer's relations with them alone."""
         query = ViewerQuery(viewer_id=viewer_id, about=sources) if viewer_id else None
-        viewer, profiles = await self._ask(_Question(query, sources, with_suspended))
+        viewer, profiles, _ = await self._ask(_Question(query, sources, with_suspended))
         if viewer is None:
             raise NotFound(called, viewer_id)
         return viewer, profiles
@@ -110,7 +115,7 @@ class GraphFacts:
         frozen: dict[str, Any] = {name: frozenset(names.pop(name)) for name in list(names)}
         return replace(viewer, **frozen)
 
-    async def _get_facts(self, questions: list[_Question]) -> list[tuple[Viewer | None, Profiles]]:
+    async def _get_facts(self, questions: list[_Question]) -> list[_Answer]:
         response = await self._graph.GetFacts(
             GetFactsRequest(
                 viewers=[question.viewer for question in questions if question.viewer],
@@ -120,14 +125,15 @@ class GraphFacts:
         profiles = {profile.source: Profile.of(profile) for profile in response.profiles}
         active = {p.source: profiles[p.source] for p in response.profiles if not p.is_suspended}
         viewers = iter(response.viewers)
-        answers: list[tuple[Viewer | None, Profiles]] = []
+        answers = []
         for question in questions:
             viewer: Viewer | None = ANONYMOUS
+            is_over_limit = False
             if question.viewer:
                 facts = next(viewers)
                 viewer = Viewer.of(question.viewer.viewer_id, facts) if facts.exists else None
-                if viewer and facts.is_over_limit:
-                    viewer = replace(viewer, sources=frozenset())
+                is_over_limit = facts.is_over_limit
             known = profiles if question.with_suspended else active
-            answers.append((viewer, {source: known.get(source) for source in question.sources}))
+            own = {source: known.get(source) for source in question.sources}
+            answers.append(_Answer(viewer, own, is_over_limit))
         return answers
