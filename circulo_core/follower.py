@@ -89,6 +89,8 @@ class Follower(Generic[E]):
     rescan: Callable[[str, int], Awaitable[tuple[Work, str | None]]] | None = None
     # The work that an event makes, in the units of `STEP_EVENTS`.
     weigh: Callable[[E], int] = lambda _: 1
+    # Without `rescan`, the name under which the log keeps the events that are still to be read.
+    keep_for: str = ""
     _place: Place | None = None
     _size: StepSize = field(default_factory=lambda: StepSize(STEP_EVENTS))
 
@@ -100,7 +102,9 @@ class Follower(Generic[E]):
         began = self._place = self._place or await self._stored_place()
         position, scan, event_id = began
         log = await self.source.read_log(
-            self.source.request_type(after=position, after_id=event_id, limit=size)
+            self.source.request_type(
+                after=position, after_id=event_id, limit=size, keep_for=self.keep_for
+            )
         )
         works: list[Work] = []
         if log.is_gap and self.rescan:

@@ -1,7 +1,7 @@
 """A service's log: events in commit order, appended in the transaction of each change."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar, cast
 
 from google.protobuf.message import Message
@@ -23,11 +23,13 @@ from circulo_core.database import Database
 from circulo_core.database.prepared import Prepared
 from circulo_core.jobs import Job
 from circulo_core.paging import fitting
-from circulo_core.sql import INT64, ROW_KEY, server_id
+from circulo_core.sql import ID, INT64, ROW_KEY, server_id
 
 R = TypeVar("R", bound=Message)
 
 RETENTION = 7 * DAY
+# For a reader that is away. Notifications that are older would have left their inbox anyway.
+LONGEST_RETENTION = 90 * DAY
 MOST_EVENTS = 2_000
 # An answer ends with the event that passes this size.
 _ANSWER_BYTES = 500_000
@@ -46,6 +48,7 @@ class Log(Generic[R]):
         self, metadata: MetaData, name: str, response_type: Callable[..., R], *head_columns: str
     ) -> None:
         """The owner's `ReadLogResponse` has a field for each of `head_columns`."""
+        self.name = name
         self._response_type = response_type
         self._head_columns = ("head_id", *head_columns)
         self._events = events = Table(
@@ -62,6 +65,13 @@ class Log(Generic[R]):
             *(Column(column, INT64, nullable=False) for column in ("position", *head_columns)),
             *(_id_column(column) for column in ("head_id", "previous_id")),
         )
+        self._readers = Table(
+            f"{name}_readers",
+            metadata,
+            Column("name", ID, primary_key=True),
+            Column("position", INT64, nullable=False),
+        )
+        self._put_readers = bulk.upsert(self._readers, replacing=["position"])
         sizes = (
             select(events.c.position, func.length(events.c.event).label("size"))
             .where(events.c.position > bindparam("after"))
@@ -139,20 +149,45 @@ class Log(Generic[R]):
                 response.events.add().ParseFromString(row.event)
         return cast(R, response)
 
-    def trimming(self, database: Database, clock: Clock) -> Job:
-        name = self._events.name.replace("_", " ")
-        return Job(f"{name} trim", lambda: database.write(self._trim, clock()), HOUR)
-
-    def _trim(self, connection: Connection, now: float) -> bool:
-        """Drops some events that are past retention, and tells whether there may be more."""
+    def trim(self, connection: Connection, now: float, readers: Mapping[str, int]) -> bool:
+        """Stores the readers' positions and drops some old events. Tells if there may be more."""
+        self._put_readers(connection, readers.items())
+        read_by_all = connection.scalar(select(func.min(self._readers.c.position)))
         events = self._events
         oldest = select(*events.c["position", "append_time"], func.length(events.c.event))
         found = connection.execute(oldest.order_by(events.c.position).limit(MOST_EVENTS)).all()
         some = fitting(found, lambda row: row[2]) or found[:1]
-        expired = [row.position for row in some if row.append_time < now - RETENTION]
+        expired = []
+        for position, append_time, *_ in some:
+            is_awaited = read_by_all is not None and position > read_by_all
+            if append_time < now - (LONGEST_RETENTION if is_awaited else RETENTION):
+                expired.append(position)
         if expired:
             connection.execute(events.delete().where(events.c.position <= expired[-1]))
         return bool(expired)
+
+
+class LogServer(Generic[R]):
+    """Answers a service's `ReadLog`, and trims its log."""
+
+    def __init__(self, log: Log[R], database: Database, clock: Clock) -> None:
+        self._log = log
+        self._database = database
+        self._clock = clock
+        # What readers have said since the last trim, so that a read needs no write.
+        self._positions: dict[str, int] = {}
+        self.trimming = Job(f"{log.name.replace('_', ' ')} trim", self._trim, HOUR)
+
+    async def read(self, request: Any) -> R:
+        if request.keep_for:
+            self._positions[request.keep_for] = request.after
+        return await self._database.read(self._log.read, request)
+
+    async def _trim(self) -> bool:
+        positions = dict(self._positions)
+        has_more = await self._database.write(self._log.trim, self._clock(), positions)
+        self._positions = dict(self._positions.items() - positions.items())
+        return has_more
 
 
 def _id_column(name: str) -> Column[int]:

@@ -4,6 +4,7 @@ from itertools import count
 from circulo.graph.v1 import admin_pb2, graph_pb2, imports_pb2
 from circulo.internal.graph.v1 import graph_pb2 as internal_pb2
 from circulo_core.jobs import Job
+from circulo_core.log import LogServer
 from circulo_core.pacing import StepSize
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
@@ -13,7 +14,8 @@ from graph_svc.servicer import GraphServicer
 
 def create(runtime: Runtime) -> Service:
     database = runtime.database(tables.SCHEMA)
-    servicer = GraphServicer(database, runtime.clock, runtime.wakeups["graph"])
+    log = LogServer(tables.log, database, runtime.clock)
+    servicer = GraphServicer(database, log, runtime.clock, runtime.wakeups["graph"])
 
     size, turns = StepSize(deletion.CHUNK), count()
 
@@ -29,7 +31,7 @@ def create(runtime: Runtime) -> Service:
         apis(servicer, graph_pb2, imports_pb2, admin_pb2, internal_pb2),
         jobs=[
             Job("unlinking", unlink_deleted, interval=2),
-            tables.log.trimming(database, runtime.clock),
+            log.trimming,
         ],
         store=database,
     )

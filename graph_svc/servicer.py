@@ -10,6 +10,7 @@ from circulo.internal.graph.v1 import graph_pb2 as internal
 from circulo_core.auth import caller
 from circulo_core.clock import Clock
 from circulo_core.database import Database
+from circulo_core.log import LogServer
 from circulo_core.paging import Pages
 from circulo_core.wakeups import Wakeup
 from graph_svc import (
@@ -22,7 +23,6 @@ from graph_svc import (
     names,
     notices,
     store,
-    tables,
     users,
 )
 from graph_svc.change import Change
@@ -36,7 +36,13 @@ A = TypeVar("A")
 class GraphServicer:
     """Serves GraphService, GraphImportService, GraphAdminService and GraphInternalService."""
 
-    def __init__(self, database: Database, clock: Clock, wakeup: Wakeup) -> None:
+    def __init__(
+        self,
+        database: Database,
+        log: LogServer[internal.ReadLogResponse],
+        clock: Clock,
+        wakeup: Wakeup,
+    ) -> None:
         self._database = database
         self._clock = clock
         self._wakeup = wakeup
@@ -91,6 +97,7 @@ class GraphServicer:
         self.ListUserIds = export.user_ids
         self.GetGraphShape = export.shape
 
+        self.ReadLog = log.read
         self.ListNames = read(names.list_names)
         self.CheckNotices = read(notices.check)
 
@@ -106,9 +113,6 @@ class GraphServicer:
         self, request: internal.ReadAudiencesRequest
     ) -> internal.ReadAudiencesResponse:
         return await self._database.read(facts.read_audiences, request)
-
-    async def ReadLog(self, request: internal.ReadLogRequest) -> internal.ReadLogResponse:
-        return await self._database.read(tables.log.read, request)
 
     async def ListTombstones(
         self, request: internal.ListTombstonesRequest

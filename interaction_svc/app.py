@@ -5,6 +5,7 @@ from circulo_core.follower import Follower, post_log
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.jobs import Job
 from circulo_core.loaders import PostLoader
+from circulo_core.log import LogServer
 from circulo_core.paging import Pages
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
@@ -35,6 +36,7 @@ def create(runtime: Runtime) -> Service:
         InteractionImport(database, graph, facts, posts, clock),
         InteractionExport(database, facts, posts, outbox, clock),
     )
+    log = LogServer(tables.log, database, clock)
     deleted = DeletedPosts(database, posts)
     follower = Follower(post_log(post), database, tables.places, deleted.digest, deleted.rescan)
 
@@ -45,13 +47,13 @@ def create(runtime: Runtime) -> Service:
 
     return Service(
         apis(servicer, interaction_pb2, imports_pb2)
-        + apis(InteractionInternalServicer(database, clock), internal_pb2),
+        + apis(InteractionInternalServicer(database, log, clock), internal_pb2),
         jobs=[
             Job("folding counts", fold_counts, interval=1),
             Job("reporting decisions", outbox.send, interval=5),
             Job("noting deleted posts", follower.step, interval=2),
             Job("interaction erasure", Erasure(database, tables.tombstones, graph, erase).step, 2),
-            tables.log.trimming(database, clock),
+            log.trimming,
         ],
         store=database,
         needs=["graph", "post"],

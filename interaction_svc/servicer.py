@@ -7,9 +7,10 @@ from circulo.internal.interaction.v1 import interaction_pb2 as internal
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AUDIT_ACTION_RESTORE
 from circulo_core.clock import Clock
 from circulo_core.database import Database
+from circulo_core.log import LogServer
 from circulo_core.validation import masked_paths
 from circulo_core.wire import Rows
-from interaction_svc import store, tables
+from interaction_svc import store
 from interaction_svc.comments import MUTABLE, Comments
 from interaction_svc.exports import InteractionExport
 from interaction_svc.imports import InteractionImport
@@ -86,12 +87,12 @@ class InteractionServicer:
 
 
 class InteractionInternalServicer:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, log: LogServer[internal.ReadLogResponse], clock: Clock
+    ) -> None:
+        self.ReadLog = log.read
         self._database = database
         self._clock = clock
-
-    async def ReadLog(self, request: internal.ReadLogRequest) -> internal.ReadLogResponse:
-        return await self._database.read(tables.log.read, request)
 
     async def GetTallies(self, request: internal.GetTalliesRequest) -> internal.GetTalliesResponse:
         results = await self._database.read(tallies.read, request.queries, self._clock())

@@ -17,7 +17,12 @@ class Collector:
         self._wakeup = wakeup
         self._has_news = False
         self._follower = Follower[Any](
-            source, database, tables.places, self._digest, weigh=lambda e: len(e.notices) or 1
+            source,
+            database,
+            tables.places,
+            self._digest,
+            weigh=lambda e: len(e.notices) or 1,
+            keep_for="notification",
         )
 
     async def step(self) -> bool:

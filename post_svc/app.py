@@ -7,6 +7,7 @@ from circulo_core.erasure import Erasure
 from circulo_core.graph_facts import GraphFacts
 from circulo_core.jobs import Job
 from circulo_core.loaders import CommentLoader
+from circulo_core.log import LogServer
 from circulo_core.rpc import apis
 from circulo_core.runtime import Runtime, Service
 from post_svc import tables
@@ -30,16 +31,17 @@ def create(runtime: Runtime) -> Service:
     erasure = Erasure(database, tables.tombstones, graph, partial(erase, clock))
     export = PostExport(database, facts, moderation, clock)
     bulk = PostImport(database, graph, facts, clock), export
+    log = LogServer(tables.log, database, clock)
     return Service(
         apis(PostServicer(posts, *bulk), post_pb2, imports_pb2)
         + apis(ModerationServicer(posts, moderation), moderation_pb2)
-        + apis(PostInternalServicer(database, moderation, clock), internal_pb2),
+        + apis(PostInternalServicer(database, log, moderation, clock), internal_pb2),
         jobs=[
             Job("post erasure", erasure.step, interval=2),
             Job("auditing the graph", moderation.graph_entries.step, interval=5),
             Job("closing reports", moderation.finish_closings, interval=2),
             Job("evidence trim", lambda: database.write(evidence.trim, clock()), HOUR),
-            tables.log.trimming(database, clock),
+            log.trimming,
         ],
         store=database,
         needs=["graph"],

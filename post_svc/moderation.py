@@ -44,7 +44,12 @@ class Moderation:
         self._clock = clock
         self._pages = Pages.of(graph)
         self.graph_entries = Follower(
-            graph_log(graph), database, tables.places, self._copy_entries, weigh=_work_of
+            graph_log(graph),
+            database,
+            tables.places,
+            self._copy_entries,
+            weigh=_work_of,
+            keep_for="audit",
         )
 
     async def report(self, request: pb.CreateReportRequest) -> pb.Report:

@@ -11,9 +11,10 @@ from circulo.post.v1.imports_pb2 import (
 from circulo_core.clock import Clock
 from circulo_core.database import Database
 from circulo_core.errors import NotFound
+from circulo_core.log import LogServer
 from circulo_core.validation import masked_paths, require
 from circulo_core.wire import Rows, with_items
-from post_svc import store, tables, writes
+from post_svc import store, writes
 from post_svc.exports import PostExport
 from post_svc.imports import PostImport
 from post_svc.loading import load_posts
@@ -103,13 +104,17 @@ class ModerationServicer:
 
 
 class PostInternalServicer:
-    def __init__(self, database: Database, moderation: Moderation, clock: Clock) -> None:
+    def __init__(
+        self,
+        database: Database,
+        log: LogServer[internal.ReadLogResponse],
+        moderation: Moderation,
+        clock: Clock,
+    ) -> None:
+        self.ReadLog = log.read
         self._database = database
         self._moderation = moderation
         self._clock = clock
-
-    async def ReadLog(self, request: internal.ReadLogRequest) -> internal.ReadLogResponse:
-        return await self._database.read(tables.log.read, request)
 
     async def AppendReset(self, _: internal.AppendResetRequest) -> internal.AppendResetResponse:
         head = await self._database.write(writes.reset, self._clock)

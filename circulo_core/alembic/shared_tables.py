@@ -43,3 +43,11 @@ def add_event_ids(log: str) -> None:
 
 def add_place_event_id(places: str) -> None:
     op.add_column(places, Column("event_id", INT64, nullable=False, server_default=text("0")))
+
+
+def create_log_readers(log: str) -> None:
+    op.create_table(
+        f"{log}_readers",
+        Column("name", ID, primary_key=True),
+        Column("position", INT64, nullable=False),
+    )

@@ -8,8 +8,8 @@ from circulo_core import limits
 from circulo_core.clock import DAY, HOUR
 from circulo_core.watchers import STREAMS_AT_ONCE
 from notification_svc.inbox import Inbox
-from tests.api.test_notifications import brief, crowd, mark_read, react_in_bulk, told
 from tests.client import refused
+from tests.inboxes import brief, crowd, mark_read, react_in_bulk, told
 
 UNDO_AND_DO = {
     "reaction": (

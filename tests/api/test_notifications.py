@@ -1,56 +1,10 @@
 import pytest
 from sqlalchemy import text
 
-from circulo.internal.notification.v1.notification_pb2 import Notice
-from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION, NotificationKind
 from circulo_core.clock import DAY
 from circulo_core.loaders import LoadedPost
-from circulo_core.sources import post_ref
-from notification_svc import checks, store
 from tests.client import at, refused
-
-
-def brief(row):
-    kind = NotificationKind.Name(row.kind).removeprefix("NOTIFICATION_KIND_").lower()
-    about = row.comment.comment_id or row.post.post_id or row.community.community_id
-    return f"{kind} {','.join(user.user_id for user in row.actors)} {about}".strip()
-
-
-def told(net, viewer="v", **fields):
-    """The inbox in brief. Its unread rows must be as many as the count says."""
-    net.notify()
-    rows = net.inbox(viewer, **fields)
-    assert net.GetUnreadCount(viewer_id=viewer).count == sum(row.is_unread for row in rows)
-    return [brief(row) + "*" * row.is_unread for row in rows]
-
-
-def mark_read(net, viewer="v"):
-    net.notify()
-    net.MarkRead(actor_id=viewer, read_token=net.ListNotifications(viewer_id=viewer).read_token)
-
-
-def crowd(net, count):
-    fans = [f"fan{n}" for n in range(count)]
-    net.load("ImportUsers", [{"user_id": fan} for fan in fans])
-    return fans
-
-
-def react_in_bulk(net, post_ids, fans):
-    """Leaves what calls to SetReaction on v's posts would, in a hundredth of their time."""
-    pairs = [(fan, post_id) for fan in fans for post_id in post_ids]
-    net.load("ImportReactions", [{"user_id": fan, "post_id": post_id} for fan, post_id in pairs])
-    common = {"kind": NOTIFICATION_KIND_REACTION, "user_id": "v", "millis": int(net.now() * 1000)}
-    notices = [Notice(actor_id=fan, ref=post_ref(post_id), **common) for fan, post_id in pairs]
-    net.sql("notification", lambda connection: store.add(connection, net.now(), notices))
-
-
-def counts(net):
-    net.notify()
-    return [(row.actor_count, row.new_actor_count) for row in net.inbox("v")]
-
-
-def stored_acts(net):
-    return len(net.every_row()["notification_acts"])
+from tests.inboxes import brief, crowd, mark_read, react_in_bulk, stored_acts, told
 
 
 def test_each_person_hears_of_a_comment_once_and_never_of_their_own_acts(net):
@@ -170,104 +124,6 @@ def test_imports_and_history_notify_nobody(net):
     net.post("a", "past", mentioned_user_ids=["v"], create_time=at(1e9))
     net.comment("a", "past", "past", mentioned_user_ids=["v"], create_time=at(1e9))
     assert told(net) == []
-
-
-@pytest.mark.parametrize("size", [5, 30])
-def test_a_group_counts_who_is_new_since_it_was_read_and_not_who_has_left(net, size):
-    fans = crowd(net, size)
-    net.post("v", "p")
-
-    def act(*user_ids):
-        for user_id in user_ids:
-            net.follow(user_id, "v")
-            net.react("p", user_id)
-
-    act(*fans)
-    assert counts(net) == [(size, size)] * 2
-    mark_read(net)
-    assert counts(net) == [(size, 0)] * 2
-    act("a")
-    assert counts(net) == [(size + 1, 1)] * 2
-    net.Unfollow(actor_id="fan0", user_id="v")
-    net.DeleteReaction(actor_id="fan0", post_id="p")
-    assert counts(net) == [(size, 1)] * 2
-    act("fan0")
-    assert counts(net) == [(size + 1, 1)] * 2
-
-
-def test_a_popular_authors_pages_are_full_and_check_few_of_their_reactions(net, monkeypatch):
-    post_ids = net.posts("v", "p", 60)
-    react_in_bulk(net, post_ids[::-1], crowd(net, 100))
-    checked, query = [], checks.TallyQuery
-    monkeypatch.setattr(checks, "TallyQuery", lambda **q: checked.append(q) or query(**q))
-
-    pages = list(net.pages("ListNotifications", viewer_id="v"))
-    assert [len(page.notifications) for page in pages] == [20, 20, 20]
-    assert [(brief(row), row.actor_count) for page in pages for row in page.notifications] == [
-        (f"reaction fan99,fan98,fan97 {post_id}", 100) for post_id in post_ids
-    ]
-    assert len(checked) <= 3 * 21 * len(pages)
-    checked.clear()
-    unread = net.GetUnreadCount(viewer_id="v")
-    assert (unread.count, unread.is_lower_bound, len(checked)) == (60, False, 60)
-
-
-@pytest.mark.parametrize("engine", ["sqlite"])
-def test_the_database_does_no_more_for_a_group_of_thousands(net):
-    def work():
-        with net.rows_examined() as examined:
-            assert len(told(net)) == 1
-            return examined()
-
-    fans = crowd(net, 4_000)
-    net.post("v", "p")
-    react_in_bulk(net, ["p"], fans[:1_100])
-    told(net)
-    before = work()
-    react_in_bulk(net, ["p"], fans[1_100:])
-    told(net)
-    assert work() < 1.1 * before
-    assert counts(net) == [(1_000, 1_000)]
-
-
-def test_a_crowd_of_hidden_people_neither_hides_nor_moves_a_visible_one(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.paging.SCAN_BUDGET", 50)
-    fans = crowd(net, 150)
-    net.posts("v", "p", 2)
-    net.react("p0", "a")
-    net.react("p1", "b")
-    net.comment("c", "p0", "k")
-    net.notify()
-    react_in_bulk(net, ["p0"], fans)
-    for fan in fans:
-        net.Mute(actor_id="v", user_id=fan)
-    for size in (1, 20):
-        rows = net.inbox("v", page_size=size)
-        assert [*map(brief, rows)] == ["comment c k", "reaction b p1", "reaction a p0"]
-    unread = net.GetUnreadCount(viewer_id="v")
-    assert unread.count == 3 or (unread.count and unread.is_lower_bound)
-
-
-def test_a_list_passes_a_long_run_of_hidden_rows_in_few_steps(net):
-    net.follow("a", "v")
-    net.notify()
-    post_ids = net.history("v", "p", 1_000)
-    react_in_bulk(net, post_ids, ["b"])
-    net.Block(actor_id="v", user_id="b")
-    with net.statements() as statements:
-        page = net.ListNotifications(viewer_id="v")
-    assert ([*map(brief, page.notifications)], page.next_page_token) == (["follow a"], "")
-    assert len(statements) < 200
-
-
-def test_a_large_group_never_names_a_hidden_person(net):
-    net.post("v", "p")
-    react_in_bulk(net, ["p"], crowd(net, 20))
-    net.Block(actor_id="fan19", user_id="v")
-    net.Mute(actor_id="v", user_id="fan17")
-    net.SuspendUser(user_id="fan16")
-    net.DeleteUser(user_id="fan14")
-    assert told(net) == ["reaction fan18,fan15,fan13 p*"]
 
 
 def test_a_block_hides_notifications_from_a_moderator_too(net):
@@ -410,7 +266,28 @@ def test_a_large_group_takes_little_of_the_counts_budget(net, monkeypatch):
     assert len(told(net)) == 3
 
 
-def test_behind_the_end_of_a_log_it_goes_on_with_what_is_left(net):
+def test_nothing_is_lost_while_the_service_is_down_for_weeks(net):
+    def trim():
+        for log in ("graph", "post", "interaction"):
+            net.finish(f"{log} log trim")
+
+    net.post("v", "p")
+    net.notify()
+    trim()
+    net.restart()
+    net.follow("a", "v")
+    net.post("b", "q", mentioned_user_ids=["v"])
+    net.comment("c", "p", "k")
+    net.clock_offset += 80 * DAY
+    trim()
+    assert sorted(told(net)) == ["comment c k*", "follow a*", "mention b q*"]
+
+    net.notify()
+    trim()
+    assert net.every_row()["interaction_log"] == []
+
+
+def test_a_service_that_is_deployed_late_begins_with_what_the_logs_still_have(net):
     net.post("v", "p")
     net.comment("a", "p", "lost")
     net.clock_offset += 8 * DAY

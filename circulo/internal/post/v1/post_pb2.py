@@ -26,7 +26,7 @@ from circulo.internal.notification.v1 import notification_pb2 as circulo_dot_int
 from circulo.post.v1 import moderation_pb2 as circulo_dot_post_dot_v1_dot_moderation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/post/v1/post.proto\x12\x18\x63irculo.internal.post.v1\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\"b\n\nStoredPost\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x10\n\x08position\x18\x02 \x01(\x03\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nis_removed\x18\x04 \x01(\x08\x12\x13\n\x0bwhole_bytes\x18\x05 \x01(\r\"\x90\x02\n\tPostEvent\x12\x35\n\x04kind\x18\x01 \x01(\x0e\x32\'.circulo.internal.post.v1.PostEventKind\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x15\n\rcommit_millis\x18\x05 \x01(\x03\x12\x0f\n\x07post_id\x18\x06 \x01(\t\x12\x15\n\rimported_keys\x18\x07 \x03(\x10\x12\x39\n\x07notices\x18\x08 \x03(\x0b\x32(.circulo.internal.notification.v1.Notice\x12\r\n\x05\x62ytes\x18\t \x01(\r\x12\x13\n\x0btraceparent\x18\n \x01(\t\"V\n\x04Pull\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\x03\"\x14\n\x04Keys\x12\x0c\n\x04keys\x18\x01 \x03(\x10\"@\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\"\xe7\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x33\n\x06\x65vents\x18\x03 \x03(\x0b\x32#.circulo.internal.post.v1.PostEvent\x12\x10\n\x08high_key\x18\x04 \x01(\x03\x12\r\n\x05\x65poch\x18\x05 \x01(\x03\x12\x14\n\x0cresume_after\x18\x06 \x01(\x03\x12\x11\n\tevent_ids\x18\x07 \x03(\x10\x12\x0f\n\x07head_id\x18\x08 \x01(\x03\x12\x13\n\x0bis_replaced\x18\t \x01(\x08\x12\x11\n\tserver_id\x18\n \x01(\x03\"\x14\n\x12\x41ppendResetRequest\"9\n\x13\x41ppendResetResponse\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x10\n\x08\x65vent_id\x18\x02 \x01(\x03\"\\\n\x10LoadPostsRequest\x12\x0c\n\x04keys\x18\x01 \x03(\x10\x12\x10\n\x08post_ids\x18\x02 \x03(\t\x12\x15\n\routline_large\x18\x03 \x01(\x08\x12\x11\n\tmax_bytes\x18\x04 \x01(\r\"s\n\x11LoadPostsResponse\x12\x33\n\x05posts\x18\x01 \x03(\x0b\x32$.circulo.internal.post.v1.StoredPost\x12\x18\n\x10\x64\x65leted_post_ids\x18\x02 \x03(\t\x12\x0f\n\x07omitted\x18\x03 \x01(\r\"@\n\x0fPullKeysRequest\x12-\n\x05pulls\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Pull\"C\n\x10PullKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"9\n\x15ListRecentKeysRequest\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"I\n\x16ListRecentKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"1\n\x10ScanPostsRequest\x12\x0e\n\x06\x62\x65\x66ore\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"\'\n\x11ScanPostsResponse\x12\x0c\n\x04keys\x18\x02 \x03(\x10J\x04\x08\x01\x10\x02\"F\n\x16RecordDecisionsRequest\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\"\x19\n\x17RecordDecisionsResponse*\xc0\x01\n\rPostEventKind\x12\x1f\n\x1bPOST_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17POST_EVENT_KIND_CREATED\x10\x01\x12\x1d\n\x19POST_EVENT_KIND_BACKDATED\x10\x02\x12\x1a\n\x16POST_EVENT_KIND_EDITED\x10\x03\x12\x1b\n\x17POST_EVENT_KIND_DELETED\x10\x04\x12\x19\n\x15POST_EVENT_KIND_RESET\x10\x05\x32\x9b\x06\n\x13PostInternalService\x12\x63\n\x07ReadLog\x12(.circulo.internal.post.v1.ReadLogRequest\x1a).circulo.internal.post.v1.ReadLogResponse\"\x03\x90\x02\x01\x12j\n\x0b\x41ppendReset\x12,.circulo.internal.post.v1.AppendResetRequest\x1a-.circulo.internal.post.v1.AppendResetResponse\x12i\n\tLoadPosts\x12*.circulo.internal.post.v1.LoadPostsRequest\x1a+.circulo.internal.post.v1.LoadPostsResponse\"\x03\x90\x02\x01\x12\x66\n\x08PullKeys\x12).circulo.internal.post.v1.PullKeysRequest\x1a*.circulo.internal.post.v1.PullKeysResponse\"\x03\x90\x02\x01\x12x\n\x0eListRecentKeys\x12/.circulo.internal.post.v1.ListRecentKeysRequest\x1a\x30.circulo.internal.post.v1.ListRecentKeysResponse\"\x03\x90\x02\x01\x12i\n\tScanPosts\x12*.circulo.internal.post.v1.ScanPostsRequest\x1a+.circulo.internal.post.v1.ScanPostsResponse\"\x03\x90\x02\x01\x12{\n\x0fRecordDecisions\x12\x30.circulo.internal.post.v1.RecordDecisionsRequest\x1a\x31.circulo.internal.post.v1.RecordDecisionsResponse\"\x03\x90\x02\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/post/v1/post.proto\x12\x18\x63irculo.internal.post.v1\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\"b\n\nStoredPost\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x10\n\x08position\x18\x02 \x01(\x03\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nis_removed\x18\x04 \x01(\x08\x12\x13\n\x0bwhole_bytes\x18\x05 \x01(\r\"\x90\x02\n\tPostEvent\x12\x35\n\x04kind\x18\x01 \x01(\x0e\x32\'.circulo.internal.post.v1.PostEventKind\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x15\n\rcommit_millis\x18\x05 \x01(\x03\x12\x0f\n\x07post_id\x18\x06 \x01(\t\x12\x15\n\rimported_keys\x18\x07 \x03(\x10\x12\x39\n\x07notices\x18\x08 \x03(\x0b\x32(.circulo.internal.notification.v1.Notice\x12\r\n\x05\x62ytes\x18\t \x01(\r\x12\x13\n\x0btraceparent\x18\n \x01(\t\"V\n\x04Pull\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\x03\"\x14\n\x04Keys\x12\x0c\n\x04keys\x18\x01 \x03(\x10\"R\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08keep_for\x18\x04 \x01(\t\"\xe7\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x33\n\x06\x65vents\x18\x03 \x03(\x0b\x32#.circulo.internal.post.v1.PostEvent\x12\x10\n\x08high_key\x18\x04 \x01(\x03\x12\r\n\x05\x65poch\x18\x05 \x01(\x03\x12\x14\n\x0cresume_after\x18\x06 \x01(\x03\x12\x11\n\tevent_ids\x18\x07 \x03(\x10\x12\x0f\n\x07head_id\x18\x08 \x01(\x03\x12\x13\n\x0bis_replaced\x18\t \x01(\x08\x12\x11\n\tserver_id\x18\n \x01(\x03\"\x14\n\x12\x41ppendResetRequest\"9\n\x13\x41ppendResetResponse\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x10\n\x08\x65vent_id\x18\x02 \x01(\x03\"\\\n\x10LoadPostsRequest\x12\x0c\n\x04keys\x18\x01 \x03(\x10\x12\x10\n\x08post_ids\x18\x02 \x03(\t\x12\x15\n\routline_large\x18\x03 \x01(\x08\x12\x11\n\tmax_bytes\x18\x04 \x01(\r\"s\n\x11LoadPostsResponse\x12\x33\n\x05posts\x18\x01 \x03(\x0b\x32$.circulo.internal.post.v1.StoredPost\x12\x18\n\x10\x64\x65leted_post_ids\x18\x02 \x03(\t\x12\x0f\n\x07omitted\x18\x03 \x01(\r\"@\n\x0fPullKeysRequest\x12-\n\x05pulls\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Pull\"C\n\x10PullKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"9\n\x15ListRecentKeysRequest\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"I\n\x16ListRecentKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"1\n\x10ScanPostsRequest\x12\x0e\n\x06\x62\x65\x66ore\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"\'\n\x11ScanPostsResponse\x12\x0c\n\x04keys\x18\x02 \x03(\x10J\x04\x08\x01\x10\x02\"F\n\x16RecordDecisionsRequest\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\"\x19\n\x17RecordDecisionsResponse*\xc0\x01\n\rPostEventKind\x12\x1f\n\x1bPOST_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17POST_EVENT_KIND_CREATED\x10\x01\x12\x1d\n\x19POST_EVENT_KIND_BACKDATED\x10\x02\x12\x1a\n\x16POST_EVENT_KIND_EDITED\x10\x03\x12\x1b\n\x17POST_EVENT_KIND_DELETED\x10\x04\x12\x19\n\x15POST_EVENT_KIND_RESET\x10\x05\x32\x9b\x06\n\x13PostInternalService\x12\x63\n\x07ReadLog\x12(.circulo.internal.post.v1.ReadLogRequest\x1a).circulo.internal.post.v1.ReadLogResponse\"\x03\x90\x02\x01\x12j\n\x0b\x41ppendReset\x12,.circulo.internal.post.v1.AppendResetRequest\x1a-.circulo.internal.post.v1.AppendResetResponse\x12i\n\tLoadPosts\x12*.circulo.internal.post.v1.LoadPostsRequest\x1a+.circulo.internal.post.v1.LoadPostsResponse\"\x03\x90\x02\x01\x12\x66\n\x08PullKeys\x12).circulo.internal.post.v1.PullKeysRequest\x1a*.circulo.internal.post.v1.PullKeysResponse\"\x03\x90\x02\x01\x12x\n\x0eListRecentKeys\x12/.circulo.internal.post.v1.ListRecentKeysRequest\x1a\x30.circulo.internal.post.v1.ListRecentKeysResponse\"\x03\x90\x02\x01\x12i\n\tScanPosts\x12*.circulo.internal.post.v1.ScanPostsRequest\x1a+.circulo.internal.post.v1.ScanPostsResponse\"\x03\x90\x02\x01\x12{\n\x0fRecordDecisions\x12\x30.circulo.internal.post.v1.RecordDecisionsRequest\x1a\x31.circulo.internal.post.v1.RecordDecisionsResponse\"\x03\x90\x02\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,8 +45,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_POSTINTERNALSERVICE'].methods_by_name['ScanPosts']._serialized_options = b'\220\002\001'
   _globals['_POSTINTERNALSERVICE'].methods_by_name['RecordDecisions']._loaded_options = None
   _globals['_POSTINTERNALSERVICE'].methods_by_name['RecordDecisions']._serialized_options = b'\220\002\002'
-  _globals['_POSTEVENTKIND']._serialized_start=1690
-  _globals['_POSTEVENTKIND']._serialized_end=1882
+  _globals['_POSTEVENTKIND']._serialized_start=1708
+  _globals['_POSTEVENTKIND']._serialized_end=1900
   _globals['_STOREDPOST']._serialized_start=152
   _globals['_STOREDPOST']._serialized_end=250
   _globals['_POSTEVENT']._serialized_start=253
@@ -56,33 +56,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_KEYS']._serialized_start=615
   _globals['_KEYS']._serialized_end=635
   _globals['_READLOGREQUEST']._serialized_start=637
-  _globals['_READLOGREQUEST']._serialized_end=701
-  _globals['_READLOGRESPONSE']._serialized_start=704
-  _globals['_READLOGRESPONSE']._serialized_end=935
-  _globals['_APPENDRESETREQUEST']._serialized_start=937
-  _globals['_APPENDRESETREQUEST']._serialized_end=957
-  _globals['_APPENDRESETRESPONSE']._serialized_start=959
-  _globals['_APPENDRESETRESPONSE']._serialized_end=1016
-  _globals['_LOADPOSTSREQUEST']._serialized_start=1018
-  _globals['_LOADPOSTSREQUEST']._serialized_end=1110
-  _globals['_LOADPOSTSRESPONSE']._serialized_start=1112
-  _globals['_LOADPOSTSRESPONSE']._serialized_end=1227
-  _globals['_PULLKEYSREQUEST']._serialized_start=1229
-  _globals['_PULLKEYSREQUEST']._serialized_end=1293
-  _globals['_PULLKEYSRESPONSE']._serialized_start=1295
-  _globals['_PULLKEYSRESPONSE']._serialized_end=1362
-  _globals['_LISTRECENTKEYSREQUEST']._serialized_start=1364
-  _globals['_LISTRECENTKEYSREQUEST']._serialized_end=1421
-  _globals['_LISTRECENTKEYSRESPONSE']._serialized_start=1423
-  _globals['_LISTRECENTKEYSRESPONSE']._serialized_end=1496
-  _globals['_SCANPOSTSREQUEST']._serialized_start=1498
-  _globals['_SCANPOSTSREQUEST']._serialized_end=1547
-  _globals['_SCANPOSTSRESPONSE']._serialized_start=1549
-  _globals['_SCANPOSTSRESPONSE']._serialized_end=1588
-  _globals['_RECORDDECISIONSREQUEST']._serialized_start=1590
-  _globals['_RECORDDECISIONSREQUEST']._serialized_end=1660
-  _globals['_RECORDDECISIONSRESPONSE']._serialized_start=1662
-  _globals['_RECORDDECISIONSRESPONSE']._serialized_end=1687
-  _globals['_POSTINTERNALSERVICE']._serialized_start=1885
-  _globals['_POSTINTERNALSERVICE']._serialized_end=2680
+  _globals['_READLOGREQUEST']._serialized_end=719
+  _globals['_READLOGRESPONSE']._serialized_start=722
+  _globals['_READLOGRESPONSE']._serialized_end=953
+  _globals['_APPENDRESETREQUEST']._serialized_start=955
+  _globals['_APPENDRESETREQUEST']._serialized_end=975
+  _globals['_APPENDRESETRESPONSE']._serialized_start=977
+  _globals['_APPENDRESETRESPONSE']._serialized_end=1034
+  _globals['_LOADPOSTSREQUEST']._serialized_start=1036
+  _globals['_LOADPOSTSREQUEST']._serialized_end=1128
+  _globals['_LOADPOSTSRESPONSE']._serialized_start=1130
+  _globals['_LOADPOSTSRESPONSE']._serialized_end=1245
+  _globals['_PULLKEYSREQUEST']._serialized_start=1247
+  _globals['_PULLKEYSREQUEST']._serialized_end=1311
+  _globals['_PULLKEYSRESPONSE']._serialized_start=1313
+  _globals['_PULLKEYSRESPONSE']._serialized_end=1380
+  _globals['_LISTRECENTKEYSREQUEST']._serialized_start=1382
+  _globals['_LISTRECENTKEYSREQUEST']._serialized_end=1439
+  _globals['_LISTRECENTKEYSRESPONSE']._serialized_start=1441
+  _globals['_LISTRECENTKEYSRESPONSE']._serialized_end=1514
+  _globals['_SCANPOSTSREQUEST']._serialized_start=1516
+  _globals['_SCANPOSTSREQUEST']._serialized_end=1565
+  _globals['_SCANPOSTSRESPONSE']._serialized_start=1567
+  _globals['_SCANPOSTSRESPONSE']._serialized_end=1606
+  _globals['_RECORDDECISIONSREQUEST']._serialized_start=1608
+  _globals['_RECORDDECISIONSREQUEST']._serialized_end=1678
+  _globals['_RECORDDECISIONSRESPONSE']._serialized_start=1680
+  _globals['_RECORDDECISIONSRESPONSE']._serialized_end=1705
+  _globals['_POSTINTERNALSERVICE']._serialized_start=1903
+  _globals['_POSTINTERNALSERVICE']._serialized_end=2698
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,10 @@
+"""The positions of the readers that the log keeps its events for."""
+
+from circulo_core.alembic.shared_tables import create_log_readers
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    create_log_readers("interaction_log")
