@@ -20,9 +20,9 @@ from bench.load import closed_loop
 from bench.network import Network
 from bench.systems import FEEDS_ALONE, System
 from bench.work import WORKLOADS, Crowd, Walkers, Workload
-from circulo_core.auth.signing import sign
-from circulo_core.clock import DAY, MINUTE
-from circulo_core.settings import SigningSettings
+from circulo_core.api.auth.signing import sign
+from circulo_core.runtime.clock import DAY, MINUTE
+from circulo_core.runtime.settings import SigningSettings
 from dev import engines
 from dev.daemon import free_port
 from dev.engines import Engines

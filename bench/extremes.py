@@ -33,14 +33,14 @@ from circulo.post.v1.post_pb2_grpc import PostServiceStub
 from circulo.targets import SERVICES
 from circulo_cli.importing.kinds import KINDS
 from circulo_cli.importing.options import KindName
-from circulo_core import limits
-from circulo_core.batching import chunks
-from circulo_core.clock import DAY
-from circulo_core.feedstore import FeedStore
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.runtime import Runtime
-from circulo_core.settings import Settings
-from circulo_core.sources import community_source, shard_of
+from circulo_core.api import limits
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.sources import community_source, shard_of
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.clock import DAY
+from circulo_core.runtime.settings import Settings
+from circulo_core.storage.feedstore import FeedStore
+from circulo_core.wiring import Runtime
 from dev import engines, mesh
 
 MEMBERS = [f"member{n}" for n in range(14_999)]

@@ -22,14 +22,14 @@ from google.protobuf import descriptor_pool, message_factory
 from sqlalchemy import text
 
 from bench.stage import execute
-from circulo_cli.migrate import migrate
-from circulo_cli.planning import Network
-from circulo_cli.server import node
-from circulo_core.batching import chunks
-from circulo_core.clock import DAY
-from circulo_core.delivery_costs import Traffic
-from circulo_core.loaders import BATCH_POSTS
-from circulo_core.settings import Settings
+from circulo_cli.commands.migrate import migrate
+from circulo_cli.commands.planning import Network
+from circulo_core.clients.loaders import BATCH_POSTS
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.clock import DAY
+from circulo_core.runtime.delivery_costs import Traffic
+from circulo_core.runtime.settings import Settings
+from circulo_server import process
 from dev import engines
 
 USERS = [f"user{n}" for n in range(1_500)]
@@ -86,7 +86,9 @@ class Replay:
 
     async def load(self) -> dict[str, float]:
         """Returns the microseconds of CPU that a query, a row written and a row read take."""
-        async with node.running(self._settings, (), lambda: self._now, run_jobs=False) as self.node:
+        async with process.running(
+            self._settings, (), lambda: self._now, run_jobs=False
+        ) as self.node:
             for chunk in chunks(self.follows, BATCH_POSTS):
                 await self.call(
                     "ImportFollows", rows=[{"follower_id": a, "followee_id": b} for a, b in chunk]
@@ -118,7 +120,9 @@ class Replay:
     async def run(self, workload: Workload, policy: dict[str, Any]) -> dict[str, float]:
         # Long enough for every lease, entry and mark of the run before to expire.
         self._now = (self._now // DAY + 9) * DAY
-        async with node.running(self._settings, (), lambda: self._now, run_jobs=False) as self.node:
+        async with process.running(
+            self._settings, (), lambda: self._now, run_jobs=False
+        ) as self.node:
             await self.work("feed store sweep", "post log trim", "feed policy poll")
             await self.call("UpdatePolicy", policy=policy, update_mask={"paths": [*policy]})
             chance, readers = random.Random(2), random.Random(3).sample(USERS, workload.readers)

@@ -3,8 +3,8 @@
 from bench import seeding
 from bench.network import Network
 from bench.stage import execute
-from circulo_core.clock import DAY
-from circulo_core.keys import first_key
+from circulo_core.domain.keys import first_key
+from circulo_core.runtime.clock import DAY
 from graph_svc.store import ACTIVE, MEMBER
 from post_svc.store import partitions
 from post_svc.tables import SCHEMA

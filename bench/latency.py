@@ -12,9 +12,9 @@ from bench.systems import System
 from bench.work import WORKLOADS
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.feedstore import FeedStore
-from circulo_core.log import MOST_EVENTS
-from circulo_core.sources import shard_of
+from circulo_core.domain.sources import shard_of
+from circulo_core.events.log import MOST_EVENTS
+from circulo_core.storage.feedstore import FeedStore
 
 _SECONDS, _FAULT_SECONDS = 6, 15
 

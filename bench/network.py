@@ -15,7 +15,7 @@ from circulo.graph.v1.community_pb2 import Community
 from circulo.graph.v1.user_pb2 import User
 from circulo.post.v1 import post_pb2
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 
 FOLLOWS, MEMBERSHIPS, HEAVY_SOURCES = 84, 11, 1_000
 POSTS_A_USER_DAY = 0.37

@@ -14,14 +14,14 @@ from sqlalchemy import Connection
 from bench.network import Network
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER
 from circulo.targets import SERVICES
-from circulo_cli.migrate import migrate
-from circulo_core import bulk
-from circulo_core.database import Database
-from circulo_core.follower import Place
-from circulo_core.keys import first_key
-from circulo_core.runtime import Runtime
-from circulo_core.settings import Settings
-from circulo_core.sources import post_ref
+from circulo_cli.commands.migrate import migrate
+from circulo_core.domain.keys import first_key
+from circulo_core.domain.sources import post_ref
+from circulo_core.events.consumer import Place
+from circulo_core.runtime.settings import Settings
+from circulo_core.storage import bulk
+from circulo_core.storage.database import Database
+from circulo_core.wiring import Runtime
 from graph_svc import store as graph_store
 from graph_svc import tables as graph
 from graph_svc.nodes import COMMUNITIES, USERS

@@ -19,7 +19,7 @@ from bench.peer import tables as peer_tables
 from bench.systems import System
 from circulo.feed.v1.feed_pb2 import GetCommunityFeedRequest, GetProfileFeedRequest
 from circulo.post.v1.post_pb2 import CreatePostRequest
-from circulo_core.follower import Place
+from circulo_core.events.consumer import Place
 from dev import engines
 from dev.engines import Engines
 from interaction_svc import tables as interaction

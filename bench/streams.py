@@ -25,8 +25,8 @@ from circulo.notification.v1.notification_pb2_grpc import NotificationServiceStu
 from circulo.post.v1.post_pb2 import CreatePostRequest, Post
 from circulo.post.v1.post_pb2_grpc import PostServiceStub
 from circulo.targets import SERVICES
-from circulo_core.batching import chunks
-from circulo_core.loaders import BATCH_POSTS
+from circulo_core.clients.loaders import BATCH_POSTS
+from circulo_core.runtime.batching import chunks
 from dev import engines, mesh
 from dev.daemon import Daemon, free_port
 

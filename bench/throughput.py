@@ -18,7 +18,7 @@ from bench.work import Workload
 from circulo.fanout.v1.fanout_pb2 import Policy, UpdatePolicyRequest
 from circulo.fanout.v1.fanout_pb2_grpc import FanoutServiceStub
 from circulo.interaction.v1.reaction_pb2 import SetReactionRequest
-from circulo_core.feedstore import FeedStore
+from circulo_core.storage.feedstore import FeedStore
 
 _WRITERS = 128
 

@@ -15,7 +15,7 @@ from bench.systems import System
 from bench.work import WORKLOADS, Crowd
 from circulo.fanout.v1.fanout_pb2 import ResetFeedsRequest
 from circulo.fanout.v1.fanout_pb2_grpc import FanoutServiceStub
-from circulo_core.feedstore import FeedStore
+from circulo_core.storage.feedstore import FeedStore
 from dev.engines import Engines
 
 Results = dict[str, Any]

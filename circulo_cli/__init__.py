@@ -1,1 +1,1 @@
-"""The `circulo` command: it runs services in a process, and is a client of running ones."""
+"""The `circulo` command, which starts servers and is a client of running ones."""

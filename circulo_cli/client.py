@@ -7,9 +7,9 @@ from circulo.client import CirculoError, Client, Unauthenticated
 from circulo.client.errors import BadToken
 from circulo.reasons import Reason
 from circulo.targets import SERVICES, BadTarget
-from circulo_core import tls
+from circulo_core.clients import tls
 from circulo_core.errors import UsageError
-from circulo_core.settings import ClientSettings
+from circulo_core.runtime.settings import ClientSettings
 
 # For calls that read or write a whole batch.
 LONG_SECONDS = 120

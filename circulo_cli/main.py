@@ -12,13 +12,13 @@ import typer
 from typer import Argument, Option
 
 from circulo.targets import DEFAULT_ADDRESS, SERVICES, BadTarget
-from circulo_cli import operating
+from circulo_cli import operator_commands
 from circulo_cli.flags import Json, as_examples, command
 from circulo_cli.importing.options import DateOrder, ImportOptions, KindName
 from circulo_cli.terminal import warn
 from circulo_cli.variables import check_variables
 from circulo_core.errors import UsageError
-from circulo_core.settings import ClientSettings, Settings, SigningSettings, StoreSettings
+from circulo_core.runtime.settings import ClientSettings, Settings, SigningSettings, StoreSettings
 
 app = typer.Typer(
     help="A self-hosted social feed backend. Every flag is also a CIRCULO_* variable.",
@@ -70,7 +70,7 @@ def serve(settings: Settings, services: Services = None) -> None:
     """Run all services in one process, or those that are named."""
     import uvloop
 
-    from circulo_cli.serve import serve
+    from circulo_cli.commands.serve import serve
 
     uvloop.run(serve(settings, services or ()))
 
@@ -81,7 +81,7 @@ def migrate(settings: StoreSettings, services: Services = None) -> None:
     import asyncio
     import logging
 
-    from circulo_cli.migrate import migrate
+    from circulo_cli.commands.migrate import migrate
 
     # A failure's cause is in the line that ends the command.
     logging.disable()
@@ -98,7 +98,7 @@ def demo(
     """Serve a generated network from a temporary folder, and show how to call it."""
     import asyncio
 
-    from circulo_cli.demo import run_demo
+    from circulo_cli.commands.demo import run_demo
 
     asyncio.run(run_demo(listen or ("127.0.0.1:0" if exit else DEFAULT_ADDRESS), exit))
 
@@ -114,7 +114,7 @@ def feed(
 ) -> None:
     """Print a page of a user's home feed."""
     from circulo.feed.v1.feed_pb2 import FeedOrder, GetHomeFeedRequest
-    from circulo_cli.feed import show_feed
+    from circulo_cli.commands.feed import show_feed
 
     request = GetHomeFeedRequest(
         viewer_id=user,
@@ -137,7 +137,7 @@ def token(
     seconds: Annotated[int, Option(min=1, max=10**9, help="Until it expires.")] = 3_600,
 ) -> None:
     """Print a token that is signed with --jwt-secret."""
-    from circulo_core.auth.signing import sign
+    from circulo_core.api.auth.signing import sign
 
     if not settings.jwt_secret:
         raise UsageError("pass the servers' --jwt-secret, or set CIRCULO_JWT_SECRET")
@@ -182,7 +182,7 @@ def import_file(
     raise typer.Exit(0 if run_import(kind, file, options, settings, json) else 1)
 
 
-app.add_typer(operating.commands)
+app.add_typer(operator_commands.commands)
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""What two or more services need. Each module is named for its one job."""
+"""What two or more services need, in folders by job. `CONTRIBUTING.md` has the map."""

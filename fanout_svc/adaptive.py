@@ -6,9 +6,9 @@ from math import exp
 
 from cachetools import LRUCache
 
-from circulo_core.clock import DAY, HOUR, Clock
-from circulo_core.delivery_costs import USUAL_OPENS_A_DAY, Traffic
-from circulo_core.readership import Readership
+from circulo_core.runtime.clock import DAY, HOUR, Clock
+from circulo_core.runtime.delivery_costs import USUAL_OPENS_A_DAY, Traffic
+from circulo_core.runtime.readership import Readership
 from fanout_svc.traffic import Sampler
 
 # Over a lease's three days, a busier source alone would write a third of the entries that are read.

@@ -1,11 +1,11 @@
 from circulo.fanout.v1 import fanout_pb2
-from circulo_core import metrics
-from circulo_core.clock import MINUTE
-from circulo_core.delivery_costs import ENTRY_IN_CQL, ENTRY_IN_SQL
-from circulo_core.jobs import Job
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
-from circulo_core.sources import COMMUNITY_SHARDS, USER_SHARDS
+from circulo_core.api.rpc import apis
+from circulo_core.domain.sources import COMMUNITY_SHARDS, USER_SHARDS
+from circulo_core.runtime import metrics
+from circulo_core.runtime.clock import MINUTE
+from circulo_core.runtime.delivery_costs import ENTRY_IN_CQL, ENTRY_IN_SQL
+from circulo_core.runtime.jobs import Job
+from circulo_core.wiring import Runtime, Service
 from fanout_svc import tables
 from fanout_svc.adaptive import Chooser
 from fanout_svc.crew import BEAT_SECONDS, Crew

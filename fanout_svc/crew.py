@@ -8,8 +8,8 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from circulo_core.database import Database
 from circulo_core.errors import Unavailable
+from circulo_core.storage.database import Database
 from fanout_svc import store
 
 BEAT_SECONDS = 1

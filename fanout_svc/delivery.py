@@ -10,12 +10,12 @@ import grpc
 from circulo.fanout.v1.fanout_pb2 import Policy
 from circulo.internal.graph.v1.graph_pb2 import ReadAudiencesRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
-from circulo_core.batching import chunks
-from circulo_core.feedstore import FeedStore
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.metrics import FEED_STORE_WRITES
-from circulo_core.pacing import Pacer
-from circulo_core.sources import is_community, source_id
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.sources import is_community, source_id
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.metrics import FEED_STORE_WRITES
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.feedstore import FeedStore
 from fanout_svc.adaptive import MOST_LISTED, Chooser
 from fanout_svc.gauges import band
 

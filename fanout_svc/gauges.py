@@ -6,11 +6,11 @@ from contextlib import suppress
 import grpc
 
 from circulo.internal.post.v1.post_pb2 import PostEvent
-from circulo_core import metrics
-from circulo_core.clock import Clock
+from circulo_core.domain.sources import COMMUNITY_SHARDS, USER_SHARDS, is_community
 from circulo_core.errors import Unavailable
-from circulo_core.feedstore import FeedStore
-from circulo_core.sources import COMMUNITY_SHARDS, USER_SHARDS, is_community
+from circulo_core.runtime import metrics
+from circulo_core.runtime.clock import Clock
+from circulo_core.storage.feedstore import FeedStore
 from fanout_svc import status
 
 _LAG = metrics.seconds("circulo.fanout.lag", "From a post's commit to its delivery.")

@@ -8,13 +8,13 @@ import grpc
 from circulo.fanout.v1.fanout_pb2 import Policy
 from circulo.internal.post.v1.post_pb2 import PostEvent, ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core import tracing
-from circulo_core.clock import Clock
-from circulo_core.database import Database
-from circulo_core.feedstore import FeedStore
-from circulo_core.pacing import StepSize
-from circulo_core.post_events import adds_post
-from circulo_core.sources import shard_of
+from circulo_core.domain.post_events import adds_post
+from circulo_core.domain.sources import shard_of
+from circulo_core.runtime import tracing
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.pacing import StepSize
+from circulo_core.storage.database import Database
+from circulo_core.storage.feedstore import FeedStore
 from fanout_svc import gauges, store
 from fanout_svc.crew import Crew
 from fanout_svc.delivery import Delivery

@@ -7,8 +7,8 @@ import grpc
 
 from circulo.internal.post.v1.post_pb2 import AppendResetRequest, AppendResetResponse
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.feedstore import FeedStore
-from circulo_core.sources import SHARDS
+from circulo_core.domain.sources import SHARDS
+from circulo_core.storage.feedstore import FeedStore
 
 
 class Resets:

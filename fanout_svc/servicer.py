@@ -3,12 +3,12 @@ import grpc
 from circulo.fanout.v1 import fanout_pb2 as pb
 from circulo.internal.post.v1.post_pb2 import AppendResetRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.clock import Clock
-from circulo_core.database import Database
-from circulo_core.feedstore import FeedStore
-from circulo_core.sources import SHARDS
-from circulo_core.validation import masked_paths
-from circulo_core.wakeups import Wakeup
+from circulo_core.api.validation import masked_paths
+from circulo_core.domain.sources import SHARDS
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database
+from circulo_core.storage.feedstore import FeedStore
 from fanout_svc import status, store
 from fanout_svc.traffic import Sampler
 

@@ -7,9 +7,9 @@ import grpc
 from circulo.fanout.v1.fanout_pb2 import GetStatusResponse
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.pacing import Pacer
-from circulo_core.post_events import adds_post
-from circulo_core.sources import SHARDS, shard_of
+from circulo_core.domain.post_events import adds_post
+from circulo_core.domain.sources import SHARDS, shard_of
+from circulo_core.runtime.pacing import Pacer
 
 _COUNTED_EVENTS = 10_000
 

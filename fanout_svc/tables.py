@@ -2,8 +2,8 @@ from pathlib import Path
 
 from sqlalchemy import Boolean, Column, MetaData, Table, text
 
-from circulo_core.schema import Schema
 from circulo_core.sql import ID, INT64
+from circulo_core.storage.schema import Schema
 
 metadata = MetaData()
 SCHEMA = Schema("fanout", metadata, Path(__file__).with_name("migrations"))

@@ -10,10 +10,10 @@ from circulo.internal.graph.v1.graph_pb2 import Audience, ReadAudiencesRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.internal.post.v1.post_pb2 import POST_EVENT_KIND_CREATED, ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.clock import DAY
-from circulo_core.delivery_costs import Traffic
-from circulo_core.feedstore import FeedStore
-from circulo_core.sources import is_user, source_id
+from circulo_core.domain.sources import is_user, source_id
+from circulo_core.runtime.clock import DAY
+from circulo_core.runtime.delivery_costs import Traffic
+from circulo_core.storage.feedstore import FeedStore
 
 _SAMPLE = 100
 _SOURCES_A_CALL = 50

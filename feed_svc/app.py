@@ -1,12 +1,12 @@
 from circulo.feed.v1 import admin_pb2, feed_pb2
 from circulo.internal.feed.v1 import feed_pb2 as internal_pb2
-from circulo_core import metrics
+from circulo_core.api.paging import Pages
+from circulo_core.api.rpc import apis
+from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.errors import UsageError
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.jobs import Job
-from circulo_core.paging import Pages
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.runtime import metrics
+from circulo_core.runtime.jobs import Job
+from circulo_core.wiring import Runtime, Service
 from feed_svc import gauges, tables
 from feed_svc.census import Census
 from feed_svc.changes import Changes

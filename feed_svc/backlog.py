@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from circulo_core.feedstore import Delivered
-from circulo_core.sources import SHARDS, shard_of
+from circulo_core.domain.sources import SHARDS, shard_of
+from circulo_core.storage.feedstore import Delivered
 
 
 class _Waiting(NamedTuple):

@@ -6,8 +6,8 @@ from itertools import compress
 from operator import not_
 from typing import Generic, TypeVar
 
-from circulo_core import metrics, tracing
 from circulo_core.errors import Unavailable
+from circulo_core.runtime import metrics, tracing
 from feed_svc.gauges import CACHE_LOOKUPS
 from feed_svc.held import Held
 

@@ -4,11 +4,11 @@ from collections import Counter, deque
 from collections.abc import Iterable
 
 from circulo.feed.v1.feed_pb2 import Degradation
-from circulo_core import metrics
-from circulo_core.clock import MINUTE, Clock
-from circulo_core.feedstore import FeedStore
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.readership import Readership
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.runtime import metrics
+from circulo_core.runtime.clock import MINUTE, Clock
+from circulo_core.runtime.readership import Readership
+from circulo_core.storage.feedstore import FeedStore
 from feed_svc.gauges import cause_of
 
 _ENTRIES = metrics.sizes(

@@ -8,12 +8,12 @@ from math import inf
 from typing import NamedTuple
 
 from circulo.feed.v1.admin_pb2 import FeedDifference, VerifyFeedsResponse
-from circulo_core import limits
-from circulo_core.clock import HOUR, MINUTE, Clock
-from circulo_core.differences import differences
+from circulo_core.api import limits
+from circulo_core.domain.differences import differences
+from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.errors import InvalidField, NotFound, Unavailable
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.pacing import Pacer
+from circulo_core.runtime.clock import HOUR, MINUTE, Clock
+from circulo_core.runtime.pacing import Pacer
 from feed_svc import gauges
 from feed_svc.changes import Changes
 from feed_svc.feeds import Feeds

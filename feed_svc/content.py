@@ -10,14 +10,14 @@ from circulo.feed.v1.feed_pb2 import FeedItem
 from circulo.internal.post.v1.post_pb2 import LoadPostsRequest, StoredPost
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo.internal.wire.v1.wire_pb2 import SerializedFeedItem
-from circulo_core.batching import Batcher
-from circulo_core.graph_facts import BATCH_SOURCES, GraphFacts
-from circulo_core.loaders import BATCH_POSTS
-from circulo_core.pacing import Pacer, slices
-from circulo_core.sources import is_community, post_ref
-from circulo_core.text import tag_key
-from circulo_core.traits import Traits
-from circulo_core.visibility import Origin, Profile, Viewer
+from circulo_core.clients.graph_facts import BATCH_SOURCES, GraphFacts
+from circulo_core.clients.loaders import BATCH_POSTS
+from circulo_core.domain.content_features import Traits
+from circulo_core.domain.sources import is_community, post_ref
+from circulo_core.domain.text import tag_key
+from circulo_core.domain.visibility import Origin, Profile, Viewer
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.pacing import Pacer, slices
 from feed_svc.cache import Cache
 
 # A short string, and its slot in a set.

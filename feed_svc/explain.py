@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from circulo.feed.v1 import feed_pb2 as pb
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.visibility import why_hidden
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.visibility import why_hidden
 from feed_svc.content import FeedPost
 from feed_svc.feeds import Feeds
 from feed_svc.filters import EVERYTHING

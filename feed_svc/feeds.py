@@ -4,9 +4,9 @@ from functools import partial
 
 from circulo.feed.v1.feed_pb2 import DEGRADATION_FEED_STORE
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
-from circulo_core import metrics
-from circulo_core.sources import community_posts_of, community_source, user_source
-from circulo_core.visibility import may_look_inside
+from circulo_core.domain.sources import community_posts_of, community_source, user_source
+from circulo_core.domain.visibility import may_look_inside
+from circulo_core.runtime import metrics
 from feed_svc.filters import Filter, Wanted
 from feed_svc.gauges import Path
 from feed_svc.head import Heads

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from circulo.feed.v1.feed_pb2 import FeedFilter
-from circulo_core.text import tag_key
-from circulo_core.visibility import Viewer
+from circulo_core.domain.text import tag_key
+from circulo_core.domain.visibility import Viewer
 from feed_svc.content import FeedPost
 from feed_svc.gauges import Fate, Open
 

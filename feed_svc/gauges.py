@@ -9,8 +9,8 @@ from typing import Any, cast
 import grpc
 
 from circulo.feed.v1.feed_pb2 import Degradation
-from circulo_core import metrics
-from circulo_core.metrics import meter
+from circulo_core.runtime import metrics
+from circulo_core.runtime.metrics import meter
 
 _DURATION = metrics.seconds("circulo.feed.duration", "Of a page, by surface.")
 _PATHS = meter.create_counter("circulo.feed.home_opens", "", "By how their keys were found.")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from circulo.feed.v1.admin_pb2 import Variant
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
-from circulo_core.clock import DAY
-from circulo_core.keys import BELOW_ALL, first_key
-from circulo_core.limits import RANK_CANDIDATES
+from circulo_core.api.limits import RANK_CANDIDATES
+from circulo_core.domain.keys import BELOW_ALL, first_key
+from circulo_core.runtime.clock import DAY
 from feed_svc.content import FeedPost
 from feed_svc.ranker import Ranker
 from feed_svc.timelines import Span, Timelines

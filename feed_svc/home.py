@@ -6,9 +6,9 @@ from google.protobuf.message import DecodeError
 
 from circulo.feed.v1.feed_pb2 import DELIVERY_BACKLOG, DELIVERY_PUSHED, DELIVERY_STORED_AT_REBUILD
 from circulo.internal.feed.v1.feed_pb2 import Cover
-from circulo_core.feedstore import StoredFeed
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.visibility import Viewer
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.visibility import Viewer
+from circulo_core.storage.feedstore import StoredFeed
 from feed_svc.changes import Snapshot
 from feed_svc.gauges import Path
 from feed_svc.policy import Policies

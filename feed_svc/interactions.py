@@ -12,10 +12,10 @@ import grpc
 
 from circulo.internal.interaction.v1.interaction_pb2 import GetTalliesRequest, Tallies, TallyQuery
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
-from circulo_core.batching import Batcher
-from circulo_core.breaker import Breaker
-from circulo_core.clock import Clock
 from circulo_core.errors import Unavailable
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.breaker import Breaker
+from circulo_core.runtime.clock import Clock
 from feed_svc.tastes import NO_TASTE, Taste, Tastes
 
 logger = logging.getLogger(__name__)

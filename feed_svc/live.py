@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from circulo.feed.v1.feed_pb2 import WatchHomeFeedResponse
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
-from circulo_core import limits
-from circulo_core.wakeups import Wakeup
-from circulo_core.watchers import Watch
+from circulo_core.api import limits
+from circulo_core.events.watchers import Watch
+from circulo_core.runtime.wakeups import Wakeup
 from feed_svc.changes import ANY_POST, relations_of
 from feed_svc.feeds import Feeds
 from feed_svc.filters import Filter

@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from circulo.feed.v1.admin_pb2 import FeedPolicy, Variant
 from circulo.internal.feed.v1.feed_pb2 import StoredPolicy
 from circulo.targets import BadTarget, grpc_target
-from circulo_core.database import Database
 from circulo_core.errors import InvalidField
+from circulo_core.storage.database import Database
 from feed_svc import store
 
 MUTABLE = ("materialized_percent", "shadow_percent", "variants")

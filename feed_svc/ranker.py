@@ -12,12 +12,12 @@ import grpc
 from circulo.feed.v1.admin_pb2 import Variant
 from circulo.ranking.v1.ranking_pb2 import Candidates, RankRequest, Scores
 from circulo.ranking.v1.ranking_pb2_grpc import RankingServiceStub
-from circulo_core import limits
-from circulo_core.batching import Batcher
-from circulo_core.breaker import Breaker
-from circulo_core.clock import HOUR, Clock
-from circulo_core.deadlines import deadline
+from circulo_core.api import limits
 from circulo_core.errors import ApiError
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.breaker import Breaker
+from circulo_core.runtime.clock import HOUR, Clock
+from circulo_core.runtime.deadlines import deadline
 from feed_svc.content import FeedPost
 from feed_svc.interactions import Signals
 from feed_svc.reader import Reader

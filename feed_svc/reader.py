@@ -7,9 +7,9 @@ from itertools import zip_longest
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
 from circulo.feed.v1.feed_pb2 import DEGRADATION_INTERACTIONS, Degradation, FeedItem
+from circulo_core.domain.sources import is_community, source_id
+from circulo_core.domain.visibility import ANONYMOUS, Profile, Viewer, as_shown, why_hidden
 from circulo_core.errors import NotFound
-from circulo_core.sources import is_community, source_id
-from circulo_core.visibility import ANONYMOUS, Profile, Viewer, as_shown, why_hidden
 from feed_svc.changes import Changes, Snapshot
 from feed_svc.content import Content, FeedPost
 from feed_svc.gauges import OPENS, Fate, Open

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Set
 from itertools import compress
 from typing import NamedTuple
 
-from circulo_core.clock import MINUTE, Clock
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.visibility import Viewer
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.visibility import Viewer
+from circulo_core.runtime.clock import MINUTE, Clock
 from feed_svc.held import Held
 from feed_svc.timelines import Span, Window
 

@@ -6,11 +6,11 @@ from typing import Any
 from circulo.feed.v1 import admin_pb2 as admin
 from circulo.feed.v1 import feed_pb2 as pb
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor, GetItemsRequest, GetItemsResponse
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.paging import Pages, fitting, page_size
-from circulo_core.tokens import Tokens
-from circulo_core.validation import check_batch_size, masked_paths, require
-from circulo_core.wire import with_items
+from circulo_core.api.page_tokens import Tokens
+from circulo_core.api.paging import Pages, fitting, page_size
+from circulo_core.api.validation import check_batch_size, masked_paths, require
+from circulo_core.api.wire import with_items
+from circulo_core.domain.keys import ABOVE_ALL
 from feed_svc.census import Census
 from feed_svc.changes import Changes
 from feed_svc.checker import Checker, Shadow

@@ -1,4 +1,4 @@
-"""All of feed's own SQL. Stored feeds are in `circulo_core.feedstore`."""
+"""All of feed's own SQL. Stored feeds are in `circulo_core.storage.feedstore`."""
 
 from sqlalchemy import Connection, select
 

@@ -5,13 +5,13 @@ from collections.abc import Awaitable
 from dataclasses import replace
 from typing import TypeVar
 
-from circulo_core.batching import Batcher
-from circulo_core.breaker import Breaker
-from circulo_core.clock import HOUR, Clock
+from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.errors import Unavailable
-from circulo_core.feedstore import FeedStore, StoredFeed
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.metrics import FEED_STORE_WRITES
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.breaker import Breaker
+from circulo_core.runtime.clock import HOUR, Clock
+from circulo_core.runtime.metrics import FEED_STORE_WRITES
+from circulo_core.storage.feedstore import FeedStore, StoredFeed
 from feed_svc.changes import Changes
 from feed_svc.gauges import QUERIES
 from feed_svc.timelines import Span

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from sqlalchemy import Column, LargeBinary, MetaData, Table
 
-from circulo_core.schema import Schema
+from circulo_core.storage.schema import Schema
 
 metadata = MetaData()
 SCHEMA = Schema("feed", metadata, Path(__file__).with_name("migrations"))

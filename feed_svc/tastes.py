@@ -4,7 +4,7 @@ from array import array
 from typing import NamedTuple
 
 from circulo.internal.interaction.v1 import interaction_pb2
-from circulo_core.clock import HOUR, Clock
+from circulo_core.runtime.clock import HOUR, Clock
 from feed_svc.held import Held
 
 # Weights fade by 0.2% in this time.

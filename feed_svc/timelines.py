@@ -11,8 +11,8 @@ import grpc
 from circulo.feed.v1.feed_pb2 import DELIVERY_PULLED, Delivery
 from circulo.internal.post.v1.post_pb2 import ListRecentKeysRequest, Pull, PullKeysRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.batching import Batcher, chunks
-from circulo_core.pacing import Pacer
+from circulo_core.runtime.batching import Batcher, chunks
+from circulo_core.runtime.pacing import Pacer
 from feed_svc.cache import Cache
 
 RECENT_KEYS = 200

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
-from circulo_core import limits
-from circulo_core.keys import BELOW_ALL
-from circulo_core.pacing import Pacer
-from circulo_core.paging import fitting
+from circulo_core.api import limits
+from circulo_core.api.paging import fitting
+from circulo_core.domain.keys import BELOW_ALL
+from circulo_core.runtime.pacing import Pacer
 from feed_svc.content import FeedPost
 from feed_svc.filters import Wanted
 from feed_svc.reader import Reader

@@ -3,11 +3,11 @@ from itertools import count
 
 from circulo.graph.v1 import admin_pb2, graph_pb2, imports_pb2
 from circulo.internal.graph.v1 import graph_pb2 as internal_pb2
-from circulo_core.jobs import Job
-from circulo_core.log import LogServer
-from circulo_core.pacing import StepSize
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.api.rpc import apis
+from circulo_core.events.log import LogServer
+from circulo_core.runtime.jobs import Job
+from circulo_core.runtime.pacing import StepSize
+from circulo_core.wiring import Runtime, Service
 from graph_svc import deletion, store, tables
 from graph_svc.servicer import GraphServicer
 

@@ -11,9 +11,9 @@ from circulo.graph.v1.community_pb2 import ROLE_MEMBER
 from circulo.internal.graph.v1.graph_pb2 import GraphEvent
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_FOLLOW, NotificationKind
 from circulo.post.v1.moderation_pb2 import AuditEntry
+from circulo_core.domain.notification_events import notices
+from circulo_core.domain.sources import community_source, user_source
 from circulo_core.errors import Suspended
-from circulo_core.notices import notices
-from circulo_core.sources import community_source, user_source
 from graph_svc import store, tables
 from graph_svc.nodes import USERS, NodeType
 from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, Edge

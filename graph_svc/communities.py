@@ -10,10 +10,10 @@ from circulo.notification.v1.notification_pb2 import (
 )
 from circulo.post.v1 import moderation_pb2 as actions
 from circulo.reasons import Reason
-from circulo_core.audit import audit_entry
+from circulo_core.api.validation import masked_paths, require
+from circulo_core.domain.audit import audit_entry
+from circulo_core.domain.sources import community_source
 from circulo_core.errors import ApiError, NotFound
-from circulo_core.sources import community_source
-from circulo_core.validation import masked_paths, require
 from graph_svc import store
 from graph_svc.change import Change
 from graph_svc.facts import viewer_about

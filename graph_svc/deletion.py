@@ -7,7 +7,7 @@ from circulo.graph.v1.community_pb2 import (
 )
 from circulo.graph.v1.user_pb2 import DeleteUserRequest, DeleteUserResponse
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_DELETE_COMMUNITY
-from circulo_core.sources import community_source, is_user, source_id, user_source
+from circulo_core.domain.sources import community_source, is_user, source_id, user_source
 from graph_svc import communities, store
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, type_of

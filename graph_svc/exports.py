@@ -9,11 +9,11 @@ from circulo.bulk.v1.standing_pb2 import STANDING_DELETED, STANDING_SUSPENDED
 from circulo.graph.v1 import admin_pb2 as pb
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
 from circulo.post.v1.moderation_pb2 import AuditEntry
-from circulo_core.audit import export_entry
-from circulo_core.clock import timestamp
-from circulo_core.database import Database
-from circulo_core.pacing import Pacer
-from circulo_core.paging import fitting
+from circulo_core.api.paging import fitting
+from circulo_core.domain.audit import export_entry
+from circulo_core.runtime.clock import timestamp
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.database import Database
 from graph_svc import store, tables
 from graph_svc.nodes import COMMUNITIES, USERS, M, NodeType
 from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, PENDING, Node, Side

@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 
 from circulo.graph.v1.community_pb2 import ROLE_MODERATOR, ROLE_OWNER
 from circulo.internal.graph.v1 import graph_pb2 as pb
+from circulo_core.domain.sources import community_source, is_community, source_id, user_source
+from circulo_core.domain.visibility import ANONYMOUS, Viewer
 from circulo_core.errors import NotFound
-from circulo_core.sources import community_source, is_community, source_id, user_source
-from circulo_core.visibility import ANONYMOUS, Viewer
 from graph_svc import store
 from graph_svc.nodes import COMMUNITIES, USERS, type_of
 from graph_svc.store import (

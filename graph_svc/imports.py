@@ -8,9 +8,9 @@ from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.graph.v1 import imports_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_OWNER
 from circulo.graph.v1.user_pb2 import User
-from circulo_core.import_rows import Kept, Outcome, differs
-from circulo_core.import_slices import STANDING_WORK, checked, write_in_slices
-from circulo_core.wire import Rows
+from circulo_core.api.wire import Rows
+from circulo_core.domain.import_rows import Kept, Outcome, differs
+from circulo_core.storage.import_slices import STANDING_WORK, checked, write_in_slices
 from graph_svc import deletion, store, users
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType

@@ -10,11 +10,11 @@ from circulo.graph.v1 import community_pb2, follow_pb2
 from circulo.graph.v1.user_pb2 import User
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
 from circulo.internal.paging.v1.paging_pb2 import Cursor
-from circulo_core.clock import timestamp
-from circulo_core.database import Database
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.paging import Pages, Scanned
-from circulo_core.visibility import Viewer, may_look_inside
+from circulo_core.api.paging import Pages, Scanned
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.visibility import Viewer, may_look_inside
+from circulo_core.runtime.clock import timestamp
+from circulo_core.storage.database import Database
 from graph_svc import store
 from graph_svc.facts import viewer_about
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType

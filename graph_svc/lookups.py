@@ -5,9 +5,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from circulo.graph.v1 import community_pb2, follow_pb2, user_pb2
-from circulo_core.sources import community_source, user_source
-from circulo_core.visibility import as_shown
-from circulo_core.wire import with_items
+from circulo_core.api.wire import with_items
+from circulo_core.domain.sources import community_source, user_source
+from circulo_core.domain.visibility import as_shown
 from graph_svc import store
 from graph_svc.facts import viewer_about
 from graph_svc.lists import member_row

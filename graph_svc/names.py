@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from circulo.internal.graph.v1.graph_pb2 import ListNamesRequest, ListNamesResponse, Name
-from circulo_core.sources import is_user, source_id
+from circulo_core.domain.sources import is_user, source_id
 from graph_svc import store
 from graph_svc.facts import nodes_of
 from graph_svc.nodes import COMMUNITIES, USERS

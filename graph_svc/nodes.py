@@ -9,10 +9,10 @@ from sqlalchemy import Connection, Table
 from circulo.graph.v1.community_pb2 import Community
 from circulo.graph.v1.user_pb2 import User
 from circulo.internal.wire.v1.wire_pb2 import SerializedProfile
-from circulo_core import retries
+from circulo_core.domain import idempotency
+from circulo_core.domain.sources import community_source, is_community, user_source
+from circulo_core.domain.visibility import Profile, Viewer, as_shown
 from circulo_core.errors import NotFound
-from circulo_core.sources import community_source, is_community, user_source
-from circulo_core.visibility import Profile, Viewer, as_shown
 from graph_svc import store, tables
 from graph_svc.store import Node
 
@@ -81,16 +81,16 @@ class NodeType(Generic[M]):
         given = self.message_type(**{name: getattr(message, name) for name in self.mutable})
         return {
             "id": getattr(message, f"{self.name}_id"),
-            "fingerprint": retries.fingerprint(given, creator_id),
+            "fingerprint": idempotency.fingerprint(given, creator_id),
             **self.columns(message, self.mutable),
         }
 
     def check_retry(self, node: Node, new_row: dict[str, Any]) -> None:
         field = f"{self.name}.{self.name}_id"
         if node.is_deleted:
-            raise retries.id_deleted(field, node.id)
+            raise idempotency.id_deleted(field, node.id)
         if node.fingerprint != new_row["fingerprint"]:
-            raise retries.id_taken(field, node.id)
+            raise idempotency.id_taken(field, node.id)
 
 
 USERS = NodeType(

@@ -9,7 +9,7 @@ from circulo.notification.v1.notification_pb2 import (
     NOTIFICATION_KIND_APPROVAL,
     NOTIFICATION_KIND_REQUEST,
 )
-from circulo_core.sources import source_id
+from circulo_core.domain.sources import source_id
 from graph_svc import store
 from graph_svc.store import ACTIVE, FOLLOW, MEMBER, PENDING, Edge
 

@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from circulo.graph.v1 import imports_pb2 as bulk
 from circulo.internal.graph.v1 import graph_pb2 as internal
-from circulo_core.auth import caller
-from circulo_core.clock import Clock
-from circulo_core.database import Database
-from circulo_core.log import LogServer
-from circulo_core.paging import Pages
-from circulo_core.wakeups import Wakeup
+from circulo_core.api.auth import caller
+from circulo_core.api.paging import Pages
+from circulo_core.events.log import LogServer
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database
 from graph_svc import (
     communities,
     deletion,

@@ -21,9 +21,10 @@ from sqlalchemy import (
 
 from circulo.graph.v1.community_pb2 import ROLE_MODERATOR, ROLE_OWNER
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor, Tombstone, Viewer
-from circulo_core import bulk, sql
-from circulo_core.database.prepared import Prepared
-from circulo_core.sources import community_source, is_community, source_id, user_source
+from circulo_core.domain.sources import community_source, is_community, source_id, user_source
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database.prepared import Prepared
 from graph_svc.tables import communities, edges, page_key, stamps, tombstones, users
 
 # Kinds of edge. A membership leads to a community, the others to a user.
@@ -118,7 +119,7 @@ _RELATIONS = Prepared(
 )
 
 
-_audienced = sql.rows("sides", id=sql.ID, kind=sql.INT64)
+_audienced = sql.rows("sides", id=ID, kind=INT64)
 _AUDIENCES = Prepared(
     select(
         _audienced,

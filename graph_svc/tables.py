@@ -13,10 +13,10 @@ from sqlalchemy import (
 )
 
 from circulo.internal.graph.v1.graph_pb2 import ReadLogResponse
-from circulo_core.log import Log
-from circulo_core.schema import Schema
+from circulo_core.events.log import Log
 from circulo_core.sql import ID, INT64
-from circulo_core.stamps import Stamps
+from circulo_core.storage.schema import Schema
+from circulo_core.storage.stamps import Stamps
 
 metadata = MetaData()
 SCHEMA = Schema("graph", metadata, Path(__file__).with_name("migrations"))

@@ -14,9 +14,9 @@ from circulo.graph.v1.user_pb2 import (
     User,
 )
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_SUSPEND, AUDIT_ACTION_UNSUSPEND
-from circulo_core.audit import audit_entry
+from circulo_core.api.validation import masked_paths, require
+from circulo_core.domain.audit import audit_entry
 from circulo_core.errors import Suspended
-from circulo_core.validation import masked_paths, require
 from graph_svc import store
 from graph_svc.change import Change
 from graph_svc.nodes import USERS

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
-from circulo_core.database import Database
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import LoadedPost, PostLoader
+from circulo_core.domain.sources import user_source
+from circulo_core.domain.visibility import Profiles, Viewer, may_meet, may_see, may_see_comment
 from circulo_core.errors import ApiError, NotFound
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.loaders import LoadedPost, PostLoader
-from circulo_core.sources import user_source
-from circulo_core.visibility import Profiles, Viewer, may_meet, may_see, may_see_comment
+from circulo_core.storage.database import Database
 from interaction_svc import store
 from interaction_svc.store import StoredComment
 

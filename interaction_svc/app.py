@@ -1,14 +1,14 @@
 from circulo.interaction.v1 import imports_pb2, interaction_pb2
 from circulo.internal.interaction.v1 import interaction_pb2 as internal_pb2
-from circulo_core.erasure import Erasure
-from circulo_core.follower import Follower, post_log
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.jobs import Job
-from circulo_core.loaders import PostLoader
-from circulo_core.log import LogServer
-from circulo_core.paging import Pages
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.api.paging import Pages
+from circulo_core.api.rpc import apis
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import PostLoader
+from circulo_core.events.consumer import Follower, post_log
+from circulo_core.events.erasure import Erasure
+from circulo_core.events.log import LogServer
+from circulo_core.runtime.jobs import Job
+from circulo_core.wiring import Runtime, Service
 from interaction_svc import tables
 from interaction_svc.access import Access
 from interaction_svc.comments import Comments

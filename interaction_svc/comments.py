@@ -9,21 +9,21 @@ from circulo.internal.interaction.v1.interaction_pb2 import TallyQuery
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.post.v1.moderation_pb2 import AuditAction
 from circulo.reasons import Reason
-from circulo_core import limits
-from circulo_core.batching import Batcher
-from circulo_core.clock import Clock
-from circulo_core.content import as_sent, check_new, check_not_backdated
-from circulo_core.database import Database
+from circulo_core.api import limits
+from circulo_core.api.paging import Pages, Scanned
+from circulo_core.api.validation import require
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.content_rules import as_sent, check_new, check_not_backdated
+from circulo_core.domain.idempotency import Added, fingerprint
+from circulo_core.domain.removal import Decision
+from circulo_core.domain.sources import comment_ref, user_source
+from circulo_core.domain.visibility import shown_user
 from circulo_core.errors import ApiError, InvalidField, NotFound, Suspended
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.pacing import work_of
-from circulo_core.paging import Pages, Scanned
-from circulo_core.removal import Decision
-from circulo_core.retries import Added, fingerprint
-from circulo_core.sources import comment_ref, user_source
-from circulo_core.validation import require
-from circulo_core.visibility import shown_user
-from circulo_core.wakeups import Wakeup
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.pacing import work_of
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database
 from interaction_svc import store, threads
 from interaction_svc.access import Access, Sight
 from interaction_svc.outbox import Outbox
@@ -118,7 +118,7 @@ class Comments:
         stored = found or StoredComment(request.comment_id)
         origin = loaded.origin if loaded and stored.body else None
         decision = await Decision.authorize(
-            self._facts, action, request, origin, stored.author_id, not stored.shows
+            self._facts.reviewer, action, request, origin, stored.author_id, not stored.shows
         )
         await self._database.write(threads.moderate, self._clock, decision)
         await self._outbox.send()

@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from circulo.internal.post.v1.post_pb2 import PostEvent
-from circulo_core.database import Database, Work
-from circulo_core.erasure import drop_mentions, erasure_work, within
-from circulo_core.loaders import BATCH_POSTS, PostLoader
-from circulo_core.sources import comment_ref, is_post, is_user, post_ref, source_id
+from circulo_core.clients.loaders import BATCH_POSTS, PostLoader
+from circulo_core.domain.sources import comment_ref, is_post, is_user, post_ref, source_id
+from circulo_core.events.erasure import drop_mentions, erasure_work, within
+from circulo_core.storage.database import Database, Work
 from interaction_svc import store, threads
 from interaction_svc.store import StoredComment, counts
 from interaction_svc.store.counts import CountChanges

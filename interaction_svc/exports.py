@@ -5,14 +5,14 @@ from collections.abc import AsyncGenerator, Collection, Sequence
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.interaction.v1.imports_pb2 import ExportInteractionsResponse, ReactionRow
-from circulo_core.audit import export_entry
-from circulo_core.clock import Clock, clamp_to_present, timestamp
-from circulo_core.database import Database
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.loaders import BATCH_POSTS, PostLoader
-from circulo_core.paging import fitting
-from circulo_core.sources import is_comment, source_id, user_source
-from circulo_core.standing import OF_REMOVAL
+from circulo_core.api.paging import fitting
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import BATCH_POSTS, PostLoader
+from circulo_core.domain.audit import export_entry
+from circulo_core.domain.moderation_state import OF_REMOVAL
+from circulo_core.domain.sources import is_comment, source_id, user_source
+from circulo_core.runtime.clock import Clock, clamp_to_present, timestamp
+from circulo_core.storage.database import Database
 from interaction_svc import store
 from interaction_svc.outbox import Outbox
 from interaction_svc.store import StoredComment, StoredReaction, decisions

@@ -13,19 +13,24 @@ from circulo.interaction.v1.imports_pb2 import ReactionRow
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.batching import chunks
-from circulo_core.clock import Clock, is_too_far_ahead
-from circulo_core.database import Database
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.import_rows import Kept, Outcome, differs
-from circulo_core.import_slices import STANDING_WORK, checked, read_in_chunks, write_in_slices
-from circulo_core.loaders import BATCH_POSTS, PostLoader
-from circulo_core.pacing import work_of
-from circulo_core.removal import Decision
-from circulo_core.retries import Added
-from circulo_core.sources import user_source
-from circulo_core.standing import imported_removal
-from circulo_core.wire import Rows
+from circulo_core.api.wire import Rows
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import BATCH_POSTS, PostLoader
+from circulo_core.domain.idempotency import Added
+from circulo_core.domain.import_rows import Kept, Outcome, differs
+from circulo_core.domain.moderation_state import imported_removal
+from circulo_core.domain.removal import Decision
+from circulo_core.domain.sources import user_source
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.clock import Clock, is_too_far_ahead
+from circulo_core.runtime.pacing import work_of
+from circulo_core.storage.database import Database
+from circulo_core.storage.import_slices import (
+    STANDING_WORK,
+    checked,
+    read_in_chunks,
+    write_in_slices,
+)
 from interaction_svc import reactions, store, threads
 from interaction_svc.reactions import Wish
 

@@ -4,7 +4,7 @@ import grpc
 
 from circulo.internal.post.v1.post_pb2 import RecordDecisionsRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
-from circulo_core.database import Database
+from circulo_core.storage.database import Database
 from interaction_svc.store import decisions
 
 

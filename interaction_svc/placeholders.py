@@ -3,10 +3,10 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from circulo_core.batching import chunks
-from circulo_core.database import Database
-from circulo_core.graph_facts import BATCH_SOURCES
-from circulo_core.pacing import Pacer
+from circulo_core.clients.graph_facts import BATCH_SOURCES
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.database import Database
 from interaction_svc.access import Access, Sight
 from interaction_svc.store import StoredComment, trees
 

@@ -11,17 +11,17 @@ from circulo.internal.interaction.v1.interaction_pb2 import InteractionEvent
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.batching import Batcher
-from circulo_core.clock import Clock, timestamp, true_micros
-from circulo_core.database import Database
+from circulo_core.api.paging import Pages, Scanned
+from circulo_core.domain.import_rows import Kept, Outcome
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.notification_events import notices
+from circulo_core.domain.sources import item_ref, post_ref, user_source
+from circulo_core.domain.visibility import shown_user
 from circulo_core.errors import NotFound
-from circulo_core.import_rows import Kept, Outcome
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.notices import notices
-from circulo_core.paging import Pages, Scanned
-from circulo_core.sources import item_ref, post_ref, user_source
-from circulo_core.visibility import shown_user
-from circulo_core.wakeups import Wakeup
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.clock import Clock, timestamp, true_micros
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database
 from interaction_svc import store
 from interaction_svc.access import Access
 from interaction_svc.store import StoredComment, StoredReaction

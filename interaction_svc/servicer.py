@@ -5,11 +5,11 @@ from circulo.interaction.v1 import imports_pb2 as i
 from circulo.interaction.v1 import reaction_pb2 as r
 from circulo.internal.interaction.v1 import interaction_pb2 as internal
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AUDIT_ACTION_RESTORE
-from circulo_core.clock import Clock
-from circulo_core.database import Database
-from circulo_core.log import LogServer
-from circulo_core.validation import masked_paths
-from circulo_core.wire import Rows
+from circulo_core.api.validation import masked_paths
+from circulo_core.api.wire import Rows
+from circulo_core.events.log import LogServer
+from circulo_core.runtime.clock import Clock
+from circulo_core.storage.database import Database
 from interaction_svc import store
 from interaction_svc.comments import MUTABLE, Comments
 from interaction_svc.exports import InteractionExport

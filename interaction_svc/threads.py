@@ -16,17 +16,17 @@ from circulo.internal.interaction.v1.interaction_pb2 import InteractionEvent
 from circulo.internal.notification.v1.notification_pb2 import Notice
 from circulo.notification.v1 import notification_pb2 as kinds
 from circulo.post.v1.post_pb2 import Post
-from circulo_core import limits
-from circulo_core.batching import chunks
-from circulo_core.clock import Clock, true_micros
-from circulo_core.content import as_sent
-from circulo_core.erasure import drop_mentions
+from circulo_core.api import limits
+from circulo_core.domain.content_rules import as_sent
+from circulo_core.domain.idempotency import Added, fingerprint
+from circulo_core.domain.import_rows import Kept
+from circulo_core.domain.notification_events import notices
+from circulo_core.domain.removal import Decision
+from circulo_core.domain.sources import comment_ref, post_ref, user_source
 from circulo_core.errors import NotFound
-from circulo_core.import_rows import Kept
-from circulo_core.notices import notices
-from circulo_core.removal import Decision
-from circulo_core.retries import Added, fingerprint
-from circulo_core.sources import comment_ref, post_ref, user_source
+from circulo_core.events.erasure import drop_mentions
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.clock import Clock, true_micros
 from interaction_svc import store
 from interaction_svc.store import StoredComment, decisions, trees
 from interaction_svc.store.counts import CountChanges

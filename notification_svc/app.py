@@ -1,12 +1,12 @@
 from circulo.notification.v1 import notification_pb2
-from circulo_core.clock import HOUR
-from circulo_core.erasure import Erasure
-from circulo_core.follower import graph_log, interaction_log, post_log
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.jobs import Job
-from circulo_core.paging import Pages
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.api.paging import Pages
+from circulo_core.api.rpc import apis
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.events.consumer import graph_log, interaction_log, post_log
+from circulo_core.events.erasure import Erasure
+from circulo_core.runtime.clock import HOUR
+from circulo_core.runtime.jobs import Job
+from circulo_core.wiring import Runtime, Service
 from notification_svc import store, tables
 from notification_svc.checks import Checks
 from notification_svc.collector import Collector

@@ -14,12 +14,9 @@ from circulo.internal.interaction.v1.interaction_pb2 import GetTalliesRequest, T
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
 from circulo.internal.notification.v1.notification_pb2 import Notice
 from circulo.notification.v1 import notification_pb2 as pb
-from circulo_core.batching import chunks
-from circulo_core.errors import NotFound
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.loaders import CommentLoader, LoadedPost, PostLoader
-from circulo_core.pacing import Pacer
-from circulo_core.sources import (
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import CommentLoader, LoadedPost, PostLoader
+from circulo_core.domain.sources import (
     comment_ref,
     is_comment,
     is_community,
@@ -28,7 +25,10 @@ from circulo_core.sources import (
     source_id,
     user_source,
 )
-from circulo_core.visibility import Profiles, Viewer, may_meet, may_see
+from circulo_core.domain.visibility import Profiles, Viewer, may_meet, may_see
+from circulo_core.errors import NotFound
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.pacing import Pacer
 from notification_svc.store import Act
 
 # Whole posts and comments are loaded for this many rows at a time, as a row can take 500 KB.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from circulo_core.clock import Clock
-from circulo_core.database import Database, Work
-from circulo_core.follower import Follower, Source
-from circulo_core.wakeups import Wakeup
+from circulo_core.events.consumer import Follower, Source
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database, Work
 from notification_svc import store, tables
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from circulo.graph.v1.community_pb2 import Community
 from circulo.graph.v1.user_pb2 import User
-from circulo_core import paging
-from circulo_core.clock import Clock
-from circulo_core.database import Database
-from circulo_core.pacing import Pacer
-from circulo_core.sources import user_source
-from circulo_core.visibility import shown_community, shown_user
+from circulo_core.api import paging
+from circulo_core.domain.sources import user_source
+from circulo_core.domain.visibility import shown_community, shown_user
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.database import Database
 from notification_svc import store
 from notification_svc.checks import Checks, Recipient, Subject
 from notification_svc.store import Act, Span

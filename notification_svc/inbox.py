@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1.notification_pb2 import Notification
-from circulo_core import paging
-from circulo_core.clock import Clock, timestamp
-from circulo_core.database import Database
+from circulo_core.api import paging
+from circulo_core.runtime.clock import Clock, timestamp
+from circulo_core.storage.database import Database
 from notification_svc import checks, store
 from notification_svc.groups import Group, GroupReader
 from notification_svc.store import Act, Span

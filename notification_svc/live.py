@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from circulo.notification.v1.notification_pb2 import Notification
-from circulo_core import limits
-from circulo_core.database import Database
+from circulo_core.api import limits
+from circulo_core.domain.sources import is_user, source_id
 from circulo_core.errors import NotFound
-from circulo_core.pacing import Pacer, slices
-from circulo_core.sources import is_user, source_id
-from circulo_core.watchers import Watch, Watchers
+from circulo_core.events.watchers import Watch, Watchers
+from circulo_core.runtime.pacing import Pacer, slices
+from circulo_core.storage.database import Database
 from notification_svc import checks, store
 from notification_svc.inbox import Arrivals, Inbox
 from notification_svc.tables import tombstones

@@ -1,8 +1,8 @@
 """Deletes the acts that have expired."""
 
-from circulo_core.clock import DAY, Clock
-from circulo_core.database import Database
-from circulo_core.pacing import StepSize
+from circulo_core.runtime.clock import DAY, Clock
+from circulo_core.runtime.pacing import StepSize
+from circulo_core.storage.database import Database
 from notification_svc import store
 
 STEP_ACTS = 500

@@ -3,9 +3,9 @@ from typing import TypeVar
 
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1 import notification_pb2 as pb
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.tokens import Tokens
-from circulo_core.validation import require
+from circulo_core.api.page_tokens import Tokens
+from circulo_core.api.validation import require
+from circulo_core.clients.graph_facts import GraphFacts
 from notification_svc.inbox import Inbox
 from notification_svc.live import EVERYONE, Live
 

@@ -20,11 +20,12 @@ from sqlalchemy import (
 
 from circulo.internal.notification.v1.notification_pb2 import Notice
 from circulo.notification.v1 import notification_pb2 as pb
-from circulo_core import bulk, sql
-from circulo_core.clock import DAY, true_micros
-from circulo_core.database.prepared import Prepared
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.sources import is_community, source_id, user_source
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.sources import is_community, source_id, user_source
+from circulo_core.runtime.clock import DAY, true_micros
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database.prepared import Prepared
 from notification_svc.tables import IS_ABOUT_JOINING, acts, marks, stamps, tombstones
 
 RETENTION = 90 * DAY
@@ -75,9 +76,9 @@ def _listed(is_listed: ColumnElement[bool], position: ColumnElement[int]) -> Sel
     return select(found.order_by(position.desc()).limit(_limit).subquery())
 
 
-_limit = bindparam("limit", type_=sql.INT64)
+_limit = bindparam("limit", type_=INT64)
 _is_own = acts.c.user_id == bindparam("user_id")
-_FOR_EVER = literal_column(str(ABOVE_ALL), sql.INT64)
+_FOR_EVER = literal_column(str(ABOVE_ALL), INT64)
 _LISTED = Prepared(
     union_all(
         _listed(acts.c.listed_until == _FOR_EVER, acts.c.inbox_position),
@@ -93,12 +94,12 @@ _OLDEST = Prepared(_oldest.limit(_limit))
 _OLDEST_OWN = Prepared(_oldest.where(_is_own).limit(_limit))
 _spans = sql.rows(
     "spans",
-    number=sql.INT64,
-    user_id=sql.ID,
-    ref=sql.ID,
+    number=INT64,
+    user_id=ID,
+    ref=ID,
     kind=acts.c.kind.type,
-    low=sql.INT64,
-    high=sql.INT64,
+    low=INT64,
+    high=INT64,
 )
 _in_span = (
     select(acts.c.inbox_position.label("value"))

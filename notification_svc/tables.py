@@ -3,11 +3,11 @@ from pathlib import Path
 from sqlalchemy import Column, Index, MetaData, SmallInteger, Table, text
 
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_FOLLOW
-from circulo_core.erasure import Tombstones
-from circulo_core.follower import Places
-from circulo_core.schema import Schema
+from circulo_core.events.consumer import Places
+from circulo_core.events.erasure import Tombstones
 from circulo_core.sql import ID, INT64
-from circulo_core.stamps import Stamps
+from circulo_core.storage.schema import Schema
+from circulo_core.storage.stamps import Stamps
 
 metadata = MetaData()
 SCHEMA = Schema("notification", metadata, Path(__file__).with_name("migrations"))

@@ -2,14 +2,14 @@ from functools import partial
 
 from circulo.internal.post.v1 import post_pb2 as internal_pb2
 from circulo.post.v1 import imports_pb2, moderation_pb2, post_pb2
-from circulo_core.clock import HOUR
-from circulo_core.erasure import Erasure
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.jobs import Job
-from circulo_core.loaders import CommentLoader
-from circulo_core.log import LogServer
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.api.rpc import apis
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import CommentLoader
+from circulo_core.events.erasure import Erasure
+from circulo_core.events.log import LogServer
+from circulo_core.runtime.clock import HOUR
+from circulo_core.runtime.jobs import Job
+from circulo_core.wiring import Runtime, Service
 from post_svc import tables
 from post_svc.erasure import erase
 from post_svc.exports import PostExport

@@ -4,9 +4,10 @@ import uuid
 
 from circulo.post.v1 import post_pb2
 from circulo.post.v1.post_pb2 import Post, Visibility
-from circulo_core import retries, tracing
-from circulo_core.content import as_sent
-from circulo_core.visibility import Profile
+from circulo_core.domain import idempotency
+from circulo_core.domain.content_rules import as_sent
+from circulo_core.domain.visibility import Profile
+from circulo_core.runtime import tracing
 from post_svc.writes import Draft
 
 
@@ -18,7 +19,7 @@ def default_visibility(post: Post, source: Profile) -> Visibility.ValueType:
 
 def draft(given: Post, source: Profile, now: float) -> Draft:
     post = as_sent(given)
-    fingerprint = retries.fingerprint(post)
+    fingerprint = idempotency.fingerprint(post)
     post.post_id = post.post_id or str(uuid.uuid4())
     post.visibility = post.visibility or default_visibility(post, source)
     if post.create_time.ToMilliseconds() > now * 1000:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.clock import Clock
-from circulo_core.erasure import drop_mentions, erasure_work, within
-from circulo_core.sources import community_posts_of, is_community, source_id
+from circulo_core.domain.sources import community_posts_of, is_community, source_id
+from circulo_core.events.erasure import drop_mentions, erasure_work, within
+from circulo_core.runtime.clock import Clock
 from post_svc import store, writes
 from post_svc.store import evidence, ledger, timelines
 

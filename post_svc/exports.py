@@ -5,13 +5,13 @@ from collections.abc import AsyncGenerator, Sequence
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.post.v1.imports_pb2 import ExportPostsResponse
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.audit import export_entry
-from circulo_core.clock import Clock, clamp_to_present, timestamp
-from circulo_core.database import Database
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.keys import ABOVE_ALL, key_millis
-from circulo_core.sources import community_posts_of, user_source
-from circulo_core.standing import OF_REMOVAL
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.audit import export_entry
+from circulo_core.domain.keys import ABOVE_ALL, key_millis
+from circulo_core.domain.moderation_state import OF_REMOVAL
+from circulo_core.domain.sources import community_posts_of, user_source
+from circulo_core.runtime.clock import Clock, clamp_to_present, timestamp
+from circulo_core.storage.database import Database
 from post_svc import store
 from post_svc.moderation import Moderation
 from post_svc.reports import REPORTS_AT_ONCE, as_report, with_evidence

@@ -11,22 +11,22 @@ from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.clock import Clock, is_too_far_ahead
-from circulo_core.database import Database
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.import_rows import Kept, Outcome, differs
-from circulo_core.import_slices import (
+from circulo_core.api.wire import Rows
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.idempotency import Added
+from circulo_core.domain.import_rows import Kept, Outcome, differs
+from circulo_core.domain.moderation_state import imported_removal
+from circulo_core.domain.removal import Decision
+from circulo_core.domain.visibility import Origin
+from circulo_core.runtime.clock import Clock, is_too_far_ahead
+from circulo_core.runtime.pacing import work_of
+from circulo_core.storage.database import Database
+from circulo_core.storage.import_slices import (
     STANDING_WORK,
     checked,
     read_in_chunks,
     write_in_slices,
 )
-from circulo_core.pacing import work_of
-from circulo_core.removal import Decision
-from circulo_core.retries import Added
-from circulo_core.standing import imported_removal
-from circulo_core.visibility import Origin
-from circulo_core.wire import Rows
 from post_svc import drafts, store, writes
 
 # Past this, rebuilding each reader's feed is cheaper than fanning the posts out.

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from circulo.internal.post.v1.post_pb2 import LoadPostsResponse, StoredPost
 from circulo.post.v1.post_pb2 import Media, Post
-from circulo_core.database import Database
-from circulo_core.pacing import Pacer, slices
+from circulo_core.runtime.pacing import Pacer, slices
+from circulo_core.storage.database import Database
 from post_svc import store
 
 _BYTES_A_READ = 1_000_000

@@ -9,19 +9,24 @@ from circulo.internal.graph.v1.graph_pb2 import GraphEvent
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.post.v1 import moderation_pb2 as pb
 from circulo.reasons import Reason
-from circulo_core.audit import audit_entry
-from circulo_core.batching import chunks
-from circulo_core.clock import Clock, timestamp
-from circulo_core.database import Database, Work
+from circulo_core.api.paging import Pages, Scanned
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.audit import audit_entry
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.sources import (
+    community_source,
+    is_community,
+    item_ref,
+    source_id,
+    user_source,
+)
+from circulo_core.domain.visibility import Profiles, may_review, may_see_comment
 from circulo_core.errors import ApiError, InvalidField, NotFound
-from circulo_core.follower import Follower, graph_log
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.pacing import Pacer
-from circulo_core.paging import Pages, Scanned
-from circulo_core.removal import reviewer
-from circulo_core.sources import community_source, is_community, item_ref, source_id, user_source
-from circulo_core.visibility import Profiles, may_review, may_see_comment
+from circulo_core.events.consumer import Follower, graph_log
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.clock import Clock, timestamp
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.database import Database, Work
 from post_svc import tables
 from post_svc.reported import Reported, ReportedLoader
 from post_svc.reports import REPORTS_AT_ONCE, as_report, reasons_of, with_evidence
@@ -105,7 +110,7 @@ class Moderation:
             raise InvalidField("state", "must be DISMISSED or UPHELD")
         row = await self._database.read(ledger.report, request.report_id)
         source = community_source(row.community_id if row else "")
-        actor, profiles = await reviewer(self._facts, request, [source])
+        actor, profiles = await self._facts.reviewer(request, [source])
         if not (actor.is_admin or (profiles[source] and source in actor.moderates)):
             raise NotFound("report", request.report_id)
         if row and row.user_id == actor.user_id:
@@ -176,7 +181,7 @@ class Moderation:
     ) -> list[pb.Report]:
         reports = await with_evidence(self._database, self._facts, self._clock, rows)
         items = await self._reported.load([row.ref for row in rows])
-        viewer, profiles = await reviewer(self._facts, request, _profiles_of(items.values()))
+        viewer, profiles = await self._facts.reviewer(request, _profiles_of(items.values()))
         # Moderators see a suspended user's words as reported, and admins also as they are now.
         shown = {
             n: p if p and (viewer.is_admin or not p.is_suspended) else None

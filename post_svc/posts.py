@@ -7,20 +7,20 @@ from circulo.internal.post.v1.post_pb2 import StoredPost
 from circulo.post.v1.moderation_pb2 import AuditAction, RemovePostRequest, RestorePostRequest
 from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
-from circulo_core.batching import Batcher
-from circulo_core.clock import Clock
-from circulo_core.content import check_new, check_not_backdated, check_post
-from circulo_core.database import Database
+from circulo_core.api.validation import check_batch_size
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.loaders import LoadedPost
+from circulo_core.domain.content_rules import check_new, check_not_backdated, check_post
+from circulo_core.domain.idempotency import Added
+from circulo_core.domain.removal import Decision
+from circulo_core.domain.sources import post_source
+from circulo_core.domain.visibility import Profile, Viewer, may_see
 from circulo_core.errors import ApiError, InvalidField, NotFound
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.loaders import LoadedPost
-from circulo_core.pacing import Pacer, work_of
-from circulo_core.removal import Decision
-from circulo_core.retries import Added
-from circulo_core.sources import post_source
-from circulo_core.validation import check_batch_size
-from circulo_core.visibility import Profile, Viewer, may_see
-from circulo_core.wakeups import Wakeup
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.pacing import Pacer, work_of
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database
 from post_svc import drafts, store, writes
 from post_svc.loading import load_posts
 from post_svc.store import Record
@@ -92,7 +92,9 @@ class Posts:
         record = await self._record(request.post_id)
         loaded = record.loaded() if record else None
         origin, author_id = (loaded.origin, loaded.post.author_id) if loaded else (None, "")
-        decision = await Decision.authorize(self._facts, action, request, origin, author_id)
+        decision = await Decision.authorize(
+            self._facts.reviewer, action, request, origin, author_id
+        )
         await self._database.write(writes.moderate, self._clock, decision)
 
     async def visible(self, viewer_id: str, post_ids: Sequence[str]) -> dict[str, bytes]:

@@ -5,10 +5,17 @@ from typing import Any, NamedTuple
 
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.database import Database
-from circulo_core.loaders import CommentLoader, LoadedPost
-from circulo_core.sources import comment_ref, is_comment, is_post, post_ref, source_id, user_source
-from circulo_core.visibility import Origin
+from circulo_core.clients.loaders import CommentLoader, LoadedPost
+from circulo_core.domain.sources import (
+    comment_ref,
+    is_comment,
+    is_post,
+    post_ref,
+    source_id,
+    user_source,
+)
+from circulo_core.domain.visibility import Origin
+from circulo_core.storage.database import Database
 from post_svc.loading import load_posts
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from circulo.post.v1.moderation_pb2 import Report
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.clock import Clock, timestamp
-from circulo_core.database import Database
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.sources import user_source
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.sources import user_source
+from circulo_core.runtime.clock import Clock, timestamp
+from circulo_core.storage.database import Database
 from post_svc.store import evidence, ledger
 from post_svc.store.ledger import Record
 

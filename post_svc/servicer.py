@@ -8,12 +8,12 @@ from circulo.post.v1.imports_pb2 import (
     ExportPostsResponse,
     ImportPostsResponse,
 )
-from circulo_core.clock import Clock
-from circulo_core.database import Database
+from circulo_core.api.validation import masked_paths, require
+from circulo_core.api.wire import Rows, with_items
 from circulo_core.errors import NotFound
-from circulo_core.log import LogServer
-from circulo_core.validation import masked_paths, require
-from circulo_core.wire import Rows, with_items
+from circulo_core.events.log import LogServer
+from circulo_core.runtime.clock import Clock
+from circulo_core.storage.database import Database
 from post_svc import store, writes
 from post_svc.exports import PostExport
 from post_svc.imports import PostImport

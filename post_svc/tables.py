@@ -13,12 +13,12 @@ from sqlalchemy import (
 )
 
 from circulo.internal.post.v1.post_pb2 import ReadLogResponse
-from circulo_core.erasure import Tombstones
-from circulo_core.follower import Places
-from circulo_core.log import Log
-from circulo_core.schema import Schema
+from circulo_core.events.consumer import Places
+from circulo_core.events.erasure import Tombstones
+from circulo_core.events.log import Log
 from circulo_core.sql import ID, INT64, ROW_KEY
-from circulo_core.stamps import Stamps
+from circulo_core.storage.schema import Schema
+from circulo_core.storage.stamps import Stamps
 
 metadata = MetaData()
 SCHEMA = Schema("post", metadata, Path(__file__).with_name("migrations"))

@@ -13,16 +13,16 @@ from circulo.internal.post.v1 import post_pb2 as events
 from circulo.internal.post.v1.post_pb2 import PostEvent, PostEventKind
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_MENTION
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.clock import Clock, true_micros
-from circulo_core.content import check_post
-from circulo_core.erasure import drop_mentions
+from circulo_core.domain.content_rules import check_post
+from circulo_core.domain.idempotency import Added
+from circulo_core.domain.import_rows import Kept, Outcome, differs
+from circulo_core.domain.keys import first_key, key_millis, last_key
+from circulo_core.domain.notification_events import notices
+from circulo_core.domain.removal import Decision
+from circulo_core.domain.sources import community_source, post_ref, post_source, user_source
 from circulo_core.errors import NotFound
-from circulo_core.import_rows import Kept, Outcome, differs
-from circulo_core.keys import first_key, key_millis, last_key
-from circulo_core.notices import notices
-from circulo_core.removal import Decision
-from circulo_core.retries import Added
-from circulo_core.sources import community_source, post_ref, post_source, user_source
+from circulo_core.events.erasure import drop_mentions
+from circulo_core.runtime.clock import Clock, true_micros
 from post_svc import store
 from post_svc.store import Record, ledger
 from post_svc.tables import log, tombstones

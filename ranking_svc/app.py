@@ -1,6 +1,6 @@
 from circulo.ranking.v1 import ranking_pb2
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.api.rpc import apis
+from circulo_core.wiring import Runtime, Service
 from ranking_svc.scoring import Weights
 from ranking_svc.servicer import RankingServicer
 

@@ -1,9 +1,9 @@
 from circulo.search.v1 import search_pb2
-from circulo_core.follower import graph_log, post_log
-from circulo_core.jobs import Job
-from circulo_core.paging import Pages
-from circulo_core.rpc import apis
-from circulo_core.runtime import Runtime, Service
+from circulo_core.api.paging import Pages
+from circulo_core.api.rpc import apis
+from circulo_core.events.consumer import graph_log, post_log
+from circulo_core.runtime.jobs import Job
+from circulo_core.wiring import Runtime, Service
 from search_svc.indexer import Indexer
 from search_svc.names import NameCorpus, NameSearch
 from search_svc.posts import PostCorpus, PostSearch

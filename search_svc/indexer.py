@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection
 
-from circulo_core.batching import chunks
-from circulo_core.database import Database, Work
-from circulo_core.follower import Follower, Source
-from circulo_core.loaders import BATCH_POSTS
-from circulo_core.pacing import StepSize
-from circulo_core.text import FOLDING_VERSION
+from circulo_core.clients.loaders import BATCH_POSTS
+from circulo_core.domain.text import FOLDING_VERSION
+from circulo_core.events.consumer import Follower, Source
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.pacing import StepSize
+from circulo_core.storage.database import Database, Work
 from search_svc.store import Document, queue
 from search_svc.tables import places
 

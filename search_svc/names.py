@@ -11,15 +11,15 @@ from circulo.graph.v1.user_pb2 import User
 from circulo.internal.graph.v1.graph_pb2 import GraphEvent, ListNamesRequest, Name
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.internal.paging.v1.paging_pb2 import Cursor
-from circulo_core.batching import chunks
-from circulo_core.database import Database
-from circulo_core.graph_facts import GraphFacts
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.pacing import Pacer
-from circulo_core.paging import Pages, Scanned
-from circulo_core.sources import source_id
-from circulo_core.text import fold_phrase
-from circulo_core.visibility import Profiles, Viewer, may_meet
+from circulo_core.api.paging import Pages, Scanned
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.sources import source_id
+from circulo_core.domain.text import fold_phrase
+from circulo_core.domain.visibility import Profiles, Viewer, may_meet
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.database import Database
 from search_svc import store
 from search_svc.query import Query
 from search_svc.store import Document, Index, Match

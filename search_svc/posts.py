@@ -13,10 +13,10 @@ from circulo.internal.post.v1.post_pb2 import LoadPostsRequest, PostEvent, ScanP
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo.post.v1.post_pb2 import Post
 from circulo.search.v1.search_pb2 import SearchPostsRequest, SearchPostsResponse
-from circulo_core.database import Database
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.pacing import Pacer
-from circulo_core.paging import Pages, Scanned
+from circulo_core.api.paging import Pages, Scanned
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.runtime.pacing import Pacer
+from circulo_core.storage.database import Database
 from search_svc.query import Query
 from search_svc.store import POSTS, Document, Match
 from search_svc.words import Words, encoded

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from google.protobuf.message import Message
 
-from circulo_core.pacing import Pacer
+from circulo_core.runtime.pacing import Pacer
 from search_svc.words import Words, checksum
 
 # More than a page holds, so that only large candidates that don't match can cut a page short.

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from circulo.search.v1 import search_pb2 as pb
-from circulo_core.validation import require
-from circulo_core.visibility import shown_community, shown_user
+from circulo_core.api.validation import require
+from circulo_core.domain.visibility import shown_community, shown_user
 from search_svc.indexer import Indexer
 from search_svc.names import NameSearch
 from search_svc.posts import PostSearch

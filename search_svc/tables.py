@@ -4,9 +4,9 @@ from pathlib import Path
 
 from sqlalchemy import Column, MetaData, Table, Text
 
-from circulo_core.follower import Places
-from circulo_core.schema import Schema
+from circulo_core.events.consumer import Places
 from circulo_core.sql import ID, INT64
+from circulo_core.storage.schema import Schema
 
 metadata = MetaData()
 SCHEMA = Schema("search", metadata, Path(__file__).with_name("migrations"))

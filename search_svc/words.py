@@ -8,9 +8,9 @@ from zlib import crc32
 
 import regex
 
-from circulo_core.batching import chunks
-from circulo_core.pacing import Pacer, slices
-from circulo_core.text import FLAG_TAGS, fold
+from circulo_core.domain.text import FLAG_TAGS, fold
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.pacing import Pacer, slices
 
 _LETTER = r"\p{L}\p{N}\p{Mn}\p{Mc}"
 # Scripts in which spaces don't set words apart.

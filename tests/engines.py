@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 import asyncpg
 import pytest
 
-from circulo_cli.migrate import migrate
-from circulo_core.feedstore.cql_session import CqlSession
-from circulo_core.settings import Settings, StoreSettings
+from circulo_cli.commands.migrate import migrate
+from circulo_core.runtime.settings import Settings, StoreSettings
+from circulo_core.storage.feedstore.cql_session import CqlSession
 from tests.loop import run
 
 SQL_ENGINES = ["sqlite", "postgresql"]

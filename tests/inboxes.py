@@ -2,7 +2,7 @@
 
 from circulo.internal.notification.v1.notification_pb2 import Notice
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION, NotificationKind
-from circulo_core.sources import post_ref
+from circulo_core.domain.sources import post_ref
 from notification_svc import store
 
 

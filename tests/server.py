@@ -9,11 +9,11 @@ from sqlalchemy import event, func, inspect, select, text
 from sqlalchemy.util import await_, greenlet_spawn
 from sqlalchemy.util.concurrency import in_greenlet
 
-from circulo_cli.server import node
-from circulo_core.database import Database
 from circulo_core.errors import Unavailable
-from circulo_core.feedstore import tables as feed_tables
-from circulo_core.settings import Settings
+from circulo_core.runtime.settings import Settings
+from circulo_core.storage.database import Database
+from circulo_core.storage.feedstore import tables as feed_tables
+from circulo_server import process
 from feed_svc import remembered
 from tests import engines
 from tests.client import Client
@@ -58,7 +58,7 @@ class Server(Client):
         return time.time() + self.clock_offset
 
     def start(self):
-        self._running = node.running(self.settings, self._services, self.now, self._run_jobs)
+        self._running = process.running(self.settings, self._services, self.now, self._run_jobs)
         self.node = run(self._running.__aenter__())
         self.stores = self.node.runtime.stores
         for engine in {s.engine for s in self.stores.values() if isinstance(s, Database)}:

@@ -20,7 +20,7 @@ from bench.bounds.calls import request_of, send
 from bench.bounds.cases import Case, all_cases
 from bench.bounds.past_limits import past_limits
 from circulo.contract import RPCS
-from circulo_cli.server.memory import TRIM_SECONDS
+from circulo_server.memory import TRIM_SECONDS
 from dev import engines, mesh
 from dev.daemon import Daemon, free_port
 

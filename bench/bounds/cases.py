@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from bench.bounds import content
 from bench.bounds.content import Fields, accents, ligatures, long_id, long_ids, words
-from circulo_core import limits
-from circulo_core.clock import DAY
+from circulo_core.api import limits
+from circulo_core.runtime.clock import DAY
 
 ROWS = limits.IMPORT_ROWS
 STAR, CLUB, OTHER = long_id("star"), long_id("club0"), long_id("other")

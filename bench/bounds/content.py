@@ -3,7 +3,7 @@
 import random
 from typing import Any
 
-from circulo_core import limits
+from circulo_core.api import limits
 
 Fields = dict[str, Any]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
 
 from bench.bounds.content import dense_custom, nested_custom
-from circulo_core import limits
+from circulo_core.api import limits
 
 # No request has a field of this number.
 _PADDING_TAG = bytes([15 << 3 | 2])

@@ -22,9 +22,9 @@ from circulo_cli.importing import cells
 from circulo_cli.importing.columns import CUSTOM_PREFIX, Columns
 from circulo_cli.importing.dates import AmbiguousDate, Dates
 from circulo_cli.importing.options import KindName
+from circulo_core.api.validation import check_fields
+from circulo_core.domain.import_rows import check_row
 from circulo_core.errors import InvalidField, UsageError
-from circulo_core.import_rows import check_row
-from circulo_core.validation import check_fields
 
 Reader = Callable[[Any], Any]
 

@@ -20,7 +20,7 @@ from circulo_cli.importing.records import Records
 from circulo_cli.importing.spool import Spool
 from circulo_cli.importing.summary import Summary
 from circulo_core.errors import InvalidField, UsageError
-from circulo_core.settings import ClientSettings
+from circulo_core.runtime.settings import ClientSettings
 
 _MOST_MALFORMED_SHOWN = 20
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from google.protobuf.message import Message
 
-from circulo_core import limits
+from circulo_core.api import limits
 
 # Other writes wait while a request is stored, so it stays small.
 _REQUEST_BYTES = 250_000

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2
 
 from circulo.contract import APIS
-from circulo_core.auth.rules import RULES
+from circulo_core.api.auth.rules import RULES
 from dev.reference.tables import table
 
 # By the type of a part of a file: the fields that hold its own parts.

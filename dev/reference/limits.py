@@ -1,9 +1,9 @@
 """The page of limits, from the constants that enforce them."""
 
-from circulo_core import limits as sizes
-from circulo_core import paging
-from circulo_core.clock import AHEAD_SECONDS
-from circulo_core.keys import last_key
+from circulo_core.api import limits as sizes
+from circulo_core.api import paging
+from circulo_core.domain.keys import last_key
+from circulo_core.runtime.clock import AHEAD_SECONDS
 from dev.reference.tables import table
 from feed_svc import walk
 from feed_svc.servicer import MOST_COUNTED

@@ -7,8 +7,9 @@ from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
 
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.internal.paging.v1.paging_pb2 import Cursor
-from circulo_core import bulk, sql
-from circulo_core.database.prepared import Prepared
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database.prepared import Prepared
 from interaction_svc.store.trees import has_listed_reply
 from interaction_svc.tables import comments, mentions, reactions
 
@@ -52,7 +53,7 @@ _REACTIONS_BEFORE = (
         reactions.c.ref == bindparam("ref"),
         reactions.c.micros >= 0,
         tuple_(*reactions.c["micros", "user_id"])
-        < tuple_(bindparam("micros", type_=sql.INT64), bindparam("last_id", type_=sql.ID)),
+        < tuple_(bindparam("micros", type_=INT64), bindparam("last_id", type_=ID)),
     )
     .order_by(reactions.c.micros.desc(), reactions.c.user_id.desc())
     .limit(bindparam("limit"))
@@ -65,7 +66,7 @@ _REPLIES_AFTER = (
         comments.c.parent_id == bindparam("parent_id"),
         comments.c.is_listed,
         tuple_(*comments.c["micros", "comment_id"])
-        > tuple_(bindparam("micros", type_=sql.INT64), bindparam("last_id", type_=sql.ID)),
+        > tuple_(bindparam("micros", type_=INT64), bindparam("last_id", type_=ID)),
     )
     .order_by(comments.c.micros, comments.c.comment_id)
     .limit(bindparam("limit"))

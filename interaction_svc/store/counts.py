@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, cast, func, select
 
-from circulo_core import bulk, sql
-from circulo_core.database.prepared import Prepared
-from circulo_core.sources import post_ref
+from circulo_core.domain.sources import post_ref
+from circulo_core.sql import INT64
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database.prepared import Prepared
 from interaction_svc.tables import counts, deltas
 
 HOT = 5_000
@@ -50,7 +51,7 @@ def has_deltas(connection: Connection) -> bool:
 
 def fold_deltas(connection: Connection) -> None:
     """All at once, so that a count below `HOT` has none waiting, and can't go negative."""
-    sums = (cast(func.sum(column), sql.INT64) for column in deltas.c["reactions", "comments"])
+    sums = (cast(func.sum(column), INT64) for column in deltas.c["reactions", "comments"])
     totals = connection.execute(select(deltas.c.ref, *sums).group_by(deltas.c.ref))
     _add_to_counts(connection, [tuple(row) for row in totals])
     connection.execute(deltas.delete())

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, select
 
 from circulo.post.v1.moderation_pb2 import AuditEntry
-from circulo_core.clock import true_micros
+from circulo_core.runtime.clock import true_micros
 from interaction_svc.tables import decisions, stamps
 
 _OLDEST = select(decisions).order_by(decisions.c.position).limit(100)

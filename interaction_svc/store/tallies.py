@@ -7,21 +7,22 @@ from typing import Any
 from sqlalchemy import Connection, Select, Text, literal_column, select, true, union_all
 
 from circulo.internal.interaction.v1.interaction_pb2 import Tallies, TallyQuery
-from circulo_core import sql
-from circulo_core.database.prepared import Prepared
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import sql
+from circulo_core.storage.database.prepared import Prepared
 from interaction_svc.store import taste
 from interaction_svc.tables import counts, reactions
 
 _COUNTS, _OWN, _ACTS = range(3)
-_none, _zero = literal_column("''", sql.ID), literal_column("0", sql.INT64)
+_none, _zero = literal_column("''", ID), literal_column("0", INT64)
 
 
 def _part(kind: int, query: Any, ref: Any, text: Any, *numbers: Any) -> Select[*tuple[Any, ...]]:
     return select(literal_column(str(kind)), query, ref, text, *numbers)
 
 
-_asked = sql.rows("reacted", query=sql.INT64, user_id=sql.ID, refs=Text())
-_tasting = sql.rows("tasting", query=sql.INT64, user_id=sql.ID, known=sql.INT64)
+_asked = sql.rows("reacted", query=INT64, user_id=ID, refs=Text())
+_tasting = sql.rows("tasting", query=INT64, user_id=ID, known=INT64)
 _tasted = (
     select(_tasting, taste.fingerprint(_tasting.c.user_id).label("fingerprint"))
     .cte("tasted")

@@ -9,9 +9,10 @@ from sqlalchemy import Column, ColumnElement, Select, Subquery, Text, cast, func
 
 from circulo.internal.interaction.v1.interaction_pb2 import Taste
 from circulo.post.v1.post_pb2 import Post
-from circulo_core import sql
-from circulo_core.clock import DAY
-from circulo_core.traits import Topic, Traits, author_trait
+from circulo_core.domain.content_features import Topic, Traits, author_trait
+from circulo_core.runtime.clock import DAY
+from circulo_core.sql import INT64
+from circulo_core.storage import sql
 from interaction_svc.tables import comments, reactions
 
 _HALF_LIFE = 14 * DAY
@@ -34,7 +35,7 @@ def fingerprint(user_id: ColumnElement[str]) -> ColumnElement[int]:
     only its traits.
     """
     of_reactions, of_comments = (
-        select(cast(func.coalesce(func.sum(latest.c.value), 0), sql.INT64)).scalar_subquery()
+        select(cast(func.coalesce(func.sum(latest.c.value), 0), INT64)).scalar_subquery()
         for latest in (
             _latest(reactions.c.micros + 1, user_id, *_REACTIONS[:2]),
             _latest(comments.c.micros + func.length(comments.c.traits), user_id, *_COMMENTS[:2]),

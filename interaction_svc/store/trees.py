@@ -16,8 +16,9 @@ from sqlalchemy import (
     tuple_,
 )
 
-from circulo_core import sql
-from circulo_core.database.prepared import Prepared
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import sql
+from circulo_core.storage.database.prepared import Prepared
 from interaction_svc.tables import comments
 
 
@@ -80,7 +81,7 @@ def _descendants() -> Prepared:
 
 
 def _next_replies() -> Prepared:
-    places = sql.rows("places", parent_id=sql.ID, micros=sql.INT64, last_id=sql.ID)
+    places = sql.rows("places", parent_id=ID, micros=INT64, last_id=ID)
     order, reply = comments.c["micros", "comment_id"], comments.alias("reply")
     reply_ids = sql.lateral(
         select(comments.c.comment_id.label("value"))

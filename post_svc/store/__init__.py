@@ -14,13 +14,14 @@ from sqlalchemy import (
 
 from circulo.internal.post.v1.post_pb2 import LoadPostsResponse, Pull, StoredPost
 from circulo.post.v1.post_pb2 import Post
-from circulo_core import bulk, sql
-from circulo_core.database.prepared import Prepared
-from circulo_core.keys import first_key, last_key
-from circulo_core.loaders import BATCH_POSTS, LoadedPost
-from circulo_core.paging import fitting
-from circulo_core.removal import RemovedBy
-from circulo_core.sources import community_posts_of, post_source
+from circulo_core.api.paging import fitting
+from circulo_core.clients.loaders import BATCH_POSTS, LoadedPost
+from circulo_core.domain.keys import first_key, last_key
+from circulo_core.domain.removal import RemovedBy
+from circulo_core.domain.sources import community_posts_of, post_source
+from circulo_core.sql import INT64
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database.prepared import Prepared
 from post_svc.store import partitions, timelines
 from post_svc.tables import bodies, mentions, post_ids
 
@@ -59,7 +60,7 @@ _size = func.length(bodies.c.body)
 _SMALL = (
     *bodies.c["key", "position", "removed_by"],
     _size.label("size"),
-    case((_size <= bindparam("large", type_=sql.INT64), bodies.c.body)).label("body"),
+    case((_size <= bindparam("large", type_=INT64), bodies.c.body)).label("body"),
 )
 _SMALL_BY_KEY = Prepared(select(*_SMALL).where(_HAS_KEY))
 _SMALL_BY_ID = Prepared(
@@ -70,7 +71,7 @@ _SMALL_BY_ID = Prepared(
 _BODY_SIZES = _RECORDS.with_only_columns(post_ids.c.post_id, _size).where(
     sql.one_of(post_ids.c.post_id, "post_ids")
 )
-_spans = sql.rows("spans", millis=sql.INT64, first=sql.INT64, last=sql.INT64)
+_spans = sql.rows("spans", millis=INT64, first=INT64, last=INT64)
 _HIGHEST_KEYS = select(
     _spans.c.millis,
     select(func.max(post_ids.c.key))

@@ -7,11 +7,11 @@ from sqlalchemy import Connection, exists, select
 
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1.post_pb2 import Post
-from circulo_core import bulk, sql
-from circulo_core.clock import DAY
-from circulo_core.erasure import drop_mentions
-from circulo_core.retries import fingerprint
-from circulo_core.sources import user_source
+from circulo_core.domain.idempotency import fingerprint
+from circulo_core.domain.sources import user_source
+from circulo_core.events.erasure import drop_mentions
+from circulo_core.runtime.clock import DAY
+from circulo_core.storage import bulk, sql
 from post_svc.tables import evidence, evidence_mentions, reports, tombstones
 
 RETENTION = 90 * DAY

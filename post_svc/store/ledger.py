@@ -11,11 +11,11 @@ from circulo.post.v1 import moderation_pb2 as pb
 from circulo.post.v1.moderation_pb2 import REPORT_STATE_OPEN, AuditEntry
 from circulo.post.v1.post_pb2 import Post
 from circulo.reasons import Reason
-from circulo_core import bulk
-from circulo_core.audit import audit_entry
-from circulo_core.clock import true_micros
+from circulo_core.domain.audit import audit_entry
+from circulo_core.domain.sources import is_comment, is_post, item_ref, source_id, user_source
 from circulo_core.errors import ApiError, InvalidField, NotFound
-from circulo_core.sources import is_comment, is_post, item_ref, source_id, user_source
+from circulo_core.runtime.clock import true_micros
+from circulo_core.storage import bulk
 from post_svc.store import evidence
 from post_svc.tables import audit, closings, reasons, removals, reports, stamps, tombstones
 

@@ -15,8 +15,9 @@ from sqlalchemy import (
 )
 
 from circulo.internal.post.v1.post_pb2 import Pull
-from circulo_core import bulk, sql
-from circulo_core.database.prepared import Prepared
+from circulo_core.sql import ID
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database.prepared import Prepared
 from post_svc.tables import heads, timelines
 
 
@@ -80,7 +81,7 @@ def _pull_statement(sampled: Any) -> Select[Any]:
     )
 
 
-_named = sql.each("timelines", sql.ID)
+_named = sql.each("timelines", ID)
 _PULL_FEW = Prepared(_pull_statement(_probed(_named.c.value)))
 _PULL_MANY = Prepared(_pull_statement(_sampled_by_heads()))
 _RECENT = Prepared(select(_named.c.value, sql.list_of(_newest(_named.c.value, "limit"))))

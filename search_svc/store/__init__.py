@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, column, func, select, table, text
 
-from circulo_core import bulk, sql
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.sources import is_community
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.sources import is_community
+from circulo_core.sql import INT64
+from circulo_core.storage import bulk, sql
 from search_svc.tables import names
 
 # PostgreSQL's index gives matches in no order, so a common term is first sought among the newest.
@@ -36,7 +37,7 @@ class Match(NamedTuple):
 
 class Index:
     def __init__(self, name: str) -> None:
-        self._table = table(name, column("rowid", sql.INT64), column("terms"))
+        self._table = table(name, column("rowid", INT64), column("terms"))
         self._key = self._table.c.rowid
         self._is_named = sql.one_of(self._key, "keys")
         self._delete = text(f"DELETE FROM {name} WHERE rowid = :key")

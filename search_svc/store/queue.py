@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection, bindparam, select
 
-from circulo_core import bulk, sql
+from circulo_core.storage import bulk, sql
 from search_svc.tables import foldings, queue
 
 _QUEUED = select(queue.c.item, queue.c.ticket).where(queue.c.log == bindparam("log"))

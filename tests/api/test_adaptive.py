@@ -1,6 +1,6 @@
 import pytest
 
-from circulo_core.clock import DAY, HOUR
+from circulo_core.runtime.clock import DAY, HOUR
 from tests.loop import run
 
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from google.protobuf import descriptor_pool, message_factory
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from circulo_core.auth.rules import RULES
+from circulo_core.api.auth.rules import RULES
 from circulo_core.errors import UsageError
 from tests.client import Client, reason_of, refused
 from tests.rankers import ranker, scoring
@@ -213,7 +213,7 @@ def provider(published, fetches):
 
 
 def test_a_providers_keys_rotate_and_outlast_its_outage(serve, monkeypatch):
-    monkeypatch.setattr("circulo_core.auth.keys.REFETCH_SECONDS", 0)
+    monkeypatch.setattr("circulo_core.api.auth.keys.REFETCH_SECONDS", 0)
     keys = {kid: ec.generate_private_key(ec.SECP256R1()) for kid in ("old", "new")}
     published, fetches = {}, []
 
@@ -231,7 +231,7 @@ def test_a_providers_keys_rotate_and_outlast_its_outage(serve, monkeypatch):
         published.clear()
         published["new"] = keys["new"]
         call("new")
-        monkeypatch.setattr("circulo_core.auth.keys.REFETCH_SECONDS", 1e9)
+        monkeypatch.setattr("circulo_core.api.auth.keys.REFETCH_SECONDS", 1e9)
         fetches.clear()
         for _ in range(5):
             with refused("UNAUTHENTICATED", "TOKEN_REJECTED"):

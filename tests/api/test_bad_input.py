@@ -5,7 +5,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from circulo_core.validation import field_check
+from circulo_core.api.validation import field_check
 from tests.client import RPCS, refused, request_type
 from tests.fields import each_field, is_id, is_message, is_string, nested, with_value
 

@@ -15,7 +15,7 @@ import pytest
 from circulo.contract import RPCS, path_of
 from circulo.post.v1.imports_pb2 import ExportPostsResponse
 from circulo.post.v1.post_pb2 import Post
-from circulo_core import limits
+from circulo_core.api import limits
 from tests.client import Client, ids, refused, request_type, wait_for
 from tests.processes import Process
 from tests.tokens import SECRET, token
@@ -149,7 +149,7 @@ def test_a_refusal_can_be_retried_by_a_grpc_retry_policy(net, monkeypatch):
     config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}]})
     client = Client(net.address, options=[("grpc.service_config", config)])
     attempts = []
-    monkeypatch.setattr("circulo_core.auth.rules.Rule.apply", lambda *_: attempts.append(1))
+    monkeypatch.setattr("circulo_core.api.auth.rules.Rule.apply", lambda *_: attempts.append(1))
     with refused("NOT_FOUND"):
         client.GetUser(anonymous=True, user_id="nobody")
     assert len(attempts) == 3
@@ -276,7 +276,7 @@ def test_a_user_has_a_few_calls_in_progress_and_the_rest_take_no_places(serve):
 
 
 def test_a_caller_may_have_only_so_many_calls_waiting(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.limits.WAITING_CALLS", 10)
+    monkeypatch.setattr("circulo_core.api.limits.WAITING_CALLS", 10)
     slow = Client(net.address)
     with silent_calls(slow, "CreatePost", limits.CONNECTION_READS + 6) as calls:
         wait_for(lambda: any(call.done() for call in calls))
@@ -308,7 +308,7 @@ def test_stalled_exports_hold_little_and_give_way_to_one_that_is_read(tmp_path):
 
 
 def test_a_watch_past_its_callers_share_is_ended_and_resumes_without_loss(serve, monkeypatch):
-    monkeypatch.setattr("circulo_core.limits.USER_UNREAD_BYTES", 300_000)
+    monkeypatch.setattr("circulo_core.api.limits.USER_UNREAD_BYTES", 300_000)
     net = serve(jwt_secret=SECRET)
     net.token = token("service")
     net.users("a", "b", "v")
@@ -334,8 +334,8 @@ def test_a_watch_past_its_callers_share_is_ended_and_resumes_without_loss(serve,
 
 
 def test_watches_that_are_read_wait_for_their_client_and_are_not_ended(serve, monkeypatch):
-    monkeypatch.setattr("circulo_core.limits.CONNECTION_UNREAD_BYTES", 8_000_000)
-    monkeypatch.setattr("circulo_cli.server.outbox.STALLED_SECONDS", 60)
+    monkeypatch.setattr("circulo_core.api.limits.CONNECTION_UNREAD_BYTES", 8_000_000)
+    monkeypatch.setattr("circulo_server.stream_buffers.STALLED_SECONDS", 60)
     net = serve()
     viewers = [f"u{n}" for n in range(100)]
     net.ImportFollows(rows=[{"follower_id": name, "followee_id": "a"} for name in viewers])

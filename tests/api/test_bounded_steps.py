@@ -112,7 +112,7 @@ def test_a_ranked_page_spends_its_scan_budget_once(net, monkeypatch):
 
 @pytest.mark.parametrize("rpc", ["BatchGetPosts", "BatchGetFeedItems"])
 def test_a_batch_of_too_many_bytes_is_refused_and_hidden_posts_do_not_count(net, monkeypatch, rpc):
-    monkeypatch.setattr("circulo_core.limits.BATCH_BYTES", 200_000)
+    monkeypatch.setattr("circulo_core.api.limits.BATCH_BYTES", 200_000)
     post_ids = net.posts("a", "p", 4, text="x" * 60_000)
     with refused("INVALID_ARGUMENT", naming="200,000 bytes"):
         getattr(net, rpc)(viewer_id="v", post_ids=post_ids)
@@ -122,7 +122,7 @@ def test_a_batch_of_too_many_bytes_is_refused_and_hidden_posts_do_not_count(net,
 
 
 def test_someone_with_very_many_relations_is_loaded_in_parts(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.graph_facts.HEAVY_RELATIONS", 3)
+    monkeypatch.setattr("circulo_core.clients.graph_facts.HEAVY_RELATIONS", 3)
     monkeypatch.setattr("graph_svc.facts.RELATION_ROWS", 2)
     monkeypatch.setattr("feed_svc.live.MOST_WATCHED_SOURCES", 3)
     followed, blockers, muted = ([f"{kind}{n}" for n in range(5)] for kind in "fbm")

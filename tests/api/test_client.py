@@ -16,8 +16,8 @@ from circulo.client import AsyncClient, Client, Comment, FeedOrder, Post, Reason
 from circulo.client.methods import Paged, Stream, Unary
 from circulo.client.rpcs import Rpcs
 from circulo.contract import RPCS
+from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.errors import Unavailable
-from circulo_core.graph_facts import GraphFacts
 from dev.daemon import free_port
 from interaction_svc.comments import Comments
 from post_svc.posts import Posts

@@ -3,8 +3,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from circulo_core.clock import DAY
-from circulo_core.graph_facts import GraphFacts
+from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.runtime.clock import DAY
 from tests import engines
 from tests.client import refused
 from tests.server import ERASURE_JOBS
@@ -72,7 +72,7 @@ def live_a_full_life(net):
 
 @pytest.mark.parametrize("misses_the_logs", [False, True])
 def test_nothing_of_an_erased_user_is_left_in_any_table(net, monkeypatch, misses_the_logs):
-    monkeypatch.setattr("circulo_core.erasure.CHUNK", 2)
+    monkeypatch.setattr("circulo_core.events.erasure.CHUNK", 2)
     monkeypatch.setattr("graph_svc.deletion.CHUNK", 2)
     live_a_full_life(net)
     assert {"users", "comments", "reactions", "moderation_reasons"} <= holding(net, WORD)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 from tests.api.test_erasure import holding
 from tests.api.test_moderation import ADMIN, DISMISSED, queue
 

@@ -12,9 +12,9 @@ from circulo.feed.v1.feed_pb2 import (
     DEGRADATION_RANKING,
 )
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
-from circulo_core.clock import DAY
+from circulo_core.domain.sources import SHARDS
 from circulo_core.errors import Unavailable
-from circulo_core.sources import SHARDS
+from circulo_core.runtime.clock import DAY
 from interaction_svc.servicer import InteractionInternalServicer
 from post_svc.tables import log
 from tests import engines
@@ -161,7 +161,7 @@ def test_the_backlog_gauges_keep_rising_without_the_feed_store(serve, monkeypatc
         def set(self, value, labels):
             self[labels["lane"]] = value
 
-    monkeypatch.setattr("circulo_core.metrics.is_on", True)
+    monkeypatch.setattr("circulo_core.runtime.metrics.is_on", True)
     monkeypatch.setattr("fanout_svc.gauges._BACKLOG", backlog := Gauge())
     monkeypatch.setattr("fanout_svc.gauges._OLDEST", oldest := Gauge())
     net = serve()

@@ -5,10 +5,10 @@ import pytest
 
 from circulo.feed.v1.feed_pb2 import DEGRADATION_FEED_STORE
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
-from circulo_core.clock import DAY
-from circulo_core.feedstore.tables import covers, delivered
-from circulo_core.keys import first_key
-from circulo_core.paging import Pages
+from circulo_core.api.paging import Pages
+from circulo_core.domain.keys import first_key
+from circulo_core.runtime.clock import DAY
+from circulo_core.storage.feedstore.tables import covers, delivered
 from feed_svc.filters import Filter
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused, wait_for
 from tests.loop import run

@@ -8,7 +8,7 @@ import pytest
 from circulo.contract import RPCS
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo.reasons import Reason
-from circulo_core.tokens import PageTokens, Tokens
+from circulo_core.api.page_tokens import PageTokens, Tokens
 from tests.client import Stream, reason_of, refused
 from tests.generated import Requests, populate
 

@@ -3,8 +3,8 @@
 import grpc
 import pytest
 
-from circulo_core import limits
-from circulo_core.keys import last_key
+from circulo_core.api import limits
+from circulo_core.domain.keys import last_key
 from post_svc import store
 from tests.client import at, refused, request_type
 from tests.fields import each_field, is_id, is_string, nested, with_value

@@ -9,9 +9,9 @@ import pytest
 
 from circulo.contract import RPCS, path_of
 from circulo.feed.v1.feed_pb2 import DEGRADATION_FEED_STORE, DEGRADATION_RANKING
-from circulo_core.deadlines import within_deadline
+from circulo_core.domain.sources import SHARDS
 from circulo_core.errors import Unavailable
-from circulo_core.sources import SHARDS
+from circulo_core.runtime.deadlines import within_deadline
 from dev.daemon import free_port
 from graph_svc.servicer import GraphServicer
 from post_svc.servicer import PostInternalServicer

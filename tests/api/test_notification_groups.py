@@ -65,7 +65,7 @@ def test_the_database_does_no_more_for_a_group_of_thousands(net):
 
 
 def test_a_crowd_of_hidden_people_neither_hides_nor_moves_a_visible_one(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.paging.SCAN_BUDGET", 50)
+    monkeypatch.setattr("circulo_core.api.paging.SCAN_BUDGET", 50)
     fans = crowd(net, 150)
     net.posts("v", "p", 2)
     net.react("p0", "a")

@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from circulo_core import limits
-from circulo_core.clock import DAY, HOUR
-from circulo_core.watchers import STREAMS_AT_ONCE
+from circulo_core.api import limits
+from circulo_core.events.watchers import STREAMS_AT_ONCE
+from circulo_core.runtime.clock import DAY, HOUR
 from notification_svc.inbox import Inbox
 from tests.client import refused
 from tests.inboxes import brief, crowd, mark_read, react_in_bulk, told

@@ -1,8 +1,8 @@
 import pytest
 from sqlalchemy import text
 
-from circulo_core.clock import DAY
-from circulo_core.loaders import LoadedPost
+from circulo_core.clients.loaders import LoadedPost
+from circulo_core.runtime.clock import DAY
 from tests.client import at, refused
 from tests.inboxes import brief, crowd, mark_read, react_in_bulk, stored_acts, told
 
@@ -177,7 +177,7 @@ def test_events_that_are_replayed_after_a_replaced_log_change_nothing(net, monke
     # The logs' events now seem to be others than those that were read, so all are read again.
     forget = text("UPDATE notification_places SET event_id = 1")
     net.sql("notification", lambda connection: connection.execute(forget))
-    monkeypatch.setattr("circulo_core.follower.STEP_EVENTS", 1)
+    monkeypatch.setattr("circulo_core.events.consumer.STEP_EVENTS", 1)
     net.restart()
     with net.statements() as statements:
         net.notify()
@@ -246,8 +246,8 @@ def test_an_inbox_keeps_ninety_days(net):
 
 
 def test_past_the_scan_budget_a_list_goes_on_and_a_count_says_so(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.paging.SCAN_BUDGET", 4)
-    monkeypatch.setattr("circulo_core.paging.MOST_ROWS_A_ROUND", 2)
+    monkeypatch.setattr("circulo_core.api.paging.SCAN_BUDGET", 4)
+    monkeypatch.setattr("circulo_core.api.paging.MOST_ROWS_A_ROUND", 2)
     monkeypatch.setattr("notification_svc.inbox.ROUND_GROUPS", 2)
     net.post("v", "p")
     net.Mute(actor_id="v", user_id="b")
@@ -260,7 +260,7 @@ def test_past_the_scan_budget_a_list_goes_on_and_a_count_says_so(net, monkeypatc
 
 
 def test_a_large_group_takes_little_of_the_counts_budget(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.paging.SCAN_BUDGET", 4)
+    monkeypatch.setattr("circulo_core.api.paging.SCAN_BUDGET", 4)
     for post_id in net.posts("v", "p", 3):
         net.react(post_id, "a", "b", "c")
     assert len(told(net)) == 3

@@ -10,7 +10,7 @@ import pytest
 
 from circulo.feed.v1.feed_pb2 import DEGRADATION_RANKING
 from circulo.ranking.v1.ranking_pb2 import RankResponse
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 from interaction_svc.servicer import InteractionInternalServicer
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused
 from tests.rankers import ranker, scoring

@@ -45,7 +45,7 @@ def test_the_default_stops_a_runaway_user_in_one_class_and_nobody_else(serve):
 
 
 def test_a_user_may_go_on_once_the_window_ends(serve, monkeypatch):
-    monkeypatch.setattr("circulo_core.auth.rates.WINDOW", 1)
+    monkeypatch.setattr("circulo_core.api.auth.rates.WINDOW", 1)
     user = with_user(serve(jwt_secret=SECRET, user_reads_per_minute=2), "a")
     assert calls_until_refused(lambda: user.home("a"), 1000)[1]
     wait_for(lambda: calls_until_refused(lambda: user.home("a"), 1)[0])
@@ -53,7 +53,7 @@ def test_a_user_may_go_on_once_the_window_ends(serve, monkeypatch):
 
 @pytest.mark.parametrize(("has_redis", "allowed"), [(True, [5, 0]), (False, [5, 5])])
 def test_replicas_share_a_limit_while_redis_is_there(serve, monkeypatch, has_redis, allowed):
-    monkeypatch.setattr("circulo_core.auth.rates.REDIS_TIMEOUT", 30)
+    monkeypatch.setattr("circulo_core.api.auth.rates.REDIS_TIMEOUT", 30)
     url = engines.given("redis_url") if has_redis else f"redis://127.0.0.1:{free_port()}"
     user_id = uuid.uuid4().hex
     users = [

@@ -243,7 +243,7 @@ def test_the_audit_trail_is_in_the_order_of_events_across_services(net):
 
 @pytest.mark.parametrize("rpc", ["ListReactions", "ListComments"])
 def test_a_page_token_tells_nothing_of_the_hidden_row_that_it_ends_at(net, monkeypatch, rpc):
-    monkeypatch.setattr("circulo_core.paging.SCAN_BUDGET", 2)
+    monkeypatch.setattr("circulo_core.api.paging.SCAN_BUDGET", 2)
     net.post("a", "p")
     for user_id in ("hidden" * length for length in range(1, 9)):
         net.users(user_id)

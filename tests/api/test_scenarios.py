@@ -7,7 +7,7 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 from redis import Redis
 
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused
 from tests.engines import SQL_ENGINES
 

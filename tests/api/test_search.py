@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import text
 
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 from tests.client import refused
 
 

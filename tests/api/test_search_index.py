@@ -8,8 +8,8 @@ from threading import Event, Thread
 import pytest
 from sqlalchemy import event, text
 
-from circulo_core.clock import DAY
 from circulo_core.errors import Unavailable
+from circulo_core.runtime.clock import DAY
 from tests.client import at, ids
 
 LARGE = " ".join(f"w{n}" for n in range(9_000))

@@ -5,11 +5,11 @@ import pytest
 
 from circulo.bulk.v1.report_pb2 import ROW_OUTCOME_STORED_MORE_OPEN
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_EXPORT
-from circulo_cli.export import export
+from circulo_cli.commands.export import export
 from circulo_cli.importing.options import ImportOptions, KindName
 from circulo_cli.importing.run import run_import
-from circulo_core.clock import DAY
-from circulo_core.settings import ClientSettings
+from circulo_core.runtime.clock import DAY
+from circulo_core.runtime.settings import ClientSettings
 from tests import engines
 from tests.api.test_erasure import ID, WORD, live_a_full_life
 from tests.client import refused

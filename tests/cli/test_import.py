@@ -8,7 +8,7 @@ from bench.import_graph import numbered_users, reaches_a_follower
 from circulo_cli.importing.options import ImportOptions, KindName
 from circulo_cli.importing.run import run_import
 from circulo_core.errors import Unavailable, UsageError
-from circulo_core.settings import ClientSettings
+from circulo_core.runtime.settings import ClientSettings
 from graph_svc import users
 from tests.client import RANKED, refused
 from tests.processes import circulo, one_line_failure
@@ -201,7 +201,7 @@ def test_a_date_from_next_year_is_refused_by_line_and_breaks_no_score(net):
 
 
 def test_running_again_finishes_an_interrupted_import(net, load, monkeypatch):
-    monkeypatch.setattr("circulo_core.limits.IMPORT_ROWS", 2000)
+    monkeypatch.setattr("circulo_core.api.limits.IMPORT_ROWS", 2000)
     content = "".join(f"{n},star\n" for n in range(5000)) + "star,star\n"
     ensure = users.ensure
 
@@ -239,7 +239,7 @@ def test_a_real_graph_imports_as_shipped(net, load, shared_data):
 
 
 def test_replies_may_come_before_their_parents(net, load, monkeypatch):
-    monkeypatch.setattr("circulo_core.limits.IMPORT_ROWS", 2)
+    monkeypatch.setattr("circulo_core.api.limits.IMPORT_ROWS", 2)
     net.post("a", "p")
     net.DeleteUser(user_id="c")
     lines = [f"k{n},p,{f'k{n - 1}' * (n > 0)},{'bc'[n == 2]},2024-05-01,x" for n in range(7)]

@@ -9,12 +9,12 @@ import pytest
 from sqlalchemy import text
 
 from circulo.post.v1.post_pb2 import Post
-from circulo_cli.migrate import migrate
-from circulo_core.database.sqlite import SqliteDatabase
+from circulo_cli.commands.migrate import migrate
 from circulo_core.errors import UsageError
-from circulo_core.runtime import Runtime
-from circulo_core.schema import Schema
-from circulo_core.settings import Settings
+from circulo_core.runtime.settings import Settings
+from circulo_core.storage.database.sqlite import SqliteDatabase
+from circulo_core.storage.schema import Schema
+from circulo_core.wiring import Runtime
 from dev.daemon import free_port
 from fanout_svc.tables import SCHEMA
 from graph_svc import tables as graph_tables

@@ -53,7 +53,7 @@ def test_status_names_what_is_away_or_behind(net, command):
 
 
 def test_status_names_a_job_that_makes_no_progress(serve, monkeypatch):
-    monkeypatch.setattr("circulo_core.jobs.STUCK_SECONDS", 3)
+    monkeypatch.setattr("circulo_core.runtime.jobs.STUCK_SECONDS", 3)
     net = serve(run_jobs=True)
     with net.without_tables("interaction", "interaction_tombstones"):
         wait_for(lambda: not net.health("job/interaction erasure"))

@@ -6,7 +6,7 @@ import pytest
 import trustme
 
 from circulo.targets import SERVICES
-from circulo_cli.server.logs import JsonFormatter
+from circulo_server.logs import JsonFormatter
 from dev.daemon import free_port
 from tests.client import Client, refused, wait_for
 from tests.processes import Process, circulo, one_line_failure

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 from circulo.targets import SERVICES
-from circulo_cli.migrate import migrate
-from circulo_core.settings import StoreSettings
+from circulo_cli.commands.migrate import migrate
+from circulo_core.runtime.settings import StoreSettings
 from dev.daemon import free_port
 from tests.client import Client
 from tests.deploy.collector import collecting

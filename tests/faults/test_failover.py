@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from circulo_cli.migrate import migrate
-from circulo_core.settings import StoreSettings
+from circulo_cli.commands.migrate import migrate
+from circulo_core.runtime.settings import StoreSettings
 from dev import engines, mesh
 from dev.daemon import free_port
 from tests import lost_writes

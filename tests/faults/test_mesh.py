@@ -14,7 +14,7 @@ from circulo.feed.v1.feed_pb2 import (
     DEGRADATION_INTERACTIONS,
     DEGRADATION_RANKING,
 )
-from circulo_core.sources import USER_SHARDS, shard_of, user_source
+from circulo_core.domain.sources import USER_SHARDS, shard_of, user_source
 from dev import mesh
 from tests.client import CHRONOLOGICAL, RPCS, Client, once_available, refused, wait_for
 from tests.engines import missing

@@ -10,7 +10,7 @@ import grpc
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from circulo_core.clock import DAY, HOUR
+from circulo_core.runtime.clock import DAY, HOUR
 from feed_svc import remembered
 from feed_svc import walk as walk_module
 from tests.client import CHRONOLOGICAL, RANKED, at, ids

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 from tests.model.definition import ACTIVE, BANNED, MODERATOR, OWNER, PENDING, Definition, need
 
 REACTION, COMMENT, REPLY, MENTION, FOLLOW, REQUEST, APPROVAL = range(1, 8)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, rule
 
 from circulo.feed.v1.feed_pb2 import EXPLAIN_REASON_IN_FEED
-from circulo_core.clock import DAY
+from circulo_core.runtime.clock import DAY
 from tests.client import ids
 from tests.model.definition import need
 from tests.model.machine import FeedMachine, picks, sizes

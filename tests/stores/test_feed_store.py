@@ -7,11 +7,16 @@ from contextlib import AsyncExitStack
 import pytest
 
 from circulo.targets import SERVICES
-from circulo_core.clock import MINUTE
-from circulo_core.feedstore import LEASE_GRACE_SECONDS, LEASE_SECONDS, ROW_SECONDS, StoredFeed
-from circulo_core.keys import ABOVE_ALL
-from circulo_core.runtime import Runtime
-from circulo_core.settings import Settings
+from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.runtime.clock import MINUTE
+from circulo_core.runtime.settings import Settings
+from circulo_core.storage.feedstore import (
+    LEASE_GRACE_SECONDS,
+    LEASE_SECONDS,
+    ROW_SECONDS,
+    StoredFeed,
+)
+from circulo_core.wiring import Runtime
 from tests.engines import ENGINES, cql, scylla_settings
 from tests.server import PATIENT
 
@@ -127,7 +132,7 @@ async def test_a_stalled_worker_cannot_move_delivered_back(feeds, clock):
 
 
 async def test_rows_outlive_the_lease_and_then_go(feeds, clock, engine, monkeypatch):
-    monkeypatch.setattr("circulo_core.feedstore.sql_store._SWEEP_ROWS", 2)
+    monkeypatch.setattr("circulo_core.storage.feedstore.sql_store._SWEEP_ROWS", 2)
     await feeds.write_lease("v", 1)
     await feeds.write_cover("v", b"c")
     await feeds.add_entries([("v", key) for key in range(1, 6)])

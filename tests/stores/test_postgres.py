@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import text
 
 from circulo.internal.post.v1.post_pb2 import ReadLogRequest
-from circulo_cli.migrate import migrate
-from circulo_core.clock import DAY
-from circulo_core.settings import StoreSettings
+from circulo_cli.commands.migrate import migrate
+from circulo_core.runtime.clock import DAY
+from circulo_core.runtime.settings import StoreSettings
 from post_svc.tables import log
 from tests.client import at, once_available, refused
 from tests.engines import empty_database, psql

@@ -9,9 +9,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 
 from circulo.internal.post.v1.post_pb2 import Pull, ReadLogRequest
-from circulo_core.clock import DAY
 from circulo_core.errors import Unavailable
-from circulo_core.feedstore import tables as feedstore
+from circulo_core.runtime.clock import DAY
+from circulo_core.storage.feedstore import tables as feedstore
 from fanout_svc import tables as fanout
 from feed_svc import tables as feed
 from graph_svc import tables as graph

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from circulo_core.batching import Batcher
+from circulo_core.runtime.batching import Batcher
 
 
 class Recorder:
@@ -46,13 +46,13 @@ async def test_an_item_never_joins_a_batch_that_has_begun():
 
 
 async def test_an_idle_batcher_does_not_linger(monkeypatch):
-    monkeypatch.setattr("circulo_core.batching.LINGER", 3600)
+    monkeypatch.setattr("circulo_core.runtime.batching.LINGER", 3600)
     batcher = Batcher(Recorder(), capacity=10, concurrency=4)
     assert [await batcher(item) for item in (1, 2, 3)] == [10, 20, 30]
 
 
 async def test_items_gather_while_an_earlier_batch_runs_but_only_so_long(monkeypatch):
-    monkeypatch.setattr("circulo_core.batching.LINGER", 3600)
+    monkeypatch.setattr("circulo_core.runtime.batching.LINGER", 3600)
     run = Recorder()
     run.release.clear()
     batcher = Batcher(run, capacity=10, concurrency=4)
@@ -64,7 +64,7 @@ async def test_items_gather_while_an_earlier_batch_runs_but_only_so_long(monkeyp
     run.release.set()
     assert (await asyncio.gather(*answers), run.batches) == ([10, 20, 30], [[1], [2, 3]])
 
-    monkeypatch.setattr("circulo_core.batching.LINGER", 0.001)
+    monkeypatch.setattr("circulo_core.runtime.batching.LINGER", 0.001)
     run.release.clear()
     for item in (4, 5):
         run.started.clear()

@@ -1,6 +1,6 @@
 import asyncio
 
-from circulo_cli.server.gate import Gate
+from circulo_server.gate import Gate
 
 
 class Calls:
@@ -23,7 +23,7 @@ class Calls:
 
 
 async def test_a_few_calls_go_straight_in_and_more_wait_for_them(monkeypatch):
-    monkeypatch.setattr("circulo_cli.server.gate.MOST_SECONDS", 3600)
+    monkeypatch.setattr("circulo_server.gate.MOST_SECONDS", 3600)
     calls = Calls()
     await calls.start(1, 2, 3, 4, 5, 6)
     assert calls.inside == [1, 2, 3]

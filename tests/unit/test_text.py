@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from circulo_core.text import fold, tag_key
+from circulo_core.domain.text import fold, tag_key
 
 
 @pytest.mark.parametrize(

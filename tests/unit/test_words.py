@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from circulo_core.pacing import Pacer
+from circulo_core.runtime.pacing import Pacer
 from search_svc.words import Words
 from tests.loop import run
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import asyncpg
 
-from circulo_core.feedstore import cql_tables
+from circulo_core.storage.feedstore import cql_tables
 from tests import engines
 from tests.loop import run
 

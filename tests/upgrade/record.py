@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from circulo_core.feedstore import tables as feed_tables
+from circulo_core.storage.feedstore import tables as feed_tables
 from tests import engines
 from tests.client import RPCS, request_type
 from tests.upgrade import dumps, network, questions

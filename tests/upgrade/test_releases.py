@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from circulo_cli.migrate import migrate
-from circulo_core.clock import DAY
-from circulo_core.settings import StoreSettings
+from circulo_cli.commands.migrate import migrate
+from circulo_core.runtime.clock import DAY
+from circulo_core.runtime.settings import StoreSettings
 from tests import engines
 from tests.client import RANKED
 from tests.loop import run

@@ -1,0 +1,65 @@
+"""`circulo export`."""
+
+import json
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+
+from circulo.client import Client
+from circulo_cli.client import connect
+from circulo_cli.importing.options import KindName
+from circulo_core.errors import UsageError
+from circulo_core.runtime.settings import ClientSettings
+
+_OF_ONE_PERSON = ("removals", "notifications")
+
+
+def export(settings: ClientSettings, folder: Path, user_id: str, as_json: bool) -> None:
+    """The files appear together, once all are whole."""
+    counts = Counter[str](
+        dict.fromkeys([*KindName, "reports", *(_OF_ONE_PERSON if user_id else ())], 0)
+    )
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise UsageError(f"{folder} isn't empty; name a new folder")
+        with tempfile.TemporaryDirectory(prefix="partial-", dir=folder) as partial:
+            paths = {kind: Path(partial, f"{kind}.jsonl") for kind in counts}
+            with connect(settings) as client, ExitStack() as stack:
+                files = {
+                    k: stack.enter_context(p.open("w", encoding="utf-8")) for k, p in paths.items()
+                }
+                for kind, row in _rows(client, user_id):
+                    values = MessageToDict(row, preserving_proto_field_name=True)
+                    print(json.dumps(values, ensure_ascii=False), file=files[kind])
+                    counts[kind] += 1
+            for path in paths.values():
+                path.chmod(0o600)
+                shutil.move(path, folder)
+    except OSError as error:
+        raise UsageError(f"can't write to {folder}: {error.strerror}") from None
+    lines = (f"{count:>12,} {kind}" for kind, count in counts.items())
+    print(json.dumps(counts) if as_json else "\n".join(lines))
+
+
+def _rows(client: Client, user_id: str) -> Iterator[tuple[str, Message]]:
+    for part in _parts(client, user_id):
+        for field, rows in part.ListFields():
+            if field.is_repeated:
+                yield from ((field.name, row) for row in rows)
+
+
+def _parts(client: Client, user_id: str) -> Iterator[Message]:
+    """What depends on others comes first, so that all that it names is in the export too."""
+    yield from client.export_interactions(only_user_id=user_id)
+    yield from client.export_posts(only_user_id=user_id)
+    yield from client.export_graph(only_user_id=user_id)
+    if user_id:
+        yield from client.list_removals.pages(viewer_id=user_id, page_size=100)
+        yield from client.list_notifications.pages(viewer_id=user_id, page_size=100)

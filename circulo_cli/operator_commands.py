@@ -1,0 +1,189 @@
+"""The flags of the commands for whoever runs Circulo. Each imports its work when it runs."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from circulo_cli.flags import Json, command
+from circulo_core.api import limits
+from circulo_core.errors import UsageError
+from circulo_core.runtime.settings import ClientSettings
+
+commands = typer.Typer()
+_USUAL_SAMPLE = 1_000
+
+
+def _percent(help: str) -> Any:
+    return Option(min=0, max=100, metavar="PERCENT", help=help)
+
+
+def _figure(help: str, least: float = 1) -> Any:
+    return Option(min=least, max=10**12, metavar="N", help=help)
+
+
+@command(commands, "status", "status --target feeds.example:50051 --json")
+def status(settings: ClientSettings, json: Json = False) -> None:
+    """Show each service and store, delivery and degradations. Fails if something is wrong."""
+    from circulo_cli.commands.status import show_status
+
+    raise typer.Exit(0 if show_status(settings, json) else 1)
+
+
+@command(commands, "explain ada p1")
+def explain(
+    settings: ClientSettings,
+    user: Annotated[str, Argument(help="Whose home feed.")],
+    post: Annotated[str, Argument(help="The post's id.")],
+    json: Json = False,
+) -> None:
+    """Say why a post is or isn't in a user's home feed."""
+    from circulo_cli.commands.explain import explain
+
+    explain(settings, user, post, json)
+
+
+@command(
+    commands, "policy", "policy --push-threshold 10000", "policy --variant fresh=10,recency=0.8"
+)
+def policy(
+    settings: ClientSettings,
+    push_threshold: Annotated[int | None, _figure("Push to audiences below this size.", 0)] = None,
+    adaptive: Annotated[
+        bool | None, Option("--adaptive/--no-adaptive", help="Push or pull each source by cost.")
+    ] = None,
+    paused: Annotated[
+        bool | None, Option("--paused/--no-paused", help="Stop or resume fan-out.")
+    ] = None,
+    materialized_percent: Annotated[
+        float | None, _percent("Users served from stored feeds.")
+    ] = None,
+    shadow_percent: Annotated[float | None, _percent("Pages that are checked afterwards.")] = None,
+    variant: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=PERCENT[,…]", help="Replace the variants, as in fresh=10,recency=0.8."
+        ),
+    ] = None,
+    no_variants: Annotated[bool, Option("--no-variants", help="End the experiment.")] = False,
+    json: Json = False,
+) -> None:
+    """Show or change how feeds are delivered and ranked. No setting changes what a feed holds."""
+    from circulo_cli.commands.policy import parse_variants, show_policy
+
+    if variant and no_variants:
+        raise UsageError("give --variant or --no-variants, not both")
+    given = {
+        "push_threshold": push_threshold,
+        "adaptive": adaptive,
+        "paused": paused,
+        "materialized_percent": materialized_percent,
+        "shadow_percent": shadow_percent,
+        "variants": parse_variants(variant or ()) if variant or no_variants else None,
+    }
+    show_policy(settings, {name: value for name, value in given.items() if value is not None}, json)
+
+
+@command(commands, "verify", "verify ada bob", "verify --against old-feeds.csv --without-own")
+def verify(
+    settings: ClientSettings,
+    users: Annotated[list[str] | None, Argument(metavar="[USER]...", help="Just these.")] = None,
+    sample: Annotated[
+        int | None, _figure(f"This many feeds. {_USUAL_SAMPLE:,}, or all of FILE's.")
+    ] = None,
+    all_users: Annotated[
+        bool, Option("--all", help="Every user; one who isn't in FILE has no posts.")
+    ] = False,
+    depth: Annotated[
+        int,
+        Option(
+            min=0, max=limits.VERIFY_DEPTH, help="Posts of each feed. 1,000, or as FILE's longest."
+        ),
+    ] = 0,
+    against: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Another system's feeds: viewer_id, post_id, rank."),
+    ] = None,
+    until: Annotated[str, Option(metavar="TIME", help="FILE has no later posts.")] = "",
+    encoding: Annotated[str, Option(metavar="NAME", help="FILE's, such as utf-16.")] = "utf-8",
+    without_own: Annotated[
+        bool, Option("--without-own", help="FILE has no viewer's own posts.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Compare served feeds with their definition, or with a file. Fails on any difference."""
+    import random
+
+    from circulo_cli.commands import verify
+
+    if against:
+        expected = verify.read_feeds(against, encoding)
+        if all_users:
+            users = list({**expected, **dict.fromkeys(verify.chosen_users(settings, None))})
+        users = users or random.sample(list(expected), min(sample or len(expected), len(expected)))
+        report = verify.against_file(settings, expected, users, depth, until, without_own)
+        report.print(json, "`circulo explain USER POST` says why.")
+    elif until or without_own:
+        raise UsageError("--until and --without-own describe the file of --against")
+    else:
+        size = None if all_users else sample or _USUAL_SAMPLE
+        report = verify.against_pulling(settings, users or (), size, depth)
+        report.print(json, "ResetFeeds mends that.")
+    raise typer.Exit(1 if report.differing or (users and report.unknown_users) else 0)
+
+
+@command(commands, "plan", "plan --users 1000000")
+def plan(
+    settings: ClientSettings,
+    users: Annotated[
+        int | None, _figure("Assume this many accounts, and call no server.", 10)
+    ] = None,
+    readers: Annotated[int | None, _figure("Those who read in three days. A third.")] = None,
+    posts_a_day: Annotated[int | None, _figure("In all. One for each reader.")] = None,
+    median_audience: Annotated[int | None, _figure("84, or a tenth of the users if fewer.")] = None,
+    largest_audience: Annotated[int | None, _figure("A tenth of the users.")] = None,
+    opens_a_day: Annotated[
+        float | None, _figure("For each reader. As measured, or 10.", 0.01)
+    ] = None,
+    scylla: Annotated[
+        bool, Option("--scylla", help="Feeds are in ScyllaDB, where writes cost more.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Draw the network's shape, and recommend a push threshold."""
+    from circulo_cli.commands.plan import observed, show_plan
+    from circulo_cli.commands.planning import assumed
+    from circulo_core.runtime.delivery_costs import USUAL_OPENS_A_DAY
+
+    if users:
+        readers = readers or users // 3
+        largest = largest_audience or max(users // 10, median_audience or 0)
+        median = median_audience or min(84, largest)
+        if not (median <= largest <= users and readers <= users):
+            raise UsageError(
+                f"the median audience ({median:,}) can't exceed the largest ({largest:,}), and "
+                f"neither that nor the readers ({readers:,}) can exceed the users ({users:,})"
+            )
+        opens = opens_a_day or USUAL_OPENS_A_DAY
+        network = assumed(users, readers, posts_a_day or readers, median, largest, opens)
+        show_plan(network, "From assumed figures.", scylla, json)
+    elif readers or posts_a_day or median_audience or largest_audience:
+        raise UsageError("assumed figures need --users")
+    else:
+        show_plan(*observed(settings, opens_a_day), scylla, json)
+
+
+@command(commands, "export backup", "export for-ada --user ada")
+def export(
+    settings: ClientSettings,
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    user: Annotated[str | None, Option(metavar="ID", help="One person's data.")] = None,
+    json: Json = False,
+) -> None:
+    """Write everything as JSON Lines that import again. It is written to the audit trail."""
+    from circulo_cli.commands.export import export
+
+    if user == "":
+        raise UsageError("--user is empty; leave it out to export everyone")
+    export(settings, folder, user or "", json)

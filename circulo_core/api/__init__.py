@@ -1,0 +1,1 @@
+"""What every RPC needs: authentication, validation, limits and paging."""

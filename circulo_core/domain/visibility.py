@@ -1,0 +1,176 @@
+"""Who may see what. Every post that leaves the system passes `why_hidden` or `may_review`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from circulo.feed.v1 import feed_pb2
+from circulo.feed.v1.feed_pb2 import ExplainReason
+from circulo.graph.v1.community_pb2 import Community
+from circulo.graph.v1.user_pb2 import User
+from circulo.internal.graph.v1 import graph_pb2
+from circulo.post.v1.post_pb2 import VISIBILITY_PUBLIC, Post
+from circulo_core.domain.sources import is_community, post_source, user_source
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    """Someone's relations. Users and communities are named as in `circulo_core.domain.sources`."""
+
+    user_id: str = ""
+    # Their own source, those of the users they follow, and those of their communities.
+    sources: frozenset[str] = frozenset()
+    blocks: frozenset[str] = frozenset()
+    mutes: frozenset[str] = frozenset()
+    bans: frozenset[str] = frozenset()
+    subscriptions: int = 0
+    moderates: frozenset[str] = frozenset()
+    owns: frozenset[str] = frozenset()
+    followed_until_block: frozenset[str] = frozenset()
+    is_suspended: bool = False
+    is_admin: bool = False
+
+    @classmethod
+    def of(cls, user_id: str, facts: graph_pb2.Viewer) -> Self:
+        return cls(
+            user_id,
+            frozenset([user_source(user_id), *facts.sources]),
+            frozenset(facts.blocks),
+            frozenset(facts.mutes),
+            frozenset(facts.bans),
+            facts.subscriptions,
+            frozenset(() if facts.is_suspended else facts.moderates),
+            frozenset(() if facts.is_suspended else facts.owns),
+            frozenset(facts.followed_until_block),
+            facts.is_suspended,
+        )
+
+    def but_for_blocks(self) -> Self:
+        return replace(self, sources=self.sources | self.followed_until_block, blocks=frozenset())
+
+    def is_insider(self, source: str) -> bool:
+        """A suspended user counts as nobody's follower and no community's member."""
+        return self.is_admin or (source in self.sources and not self.is_suspended)
+
+
+ANONYMOUS = Viewer()
+ADMIN = Viewer(is_admin=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """A user or community that exists, serialized for insiders and for outsiders.
+
+    The feed service holds each inside a FeedItem.
+    """
+
+    source: str
+    is_restricted: bool
+    whole: bytes
+    outline: bytes
+    is_suspended: bool = False
+
+    @classmethod
+    def of(cls, facts: graph_pb2.Profile) -> Self:
+        return cls(
+            facts.source, facts.is_restricted, facts.whole, facts.outline, facts.is_suspended
+        )
+
+
+# None says that it is deleted or unknown, or suspended unless those were asked for too. A fact that
+# was never loaded raises KeyError: we don't guess.
+Profiles = Mapping[str, Profile | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a post comes from, which is all of it that visibility depends on."""
+
+    author_id: str
+    author: str
+    source: str
+    is_public: bool
+    is_removed: bool
+
+    @classmethod
+    def of(cls, post: Post, is_removed: bool) -> Self:
+        return cls(
+            post.author_id,
+            user_source(post.author_id),
+            post_source(post.author_id, post.community_id),
+            post.visibility == VISIBILITY_PUBLIC,
+            is_removed,
+        )
+
+    @property
+    def profiles(self) -> tuple[str, str]:
+        """Those that a decision on it needs."""
+        return self.author, self.source
+
+
+def why_hidden(viewer: Viewer, post: Origin, profiles: Profiles) -> ExplainReason.ValueType | None:
+    author, source = profiles[post.author], profiles[post.source]
+    if post.is_removed:
+        return feed_pb2.EXPLAIN_REASON_REMOVED
+    if author is None:
+        return feed_pb2.EXPLAIN_REASON_AUTHOR_DELETED
+    if author.is_suspended:
+        return feed_pb2.EXPLAIN_REASON_AUTHOR_SUSPENDED
+    if source is None:
+        return feed_pb2.EXPLAIN_REASON_COMMUNITY_DELETED
+    if post.author_id == viewer.user_id:
+        return None
+    if post.author in viewer.blocks and post.source not in viewer.moderates:
+        return feed_pb2.EXPLAIN_REASON_BLOCKED
+    if (post.is_public and not source.is_restricted) or viewer.is_insider(post.source):
+        return None
+    if is_community(post.source):
+        return feed_pb2.EXPLAIN_REASON_MEMBERS_ONLY
+    return feed_pb2.EXPLAIN_REASON_FOLLOWERS_ONLY
+
+
+def may_see(viewer: Viewer, post: Origin, profiles: Profiles) -> bool:
+    return why_hidden(viewer, post, profiles) is None
+
+
+def may_review(viewer: Viewer, post: Origin, profiles: Profiles) -> bool:
+    """Whether the viewer moderates a post and its comments, and so sees them even if removed."""
+    if profiles[post.source] is None or profiles[post.author] is None:
+        return False
+    return viewer.is_admin or post.source in viewer.moderates
+
+
+def may_meet(viewer: Viewer, source: str, profiles: Profiles) -> bool:
+    """Whether someone's reactions, acts and name show to the viewer."""
+    return _is_active(profiles[source]) and source not in viewer.blocks
+
+
+def may_see_comment(viewer: Viewer, post: Origin, commenter: str, profiles: Profiles) -> bool:
+    """For a comment that is neither deleted nor removed. No block hides it from a moderator."""
+    is_blocked = commenter in viewer.blocks and post.source not in viewer.moderates
+    return may_see(viewer, post, profiles) and _is_active(profiles[commenter]) and not is_blocked
+
+
+def _is_active(profile: Profile | None) -> bool:
+    return profile is not None and not profile.is_suspended
+
+
+def may_look_inside(viewer: Viewer, profile: Profile) -> bool:
+    """Whether a user's or community's feed, lists and details are open to the viewer."""
+    if profile.source in viewer.blocks:
+        return False
+    return not profile.is_restricted or viewer.is_insider(profile.source)
+
+
+def as_shown(viewer: Viewer, profile: Profile) -> bytes:
+    return profile.whole if may_look_inside(viewer, profile) else profile.outline
+
+
+def shown_user(viewer: Viewer, source: str, profiles: Profiles) -> User | None:
+    profile = profiles[source]
+    return User.FromString(as_shown(viewer, profile)) if profile else None
+
+
+def shown_community(viewer: Viewer, source: str, profiles: Profiles) -> Community | None:
+    profile = profiles[source]
+    return Community.FromString(as_shown(viewer, profile)) if profile else None

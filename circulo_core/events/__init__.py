@@ -1,0 +1,1 @@
+"""The services' event logs, their consumers, and what wakes streams and jobs."""

@@ -1,0 +1,155 @@
+"""Keeps a service's tables in step with another service's log, applying each event once."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import grpc
+from sqlalchemy import Column, Connection, MetaData, Table, Text, bindparam, select, text
+
+from circulo.internal.graph.v1 import graph_pb2
+from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
+from circulo.internal.interaction.v1 import interaction_pb2
+from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
+from circulo.internal.post.v1 import post_pb2
+from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.api.paging import fitting
+from circulo_core.runtime.pacing import StepSize
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import bulk
+from circulo_core.storage.database import Database, Work
+
+E = TypeVar("E")
+
+STEP_EVENTS = 500
+
+
+class Source(NamedTuple):
+    """A log: its owner, that owner's `ReadLog`, and the request that it takes."""
+
+    name: str
+    read_log: Any
+    request_type: Any
+
+
+def graph_log(graph: grpc.aio.Channel) -> Source:
+    return Source("graph", GraphInternalServiceStub(graph).ReadLog, graph_pb2.ReadLogRequest)
+
+
+def post_log(post: grpc.aio.Channel) -> Source:
+    return Source("post", PostInternalServiceStub(post).ReadLog, post_pb2.ReadLogRequest)
+
+
+def interaction_log(interaction: grpc.aio.Channel) -> Source:
+    read_log = InteractionInternalServiceStub(interaction).ReadLog
+    return Source("interaction", read_log, interaction_pb2.ReadLogRequest)
+
+
+class Place(NamedTuple):
+    position: int = 0
+    # How far a pass over the owner's tables has got: "" at its start, and None without one.
+    scan: str | None = ""
+    # Of the event at `position`, or 0 if that is unknown.
+    event_id: int = 0
+
+
+class Places:
+    """Where a service has got to in each log that it follows."""
+
+    def __init__(self, metadata: MetaData, name: str) -> None:
+        table = Table(
+            name,
+            metadata,
+            Column("log", ID, primary_key=True),
+            Column("position", INT64, nullable=False),
+            Column("scan", Text),
+            Column("event_id", INT64, nullable=False, server_default=text("0")),
+        )
+        self._read = select(*table.c[Place._fields]).where(table.c.log == bindparam("log"))
+        self._put = bulk.upsert(table, replacing=Place._fields)
+
+    def read(self, connection: Connection, log: str) -> Place:
+        return Place(*connection.execute(self._read, {"log": log}).first() or ())
+
+    def put(self, connection: Connection, log: str, place: Place) -> None:
+        self._put(connection, [(log, *place)])
+
+
+@dataclass
+class Follower(Generic[E]):
+    """Replicas needn't agree on who follows: work commits only from the place that it began at."""
+
+    source: Source
+    database: Database
+    places: Places
+    # Makes the calls that some events need, and returns what to write for them.
+    digest: Callable[[Sequence[E]], Awaitable[Work]]
+    # Does the same for the next part of the owner's tables, which stand in for missed events. It
+    # takes how far the pass has got and how much work it may do, and also returns how far it gets.
+    rescan: Callable[[str, int], Awaitable[tuple[Work, str | None]]] | None = None
+    # The work that an event makes, in the units of `STEP_EVENTS`.
+    weigh: Callable[[E], int] = lambda _: 1
+    # Without `rescan`, the name under which the log keeps the events that are still to be read.
+    keep_for: str = ""
+    _place: Place | None = None
+    _size: StepSize = field(default_factory=lambda: StepSize(STEP_EVENTS))
+
+    async def step(self) -> bool:
+        with self._size.step() as size:
+            return await self._step(size)
+
+    async def _step(self, size: int) -> bool:
+        began = self._place = self._place or await self._stored_place()
+        position, scan, event_id = began
+        log = await self.source.read_log(
+            self.source.request_type(
+                after=position, after_id=event_id, limit=size, keep_for=self.keep_for
+            )
+        )
+        works: list[Work] = []
+        if log.is_gap and self.rescan:
+            position, scan, event_id = log.head, "", log.head_id
+        elif log.is_gap:
+            # After a replaced log, this digests some events for a second time.
+            position, event_id = log.resume_after, 0
+        elif log.events:
+            events = fitting(log.events, self.weigh, size) or log.events[:1]
+            works.append(await self.digest(events))
+            position, event_id = position + len(events), log.event_ids[len(events) - 1]
+        if self.rescan and scan is not None:
+            work, scan = await self.rescan(scan, size)
+            works.append(work)
+
+        reached = Place(position, scan if self.rescan else None, event_id)
+        if reached != began:
+            self._place = None
+            self._place = await self.database.write(self._commit, began, reached, works)
+        return self._place[:2] != (log.head, None)
+
+    async def start_rescan(self, *works: Work) -> None:
+        """Commits `works` in the same transaction."""
+
+        def rewind(connection: Connection) -> None:
+            place = self.places.read(connection, self.source.name)
+            self.places.put(connection, self.source.name, place._replace(scan=""))
+            for work in works:
+                work(connection)
+
+        await self.database.write(rewind)
+        self._place = None
+
+    async def is_rescanning(self) -> bool:
+        return (await self._stored_place()).scan is not None
+
+    async def _stored_place(self) -> Place:
+        return await self.database.read(self.places.read, self.source.name)
+
+    def _commit(
+        self, connection: Connection, began: Place, reached: Place, works: Sequence[Work]
+    ) -> Place:
+        if (stored := self.places.read(connection, self.source.name)) != began:
+            return stored
+        for work in works:
+            work(connection)
+        self.places.put(connection, self.source.name, reached)
+        return reached

@@ -1,0 +1,196 @@
+"""A service's log: events in commit order, appended in the transaction of each change."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar, cast
+
+from google.protobuf.message import Message
+from sqlalchemy import (
+    Column,
+    Connection,
+    LargeBinary,
+    MetaData,
+    Table,
+    bindparam,
+    func,
+    select,
+    text,
+)
+
+from circulo_core.api.paging import fitting
+from circulo_core.runtime.clock import DAY, HOUR, Clock
+from circulo_core.runtime.jobs import Job
+from circulo_core.sql import ID, INT64, ROW_KEY
+from circulo_core.storage import bulk
+from circulo_core.storage.database import Database
+from circulo_core.storage.database.prepared import Prepared
+from circulo_core.storage.sql import server_id
+
+R = TypeVar("R", bound=Message)
+
+RETENTION = 7 * DAY
+# For a reader that is away. Notifications that are older would have left their inbox anyway.
+LONGEST_RETENTION = 90 * DAY
+MOST_EVENTS = 2_000
+# An answer ends with the event that passes this size.
+_ANSWER_BYTES = 500_000
+# Where a replaced log parted from its predecessor is unknown, so a reader goes back this far.
+_REWOUND_EVENTS = 10_000
+
+
+class Log(Generic[R]):
+    """Positions have no holes, because a database runs its writes one at a time.
+
+    After a failover or a restore, a position can hold another event than a reader saw there. So
+    each event has a random id and that of its predecessor, and a reader says which it saw last.
+    """
+
+    def __init__(
+        self, metadata: MetaData, name: str, response_type: Callable[..., R], *head_columns: str
+    ) -> None:
+        """The owner's `ReadLogResponse` has a field for each of `head_columns`."""
+        self.name = name
+        self._response_type = response_type
+        self._head_columns = ("head_id", *head_columns)
+        self._events = events = Table(
+            name,
+            metadata,
+            Column("position", ROW_KEY, primary_key=True, autoincrement=False),
+            Column("append_time", INT64, nullable=False),
+            Column("event", LargeBinary, nullable=False),
+            *(_id_column(column) for column in ("event_id", "previous_id")),
+        )
+        head = Table(
+            f"{name}_head",
+            metadata,
+            *(Column(column, INT64, nullable=False) for column in ("position", *head_columns)),
+            *(_id_column(column) for column in ("head_id", "previous_id")),
+        )
+        self._readers = Table(
+            f"{name}_readers",
+            metadata,
+            Column("name", ID, primary_key=True),
+            Column("position", INT64, nullable=False),
+        )
+        self._put_readers = bulk.upsert(self._readers, replacing=["position"])
+        sizes = (
+            select(events.c.position, func.length(events.c.event).label("size"))
+            .where(events.c.position > bindparam("after"))
+            .order_by(events.c.position)
+            .limit(bindparam("limit"))
+            .subquery()
+        )
+        bytes_before = func.sum(sizes.c.size).over(order_by=sizes.c.position) - sizes.c.size
+        later = select(sizes.c.position.label("at"), bytes_before.label("bytes_before")).subquery()
+        self._read = Prepared(
+            select(
+                *head.c["position", *self._head_columns],
+                server_id().label("server_id"),
+                later.c.at,
+                *events.c["event", "event_id", "previous_id"],
+            )
+            .outerjoin_from(head, later, later.c.bytes_before < _ANSWER_BYTES)
+            .outerjoin(events, events.c.position == later.c.at)
+            .order_by(later.c.at)
+        )
+        self._read_head = Prepared(select(head))
+        self._oldest = Prepared(select(func.min(events.c.position)))
+        values = {
+            name: func.coalesce(bindparam(f"new_{name}", None, INT64), head.c[name])
+            for name in self._head_columns
+        }
+        self._advance = Prepared(
+            head.update()
+            .values(
+                position=head.c.position + bindparam("count"), previous_id=head.c.head_id, **values
+            )
+            .returning(head.c.position, head.c.previous_id)
+        )
+        self._add = bulk.insert(events)
+
+    def head(self, connection: Connection) -> Any:
+        return self._read_head(connection)[0]
+
+    def append(
+        self, connection: Connection, now: float, events: Sequence[Message], **head_values: int
+    ) -> int:
+        """Returns the last event's position."""
+        first_id = secrets.randbits(62) + 1
+        ids = range(first_id, first_id + len(events))
+        values = {f"new_{name}": value for name, value in head_values.items()}
+        last, previous_id = self._advance(
+            connection, count=len(events), new_head_id=ids[-1], **values
+        )[0]
+        positions = range(last - len(events) + 1, last + 1)
+        rows = zip(positions, events, ids, [previous_id, *ids], strict=False)
+        self._add(connection, [(at, int(now), e.SerializeToString(), *two) for at, e, *two in rows])
+        return int(last)
+
+    def read(self, connection: Connection, request: Any) -> R:
+        """Answers the owner's `ReadLog`: the events after a position, and the head at that time."""
+        after, limit = request.after, min(max(request.limit, 1), MOST_EVENTS)
+        found = self._read(connection, after=after, limit=limit)
+        first = found[0]
+        values = {name: getattr(first, name) for name in self._head_columns}
+        response: Any = self._response_type(
+            head=first.position, server_id=first.server_id, **values
+        )
+        is_on_log = first.at == after + 1 or first.position == after
+        stored_id = first.head_id if first.position == after else first.previous_id
+        if after > first.position or (is_on_log and request.after_id not in (0, stored_id)):
+            response.is_gap = response.is_replaced = True
+            oldest = self._oldest.column(connection)[0] or first.position + 1
+            response.resume_after = max(min(after, first.position) - _REWOUND_EVENTS, oldest - 1)
+        elif not is_on_log:
+            response.is_gap = True
+            response.resume_after = first.position if first.at is None else first.at - 1
+        elif first.at is not None:
+            response.event_ids.extend(row.event_id for row in found)
+            for row in found:
+                response.events.add().ParseFromString(row.event)
+        return cast(R, response)
+
+    def trim(self, connection: Connection, now: float, readers: Mapping[str, int]) -> bool:
+        """Stores the readers' positions and drops some old events. Tells if there may be more."""
+        self._put_readers(connection, readers.items())
+        read_by_all = connection.scalar(select(func.min(self._readers.c.position)))
+        events = self._events
+        oldest = select(*events.c["position", "append_time"], func.length(events.c.event))
+        found = connection.execute(oldest.order_by(events.c.position).limit(MOST_EVENTS)).all()
+        some = fitting(found, lambda row: row[2]) or found[:1]
+        expired = []
+        for position, append_time, *_ in some:
+            is_awaited = read_by_all is not None and position > read_by_all
+            if append_time < now - (LONGEST_RETENTION if is_awaited else RETENTION):
+                expired.append(position)
+        if expired:
+            connection.execute(events.delete().where(events.c.position <= expired[-1]))
+        return bool(expired)
+
+
+class LogServer(Generic[R]):
+    """Answers a service's `ReadLog`, and trims its log."""
+
+    def __init__(self, log: Log[R], database: Database, clock: Clock) -> None:
+        self._log = log
+        self._database = database
+        self._clock = clock
+        # What readers have said since the last trim, so that a read needs no write.
+        self._positions: dict[str, int] = {}
+        self.trimming = Job(f"{log.name.replace('_', ' ')} trim", self._trim, HOUR)
+
+    async def read(self, request: Any) -> R:
+        if request.keep_for:
+            self._positions[request.keep_for] = request.after
+        return await self._database.read(self._log.read, request)
+
+    async def _trim(self) -> bool:
+        positions = dict(self._positions)
+        has_more = await self._database.write(self._log.trim, self._clock(), positions)
+        self._positions = dict(self._positions.items() - positions.items())
+        return has_more
+
+
+def _id_column(name: str) -> Column[int]:
+    """It holds 0 for events from before logs had ids."""
+    return Column(name, INT64, nullable=False, server_default=text("0"))

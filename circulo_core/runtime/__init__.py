@@ -1,0 +1,1 @@
+"""What any process needs: settings, background jobs, batching, the clock and telemetry."""

@@ -1,0 +1,1 @@
+"""Databases, the feed store, and the SQL that differs between engines."""

@@ -1,0 +1,126 @@
+"""Writes of many rows, each in the form that is fastest on its engine."""
+
+import operator
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Delete,
+    Insert,
+    Table,
+    Text,
+    Update,
+    bindparam,
+    func,
+    literal_column,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.types import TypeEngine
+
+from circulo_core.storage.database.prepared import Prepared
+
+Given = Mapping[str, ColumnElement[Any]]
+Statement = Insert | Update | Delete
+
+
+class BulkWrite:
+    """`build` gets the engine's module and an expression for each of `columns`.
+
+    SQLite runs its statement once for each row, and PostgreSQL once, over arrays.
+    """
+
+    def __init__(
+        self, build: Callable[[Any, Given], Statement], columns: Mapping[str, TypeEngine[Any]]
+    ) -> None:
+        self._build = build
+        self._columns = columns
+
+    def __call__(self, connection: Connection, rows: Collection[tuple[Any, ...]]) -> None:
+        # Sorted, so that two writers lock rows in the same order.
+        if not (ordered := sorted(rows)):
+            return
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql(self._for_sqlite, ordered)
+        else:
+            arrays = enumerate(zip(*ordered, strict=True))
+            self._for_postgresql(connection, **{f"array{n}": array for n, array in arrays})
+
+    @cached_property
+    def _for_sqlite(self) -> str:
+        given: Given = {name: literal_column(f"?{n}") for n, name in enumerate(self._columns, 1)}
+        statement = self._build(sqlite, given)
+        options = {"literal_binds": True}
+        return str(statement.compile(dialect=sqlite.dialect(), compile_kwargs=options))
+
+    @cached_property
+    def _for_postgresql(self) -> Prepared:
+        types = [Text() if each.python_type is str else each for each in self._columns.values()]
+        arrays = [bindparam(f"array{n}", type_=ARRAY(each)) for n, each in enumerate(types)]
+        given = func.unnest(*arrays).table_valued(*self._columns).render_derived()
+        return Prepared(self._build(postgresql, dict(given.c.items())))
+
+
+def insert(table: Table) -> BulkWrite:
+    """Takes whole rows."""
+    return BulkWrite(partial(_inserting, table), _types(table))
+
+
+def upsert(table: Table, replacing: Sequence[str] = (), if_higher: str = "") -> BulkWrite:
+    """Takes whole rows. One whose key is stored changes only the columns in `replacing`."""
+
+    def build(engine: Any, given: Given) -> Any:
+        new = _inserting(table, engine, given)
+        if not replacing:
+            return new.on_conflict_do_nothing(index_elements=table.primary_key)
+        return new.on_conflict_do_update(
+            index_elements=table.primary_key,
+            set_={name: new.excluded[name] for name in replacing},
+            where=table.c[if_higher] < new.excluded[if_higher] if if_higher else None,
+        )
+
+    return BulkWrite(build, _types(table))
+
+
+def add_to(table: Table, *counters: str) -> BulkWrite:
+    """Takes the key of a stored row, and an amount for each counter."""
+    return _update(table, counters, operator.add)
+
+
+def fill_in(table: Table, *names: str) -> BulkWrite:
+    """Takes the key of a stored row, and a value for each column. Only nulls are replaced."""
+    return _update(table, names, func.coalesce)
+
+
+def delete(table: Table) -> BulkWrite:
+    """Takes keys."""
+
+    def build(_: Any, given: Given) -> Delete:
+        return table.delete().where(*(column == given[column.name] for column in table.primary_key))
+
+    return BulkWrite(build, {column.name: column.type for column in table.primary_key})
+
+
+def _update(table: Table, names: Sequence[str], combine: Callable[[Any, Any], Any]) -> BulkWrite:
+    keys = [column.name for column in table.primary_key]
+
+    def build(_: Any, given: Given) -> Update:
+        values = {name: combine(table.c[name], given[name]) for name in names}
+        return table.update().where(*(table.c[key] == given[key] for key in keys)).values(values)
+
+    return BulkWrite(build, {name: table.c[name].type for name in (*keys, *names)})
+
+
+def _inserting(table: Table, engine: Any, given: Given) -> Any:
+    if engine is sqlite:
+        # Without `inline` it would return each key, which journals every row.
+        return sqlite.insert(table).values(given).inline()
+    return postgresql.insert(table).from_select(list(given), select(*given.values()))
+
+
+def _types(table: Table) -> dict[str, TypeEngine[Any]]:
+    return {column.name: column.type for column in table.c}

@@ -1,0 +1,80 @@
+"""Materialized feeds, the one store that two services share.
+
+Feed writes leases and covers; fan-out writes entries, marks and `delivered`. Nothing here is
+trimmed, renewed or filtered by anything reversible: rows only expire. `docs/architecture.md`
+says why that keeps feeds exact.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from circulo_core.runtime.clock import DAY, HOUR
+
+LEASE_SECONDS = 3 * DAY
+# Fan-out honours a lease for longer than its reader trusts it, in case their clocks differ.
+LEASE_GRACE_SECONDS = HOUR // 2
+# Entries, marks and covers outlive every lease that may depend on them.
+ROW_SECONDS = LEASE_SECONDS + HOUR
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFeed:
+    # The newest entries below the key that was asked for, in no order.
+    entries: list[int]
+    # None without a lease that its reader may trust.
+    lease_id: int | None
+    cover: bytes | None
+
+
+class Delivered(NamedTuple):
+    # By shard.
+    positions: dict[int, int]
+    # Above the version of each of these, and at least the microsecond at which they were read.
+    next_version: int
+    # By shard: the id of the log's event at that position, or 0 if it is unknown.
+    event_ids: dict[int, int]
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]], now: float) -> "Delivered":
+        """From rows of shard, position, version and event id."""
+        return cls(
+            {shard: position for shard, position, _, _ in rows},
+            max([int(now * 1e6), *(version + 1 for _, _, version, _ in rows)]),
+            {shard: event_id or 0 for shard, _, _, event_id in rows},
+        )
+
+    def is_from_another_log(self, shard: int, event_ids: Mapping[int, int]) -> bool:
+        """Takes the ids of some of the log's events, by position."""
+        own = self.event_ids[shard]
+        return bool(own) and event_ids.get(self.positions[shard], own) != own
+
+
+class FeedStore(Protocol):
+    """A write is seen by every read that begins after it returns. Failures raise `Unavailable`."""
+
+    async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
+        """For each user and key: their lease, their cover and up to `limit` entries below it."""
+
+    async def write_lease(self, user_id: str, lease_id: int) -> None: ...
+
+    async def write_cover(self, user_id: str, cover: bytes) -> None: ...
+
+    async def lease_holders(self, user_ids: Sequence[str]) -> set[str]: ...
+
+    async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None: ...
+
+    async def mark(self, sources: Sequence[str]) -> None: ...
+
+    async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
+        """Which of these sources, or of all, are marked as pulled."""
+
+    async def delivered(self) -> Delivered: ...
+
+    async def set_delivered(
+        self, shards: Sequence[int], position: int, version: int, event_id: int = 0
+    ) -> None:
+        """The highest version wins, so a worker that has stalled can't undo its successor's."""
+
+    async def sweep(self) -> bool:
+        """Drops some expired rows, and tells whether there may be more."""

@@ -1,0 +1,225 @@
+"""The connection to ScyllaDB or Cassandra, and the keyspace's migrations."""
+
+import asyncio
+import logging
+import re
+import ssl
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
+from typing import Any, TypeVar
+
+from cassandra import AuthenticationFailed, ConsistencyLevel, InvalidRequest, Unauthorized
+from cassandra.auth import PlainTextAuthProvider
+from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile, NoHostAvailable
+from cassandra.concurrent import execute_concurrent
+from cassandra.policies import ConstantReconnectionPolicy, DCAwareRoundRobinPolicy, TokenAwarePolicy
+from cassandra.query import BatchStatement, BatchType, tuple_factory
+
+from circulo_core.errors import UsageError
+from circulo_core.runtime import metrics, tracing
+from circulo_core.runtime.batching import chunks
+from circulo_core.runtime.settings import StoreSettings
+from circulo_core.storage.feedstore.cql_tables import MIGRATIONS, VERSION, VERSIONS
+from circulo_core.storage.schema import Version
+from circulo_core.storage.stores import Store
+
+T = TypeVar("T")
+
+# The driver blocks, so it runs on threads. Their product stays below a connection's stream ids.
+_THREADS = 8
+_REQUESTS_A_THREAD = 32
+# Cassandra warns of more partitions in a batch. These stay far below its limit of 50 KiB.
+_BATCH_ROWS = 10
+_MIGRATION_TIMEOUT = 120
+_DEFAULT_PORT = 9042
+
+
+class CqlSession(Store):
+    """Connects at its first use, and again at each use until that has worked."""
+
+    def __init__(self, settings: StoreSettings) -> None:
+        super().__init__("the feed store", VERSION.number)
+        # We log each outage once. The driver would log every attempt, with a traceback.
+        logging.getLogger("cassandra").setLevel(logging.CRITICAL)
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,47}", settings.scylla_keyspace):
+            raise UsageError("--scylla-keyspace takes up to 48 of a-z, 0-9 and _, a letter first")
+        self._settings = settings
+        self._hosts = [_host_and_port(host.strip()) for host in settings.scylla_hosts.split(",")]
+        self._tls = _tls_context(settings)
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="cql")
+        self._connecting = Lock()
+        self._session: Any = None
+        self._prepared: dict[str, Any] = {}
+
+    async def execute(self, cql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        """Runs a statement once for each set of parameters, and gives all the rows of each."""
+        await self._require_check()
+        return await self._in_thread(lambda: self._execute(cql, parameters)) if parameters else []
+
+    async def insert(self, cql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Sends rows that have the same replicas together: the driver's cost is by request."""
+        await self._require_check()
+        await self._in_thread(lambda: self._insert(cql, rows))
+
+    async def migrate(self) -> Version:
+        return await self._in_thread(self._migrate)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+        if self._session:
+            await asyncio.to_thread(self._session.cluster.shutdown)
+
+    async def _stored_version(self) -> Version:
+        return await self._in_thread(self._read_version)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        try:
+            with tracing.span("query the feed store"):
+                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        except UsageError:
+            raise
+        # The driver's errors share no base class.
+        except Exception as error:
+            raise self._unavailable(error) from error
+
+    def _execute(self, cql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        prepared = self._prepare(cql)
+        return self._send([(prepared, values) for values in parameters])
+
+    def _insert(self, cql: str, rows: Sequence[Sequence[Any]]) -> None:
+        prepared, keyspace = self._prepare(cql), self._settings.scylla_keyspace
+        by_replicas = defaultdict[frozenset[Any], list[Any]](list)
+        for row in rows:
+            bound = prepared.bind(row)
+            replicas = self._session.cluster.metadata.get_replicas(keyspace, bound.routing_key)
+            by_replicas[frozenset(replicas)].append(bound)
+        batches = []
+        for statements in by_replicas.values():
+            for some in chunks(statements, _BATCH_ROWS):
+                batch = BatchStatement(BatchType.UNLOGGED)
+                batch.is_idempotent = True
+                for bound in some:
+                    batch.add(bound)
+                batches.append((batch, ()))
+        self._send(batches)
+
+    def _send(self, requests: Sequence[tuple[Any, Sequence[Any]]]) -> list[list[Any]]:
+        metrics.QUERIES.add(len(requests), {"store": "feedstore"})
+        results = execute_concurrent(self._session, requests, concurrency=_REQUESTS_A_THREAD)
+        return [list(rows) for _, rows in results]
+
+    def _prepare(self, cql: str) -> Any:
+        if cql not in self._prepared:
+            prepared = self._connected().prepare(self._qualified(cql))
+            # Only these are sent again after a failure. A lease must never be.
+            prepared.is_idempotent = cql.startswith("SELECT")
+            self._prepared[cql] = prepared
+        return self._prepared[cql]
+
+    def _read_version(self) -> Version:
+        try:
+            (rows,) = self._execute("SELECT number, oldest_server FROM {}.version", [()])
+        except InvalidRequest:
+            return Version()
+        except Unauthorized as error:
+            raise UsageError(f"the feed store refused --scylla-username: {error}") from None
+        return Version(*rows[0]) if rows else Version()
+
+    def _migrate(self) -> Version:
+        """Every statement is safe to repeat, so the next run finishes an interrupted one."""
+        session, found = self._connected(), self._read_version()
+        if found.number < VERSION.number:
+            if self._settings.scylla_keyspace not in session.cluster.metadata.keyspaces:
+                self._create_keyspace(session)
+            pending = (cql for migration in MIGRATIONS[found.number :] for cql in migration)
+            for cql in (VERSIONS, *pending):
+                try:
+                    session.execute(self._qualified(cql), timeout=_MIGRATION_TIMEOUT)
+                except InvalidRequest as error:
+                    # ScyllaDB has no ADD IF NOT EXISTS for a column.
+                    if not re.search("already exists|conflicts with an existing", str(error)):
+                        raise
+            self._execute(
+                "INSERT INTO {}.version (one, number, oldest_server) VALUES (1, ?, ?)", [VERSION]
+            )
+        return found
+
+    def _create_keyspace(self, session: Any) -> None:
+        copies = self._settings.scylla_replication
+        datacenters = [host.datacenter for host in session.cluster.metadata.all_hosts()]
+        datacenter = self._settings.scylla_datacenter or datacenters[0]
+        if not self._settings.scylla_datacenter and len(set(datacenters)) > 1:
+            raise UsageError("the cluster has several datacenters; name one in --scylla-datacenter")
+        if not 0 < copies <= (nodes := datacenters.count(datacenter)):
+            raise UsageError(
+                f"can't keep {copies} copies on the {nodes} node(s) of {datacenter}; "
+                "change --scylla-replication"
+            )
+        # ScyllaDB's tablets refuse SimpleStrategy.
+        replication = {"class": "NetworkTopologyStrategy", datacenter: copies}
+        session.execute(
+            self._qualified("CREATE KEYSPACE IF NOT EXISTS {} WITH replication = %s"),
+            [replication],
+            timeout=_MIGRATION_TIMEOUT,
+        )
+
+    def _qualified(self, cql: str) -> str:
+        return cql.replace("{}", f'"{self._settings.scylla_keyspace}"')
+
+    def _connected(self) -> Any:
+        with self._connecting:
+            self._session = self._session or self._connect()
+            return self._session
+
+    def _connect(self) -> Any:
+        settings = self._settings
+        profile = ExecutionProfile(
+            load_balancing_policy=TokenAwarePolicy(
+                DCAwareRoundRobinPolicy(settings.scylla_datacenter)
+            ),
+            consistency_level=ConsistencyLevel.QUORUM,
+            request_timeout=settings.call_timeout,
+            row_factory=tuple_factory,
+        )
+        credentials = settings.scylla_username, settings.scylla_password
+        cluster = Cluster(
+            self._hosts,
+            # The port of the nodes that it discovers.
+            port=self._hosts[0][1],
+            execution_profiles={EXEC_PROFILE_DEFAULT: profile},
+            auth_provider=PlainTextAuthProvider(*credentials) if all(credentials) else None,
+            ssl_context=self._tls,
+            protocol_version=4,
+            connect_timeout=settings.call_timeout,
+            reconnection_policy=ConstantReconnectionPolicy(1, max_attempts=None),
+        )
+        try:
+            return cluster.connect()
+        except NoHostAvailable as error:
+            for cause in error.errors.values():
+                if isinstance(cause, AuthenticationFailed):
+                    raise UsageError(
+                        f"the feed store refused --scylla-username and --scylla-password: {cause}"
+                    ) from None
+            raise
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?", address)
+    if not match or not 0 < int(match[2] or _DEFAULT_PORT) < 65_536:
+        raise UsageError(f"--scylla-hosts takes HOST or HOST:PORT, with commas, not {address!r}")
+    return match[1].strip("[]"), int(match[2] or _DEFAULT_PORT)
+
+
+def _tls_context(settings: StoreSettings) -> ssl.SSLContext | None:
+    if not (settings.scylla_tls or settings.scylla_ca_file or settings.scylla_client_file):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.scylla_ca_file or None)
+        if settings.scylla_client_file:
+            context.load_cert_chain(settings.scylla_client_file)
+    except OSError as error:
+        raise UsageError(f"can't load --scylla-ca-file or --scylla-client-file: {error}") from None
+    return context

@@ -1,0 +1,36 @@
+"""The keyspace's tables. `{}` stands for its name."""
+
+from circulo_core.storage.feedstore import ROW_SECONDS
+from circulo_core.storage.schema import Version
+
+VERSIONS = (
+    "CREATE TABLE IF NOT EXISTS {}.version (one int PRIMARY KEY, number int, oldest_server int)"
+)
+# Nothing is ever deleted, so no repair is needed to keep a row from coming back. Expired rows
+# can go as soon as hints for them have.
+_EXPIRING = "gc_grace_seconds = 10800"
+
+MIGRATIONS = [
+    [
+        f"""CREATE TABLE IF NOT EXISTS {{}}.feed_entries (
+            user_id text, key bigint, PRIMARY KEY (user_id, key)
+        ) WITH CLUSTERING ORDER BY (key DESC) AND {_EXPIRING}
+        AND default_time_to_live = {ROW_SECONDS} AND compaction = {{
+            'class': 'TimeWindowCompactionStrategy',
+            'compaction_window_unit': 'HOURS',
+            'compaction_window_size': 12
+        }}""",
+        f"""CREATE TABLE IF NOT EXISTS {{}}.feed_leases (
+            user_id text PRIMARY KEY, lease_id bigint, expire_time bigint, cover blob
+        ) WITH {_EXPIRING}""",
+        f"""CREATE TABLE IF NOT EXISTS {{}}.feed_marks (
+            shard int, source text, expire_time bigint, PRIMARY KEY (shard, source)
+        ) WITH {_EXPIRING}""",
+        """CREATE TABLE IF NOT EXISTS {}.feed_delivered (
+            one int, shard int, position bigint, PRIMARY KEY (one, shard)
+        )""",
+    ],
+    ["ALTER TABLE {}.feed_delivered ADD event_id bigint"],
+]
+# Older servers would move `delivered` and not its event's id, which would then look wrong.
+VERSION = Version(len(MIGRATIONS), oldest_server=2)

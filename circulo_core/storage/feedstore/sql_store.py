@@ -1,0 +1,153 @@
+"""The feed store in a SQL database."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select, tuple_
+from sqlalchemy.exc import IntegrityError
+
+from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.clock import Clock
+from circulo_core.sql import ID, INT64
+from circulo_core.storage import bulk, sql
+from circulo_core.storage.database import Database
+from circulo_core.storage.database.prepared import Prepared
+from circulo_core.storage.feedstore import (
+    LEASE_GRACE_SECONDS,
+    LEASE_SECONDS,
+    ROW_SECONDS,
+    Delivered,
+    StoredFeed,
+)
+from circulo_core.storage.feedstore.tables import covers, delivered, entries, leases, marks
+
+_SWEEP_ROWS = 2_000
+
+_wanted = sql.rows("wanted", user_id=ID, before=INT64)
+# One statement is one snapshot, so the entries are never newer than the lease. A lease that ends
+# too late was written by a wrong clock, and would outlive its entries.
+_READ_FEEDS = Prepared(
+    select(
+        _wanted.c.user_id,
+        _wanted.c.before,
+        sql.list_of(
+            select(entries.c.key.label("value"))
+            .where(entries.c.user_id == _wanted.c.user_id, entries.c.key < _wanted.c.before)
+            .order_by(entries.c.key.desc())
+            .limit(bindparam("limit"))
+            .correlate(_wanted)
+        ),
+        select(leases.c.lease_id)
+        .where(leases.c.user_id == _wanted.c.user_id, leases.c.expire_time > bindparam("now"))
+        .where(leases.c.expire_time < bindparam("too_late"))
+        .scalar_subquery(),
+        select(covers.c.cover).where(covers.c.user_id == _wanted.c.user_id).scalar_subquery(),
+    )
+)
+_LEASE_HOLDERS = Prepared(
+    select(leases.c.user_id).where(
+        sql.one_of(leases.c.user_id, "user_ids"), leases.c.expire_time > bindparam("now")
+    )
+)
+_live_marks = select(marks.c.source).where(marks.c.expire_time > bindparam("now"))
+_ALL_MARKS = Prepared(_live_marks)
+_SOME_MARKS = Prepared(_live_marks.where(sql.one_of(marks.c.source, "sources")))
+_DELIVERED = Prepared(select(delivered))
+_put_leases = bulk.upsert(leases, replacing=("lease_id", "expire_time"))
+_put_covers = bulk.upsert(covers, replacing=("cover", "expire_time"))
+_insert_entries, _upsert_entries = bulk.insert(entries), bulk.upsert(entries)
+_put_marks = bulk.upsert(marks, replacing=["expire_time"], if_higher="expire_time")
+_put_delivered = bulk.upsert(
+    delivered, replacing=("position", "version", "event_id"), if_higher="version"
+)
+
+
+class SqlFeedStore:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._read = database.read
+        self._write = database.write_unordered
+        self._clock = clock
+        self._put_lease, self._put_cover = map(self._batched, (_put_leases, _put_covers))
+
+    async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
+        found = await self._read(
+            _READ_FEEDS,
+            wanted=list(wanted),
+            limit=limit,
+            now=self._in(0),
+            too_late=self._in(LEASE_SECONDS + LEASE_GRACE_SECONDS),
+        )
+        feeds = {(user_id, before): StoredFeed(*feed) for user_id, before, *feed in found}
+        return [feeds[request] for request in wanted]
+
+    async def write_lease(self, user_id: str, lease_id: int) -> None:
+        await self._put_lease((user_id, lease_id, self._in(LEASE_SECONDS)))
+
+    async def write_cover(self, user_id: str, cover: bytes) -> None:
+        await self._put_cover((user_id, cover, self._in(ROW_SECONDS)))
+
+    async def lease_holders(self, user_ids: Sequence[str]) -> set[str]:
+        now = self._in(-LEASE_GRACE_SECONDS)
+        found = await self._read(_LEASE_HOLDERS, user_ids=list(user_ids), now=now)
+        return {user_id for (user_id,) in found}
+
+    async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None:
+        expire_time = self._in(ROW_SECONDS)
+        await self._write(
+            _add_entries, [(user_id, key, expire_time) for user_id, key in users_and_keys]
+        )
+
+    async def mark(self, sources: Sequence[str]) -> None:
+        marked = [(source, self._in(ROW_SECONDS)) for source in sources]
+        await self._write(_put_marks, marked)
+
+    async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
+        if sources is None:
+            found = await self._read(_ALL_MARKS, now=self._in(0))
+        else:
+            found = await self._read(_SOME_MARKS, now=self._in(0), sources=list(sources))
+        return {source for (source,) in found}
+
+    async def delivered(self) -> Delivered:
+        return Delivered.of(await self._read(_DELIVERED), self._clock())
+
+    async def set_delivered(
+        self, shards: Sequence[int], position: int, version: int, event_id: int = 0
+    ) -> None:
+        rows = [(shard, position, version, event_id) for shard in shards]
+        await self._write(_put_delivered, rows)
+
+    async def sweep(self) -> bool:
+        return await self._write(_sweep, self._in(-LEASE_GRACE_SECONDS))
+
+    def _batched(self, put: bulk.BulkWrite) -> Batcher[tuple[Any, ...], None]:
+        """After a reset, every open writes. Of a user's rows in one batch, the last is kept."""
+
+        async def put_all(rows: list[tuple[Any, ...]]) -> list[None]:
+            await self._write(put, {row[0]: row for row in rows}.values())
+            return [None] * len(rows)
+
+        return Batcher(put_all, capacity=256, concurrency=4)
+
+    def _in(self, seconds: int) -> int:
+        return int(self._clock()) + seconds
+
+
+def _add_entries(connection: Connection, rows: Sequence[tuple[str, int, int]]) -> None:
+    """Only a retry finds its rows there, and allowing for that would slow every other write."""
+    try:
+        _insert_entries(connection, rows)
+    except IntegrityError:
+        _upsert_entries(connection, rows)
+
+
+def _sweep(connection: Connection, before: int) -> bool:
+    # Leases go first, so that a sweep by a wrong clock leaves none whose entries are gone.
+    for table in (leases, covers, marks, entries):
+        is_expired = table.c.expire_time < before
+        oldest = select(*table.primary_key).where(is_expired).order_by(table.c.expire_time)
+        some = oldest.limit(_SWEEP_ROWS).correlate(None)
+        delete = table.delete().where(tuple_(*table.primary_key).in_(some), is_expired)
+        if connection.execute(delete).rowcount == _SWEEP_ROWS:
+            return True
+    return False

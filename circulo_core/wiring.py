@@ -1,0 +1,147 @@
+"""What a process offers the `app.py` of each service in it, and what it gets back.
+
+Nothing here waits for the network, so processes and engines may start in any order.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
+
+import grpc
+from filelock import FileLock, Timeout
+from sqlalchemy import Engine
+
+from circulo_core.api.rpc import Api, Method
+from circulo_core.clients.channels import LocalChannel, RemoteChannel
+from circulo_core.errors import UsageError
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.jobs import Job
+from circulo_core.runtime.readership import Readership
+from circulo_core.runtime.settings import Settings
+from circulo_core.runtime.wakeups import Wakeup
+from circulo_core.storage.database import Database, postgres
+from circulo_core.storage.database.sqlite import SqliteDatabase
+from circulo_core.storage.feedstore import FeedStore
+from circulo_core.storage.feedstore.sql_store import SqlFeedStore
+from circulo_core.storage.feedstore.tables import SCHEMA as FEED_STORE
+from circulo_core.storage.schema import Schema
+from circulo_core.storage.stores import Store
+
+if TYPE_CHECKING:
+    from redis.asyncio import Redis
+
+
+@dataclass(frozen=True)
+class Service:
+    apis: Sequence[Api]
+    jobs: Sequence[Job] = ()
+    # It is ready while this store is up, and these services are ready.
+    store: Store | None = None
+    needs: Sequence[str] = ()
+
+
+class Runtime:
+    def __init__(
+        self, settings: Settings, local: Collection[str], clock: Clock, resources: AsyncExitStack
+    ) -> None:
+        self.settings = settings
+        self.clock = clock
+        self.resources = resources
+        self.wakeups = defaultdict[str, Wakeup](Wakeup)
+        self.local_methods: dict[str, Method] = {}
+        self.remotes: dict[str, RemoteChannel] = {}
+        self.stores: dict[str, Store] = {}
+        self.local = local
+        self._pools: dict[str, Engine] = {}
+        self._feed_store: FeedStore | None = None
+
+    def channel(self, service: str) -> grpc.aio.Channel:
+        """For a generated stub, which uses no more of a channel than ours have."""
+        if self.settings.target_of(service):
+            if service not in self.remotes:
+                self.remotes[service] = RemoteChannel(service, self.settings)
+                self.resources.push_async_callback(self.remotes[service].close)
+            return cast(grpc.aio.Channel, self.remotes[service])
+        if service not in self.local:
+            raise UsageError(
+                f"the {service} service is needed; name it, or pass --{service}-target"
+            )
+        return cast(grpc.aio.Channel, LocalChannel(service, self.local_methods))
+
+    @cached_property
+    def redis(self) -> "Redis | None":
+        if not self.settings.redis_url:
+            return None
+        from circulo_core.runtime.redis_client import connect
+
+        redis = connect(self.settings.redis_url, self.settings.call_timeout)
+        self.resources.push_async_callback(redis.aclose)
+        return redis
+
+    @cached_property
+    def readership(self) -> Readership:
+        return Readership(self.redis, self.clock)
+
+    def ranker_at(self, target: str) -> grpc.aio.Channel:
+        channel = RemoteChannel("ranking", replace(self.settings, ranking_target=target))
+        self.resources.push_async_callback(channel.close)
+        return cast(grpc.aio.Channel, channel)
+
+    def optional_channel(self, service: str) -> grpc.aio.Channel | None:
+        is_deployed = service in self.local or self.settings.target_of(service)
+        return self.channel(service) if is_deployed else None
+
+    def database(self, schema: Schema, url: str = "") -> Database:
+        settings = self.settings
+        database: Database
+        if url := url or settings.database_url:
+            if url not in self._pools:
+                self._pools[url] = postgres.pool(url, settings.database_connections, self.resources)
+            database = postgres.PostgresDatabase(self._pools[url], schema, settings.call_timeout)
+        else:
+            self._hold_data_file(schema.name)
+            database = SqliteDatabase(settings.data_dir / f"{schema.name}.sqlite", schema)
+        self._keep(schema.name, database)
+        return database
+
+    def feed_store(self) -> FeedStore:
+        self._feed_store = self._feed_store or self._open_feed_store()
+        return self._feed_store
+
+    def _open_feed_store(self) -> FeedStore:
+        settings = self.settings
+        if settings.scylla_hosts:
+            # The driver takes a third of a second to import.
+            from circulo_core.storage.feedstore.cql_session import CqlSession
+            from circulo_core.storage.feedstore.cql_store import CqlFeedStore
+
+            session = CqlSession(settings)
+            self._keep(FEED_STORE.name, session)
+            return CqlFeedStore(session, self.clock)
+        is_shared = settings.database_url or settings.feed_database_url
+        if not (is_shared or {"feed", "fanout"} <= {*self.local}):
+            raise UsageError(
+                "feed and fanout can't share SQLite from separate processes; "
+                "run them in one, or pass --database-url or --scylla-hosts"
+            )
+        return SqlFeedStore(self.database(FEED_STORE, settings.feed_database_url), self.clock)
+
+    def _keep(self, name: str, store: Store) -> None:
+        self.stores[name] = store
+        self.resources.push_async_callback(store.close)
+
+    def _hold_data_file(self, name: str) -> None:
+        folder = self.settings.data_dir
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = FileLock(folder / f"{name}.lock", timeout=0, thread_local=False)
+            self.resources.enter_context(lock)
+        except Timeout:
+            raise UsageError(
+                f"another server holds the data folder {folder}; stop it, or change --data-dir"
+            ) from None
+        except OSError as error:
+            raise UsageError(f"can't use {folder} as the data folder: {error.strerror}") from None

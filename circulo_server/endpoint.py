@@ -1,0 +1,51 @@
+"""One RPC as the interceptor sees it: its method, its rule, and how its request is parsed."""
+
+from typing import Any
+
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor
+
+from circulo_core.api import limits, wire
+from circulo_core.api.auth.caller import Caller
+from circulo_core.api.auth.rules import NOBODY, RULES
+from circulo_core.api.rpc import Api
+from circulo_core.api.validation import check_request
+from circulo_core.runtime.pacing import Pacer
+
+
+class Endpoint:
+    def __init__(self, api: Api, rpc: MethodDescriptor) -> None:
+        self.name = f"{api.descriptor.full_name}/{rpc.name}"
+        self.is_public = api.is_public
+        self.is_import = rpc.name.startswith("Import")
+        # An export's messages are lists of rows and nothing else, whereas a watch's have a token.
+        self.is_export = rpc.server_streaming and all(f.is_repeated for f in rpc.output_type.fields)
+        self.method = getattr(api.servicer, rpc.name)
+        self.rule = RULES.get(rpc.full_name, NOBODY)
+        self.labels = {"service": api.descriptor.name, "rpc": rpc.name}
+        self.request_name = rpc.input_type.name
+        self._most_bytes = limits.request_bytes(rpc.name)
+        self._fields = rpc.input_type.fields_by_name
+        self._request_type = message_factory.GetMessageClass(rpc.input_type)
+
+    async def request(self, data: bytes, who: Caller) -> Any:
+        """The method's argument. An import gets its `Rows`, and checks them itself."""
+        if not self.is_public:
+            return wire.parse(self._request_type, data, limits.IMPORT_BYTES)
+        wire.check_size(self.request_name, len(data), self._most_bytes)
+        if self.is_import:
+            return wire.Rows(self._fields["rows"], data)
+        if len(data) > limits.REQUEST_BYTES:
+            return await self._large_rank_request(data)
+        request = wire.parse(self._request_type, data, limits.REQUEST_BYTES)
+        self.rule.apply(who, request)
+        check_request(request)
+        return wire.compacted(request, len(data))
+
+    async def _large_rank_request(self, data: bytes) -> Any:
+        viewers, pacer = wire.Rows[Any](self._fields["viewers"], data), Pacer()
+        request: Any = self._request_type()
+        for index in range(len(viewers)):
+            request.viewers.append(viewers.checked(index))
+            await pacer.rest()
+        return request

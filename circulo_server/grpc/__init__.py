@@ -1,0 +1,1 @@
+"""The gRPC transport, which hands each call to `circulo_server.dispatch`."""

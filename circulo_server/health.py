@@ -1,0 +1,84 @@
+"""Says, through gRPC's health service, what this process can do at the moment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from grpc_health.v1 import health, health_pb2
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+
+from circulo_core.clients.channels import RemoteChannel
+from circulo_core.runtime import metrics
+from circulo_core.runtime.jobs import Job
+from circulo_core.storage.stores import Store
+from circulo_core.wiring import Service
+
+_READY = metrics.meter.create_gauge("circulo.ready", "", "1 while a service can answer.")
+
+
+_STALLED = metrics.meter.create_gauge(
+    "circulo.job.stalled", "s", "How long a background job has tried without finishing a step."
+)
+
+
+class _Servicer(health.aio.HealthServicer):
+    """grpcio's own servicer leaves out the protocol's `List`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ready: dict[str, bool] = {}
+
+    async def List(self, _request: Any, _context: Any) -> Any:
+        answers = {n: HealthCheckResponse(status=_status(up)) for n, up in self.ready.items()}
+        # The published type stubs lack this message.
+        return health_pb2.HealthListResponse(statuses=answers)  # type: ignore[attr-defined]
+
+
+class Health:
+    """Answers for a service by its short or gRPC names, for all by "", for itself by "live",
+    for a store by `store/` and its name, and for a background job by `job/` and its name.
+    """
+
+    def __init__(
+        self,
+        services: Mapping[str, Service],
+        remotes: Mapping[str, RemoteChannel],
+        stores: Mapping[str, Store],
+        jobs: Sequence[Job],
+    ) -> None:
+        self.servicer = _Servicer()
+        self._services = services
+        self._remotes = remotes
+        self._stores = stores
+        self._jobs = jobs
+
+    async def update(self) -> bool:
+        # Asking also keeps every channel connected, so that no call waits for that.
+        elsewhere = {name: remote.is_ready() for name, remote in self._remotes.items()}
+        ready: dict[str, bool] = {}
+        for name, service in self._services.items():
+            has_store = service.store is None or service.store.is_up
+            ready[name] = has_store and all(
+                elsewhere[need] if need in elsewhere else ready[need] for need in service.needs
+            )
+            # Internal RPCs call no other service, so an outage is blamed on the one that has it.
+            for api in service.apis:
+                ready[api.descriptor.full_name] = ready[name] if api.is_public else has_store
+        ready[""], ready["live"] = all(ready.values()), True
+        ready |= {f"store/{name}": store.is_up for name, store in self._stores.items()}
+        ready |= {f"job/{job.name}": not job.is_stuck for job in self._jobs}
+        for name, is_ready in ready.items() - self.servicer.ready.items():
+            await self.servicer.set(name, _status(is_ready))
+        self.servicer.ready = ready
+        for name in self._services if metrics.is_on else ():
+            _READY.set(int(ready[name]), {"component": name})
+        return False
+
+    async def measure_jobs(self) -> bool:
+        for job in self._jobs:
+            # Prometheus keeps the label `job` for what it scrapes.
+            _STALLED.set(job.stalled_seconds, {"name": job.name})
+        return False
+
+
+def _status(is_ready: bool) -> Any:
+    return HealthCheckResponse.SERVING if is_ready else HealthCheckResponse.NOT_SERVING

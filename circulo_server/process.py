@@ -1,0 +1,102 @@
+"""One process: its services, their stores and background work, behind one gRPC server."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from importlib import import_module
+
+from circulo.targets import SERVICES
+from circulo_core.api.auth.keys import REFRESH_SECONDS, Keys
+from circulo_core.api.auth.rates import Rates
+from circulo_core.api.auth.tokens import Verifier
+from circulo_core.errors import Unavailable, UsageError
+from circulo_core.runtime.clock import Clock
+from circulo_core.runtime.jobs import Job
+from circulo_core.runtime.settings import Settings
+from circulo_core.wiring import Runtime, Service
+from circulo_server.addresses import check_listen
+from circulo_server.grpc.server import serving
+from circulo_server.health import Health
+
+_READERSHIP = {"feed", "fanout"}
+
+
+@dataclass(frozen=True)
+class Node:
+    address: str
+    services: Sequence[str]
+    runtime: Runtime
+    jobs: Sequence[Job]
+
+
+def create_services(runtime: Runtime, names: Collection[str]) -> dict[str, Service]:
+    if unknown := [name for name in names if name not in SERVICES]:
+        raise UsageError(f"there is no service {unknown[0]!r}; there are {', '.join(SERVICES)}")
+    return {n: import_module(f"{n}_svc.app").create(runtime) for n in SERVICES if n in names}
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings, named: Sequence[str] = (), clock: Clock = time.time, run_jobs: bool = True
+) -> AsyncIterator[Node]:
+    check_listen(settings.listen, settings.has_keys)
+    names = {*named} or {name for name in SERVICES if not settings.target_of(name)}
+    if "feed" in names and not settings.ranking_target:
+        names.add("ranking")
+    if not names:
+        raise UsageError("every service has a target elsewhere; name those to run here")
+    if not settings.has_keys and (
+        settings.jwt_other_secret or settings.jwt_issuer or settings.jwt_audience
+    ):
+        raise UsageError(
+            "the --jwt-* settings need a key, such as --jwt-secret, or it would be open"
+        )
+    keys = Keys(settings, settings.call_timeout) if settings.has_keys else None
+    async with AsyncExitStack() as resources:
+        runtime = Runtime(settings, names, clock, resources)
+        services = create_services(runtime, names)
+        apis = [api for service in services.values() for api in service.apis]
+        for api in apis:
+            runtime.local_methods.update(api.methods())
+        for store in runtime.stores.values():
+            # One that is away may come later. One that is set up wrongly stops the start.
+            with suppress(Unavailable):
+                await store.check()
+        jobs = [
+            *(job for service in services.values() for job in service.jobs),
+            *(Job(f"watching {s.title}", s.watch, interval=1) for s in runtime.stores.values()),
+            *_relay_jobs(runtime),
+            *(
+                [Job("counting readers", runtime.readership.update, 5)]
+                if names & _READERSHIP
+                else []
+            ),
+            *([Job("refreshing keys", keys.refresh, REFRESH_SECONDS)] if keys else []),
+        ]
+        health = Health(services, runtime.remotes, runtime.stores, [*jobs])
+        await health.update()
+        jobs += [Job("health", health.update, 0.1), Job("job gauges", health.measure_jobs, 1)]
+        if run_jobs:
+            resources.push_async_callback(_cancel, [asyncio.create_task(j.run()) for j in jobs])
+        verifier = Verifier(settings, keys) if keys else None
+        server = serving(settings, apis, health.servicer, verifier, Rates(settings, runtime.redis))
+        address = await resources.enter_async_context(server)
+        yield Node(address, list(services), runtime, jobs)
+
+
+def _relay_jobs(runtime: Runtime) -> Iterable[Job]:
+    if not runtime.redis:
+        return ()
+    from circulo_core.events.redis_wakeups import Relay
+
+    return Relay(runtime.redis, runtime.wakeups).jobs()
+
+
+async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:
+    """Again and again, because the Redis client can swallow a cancellation."""
+    while running := [task for task in tasks if not task.done()]:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running, timeout=1)

@@ -1,0 +1,134 @@
+"""Decides when a call's request is read from the network.
+
+A request's size is unknown until all of it is in memory, so every read counts as one of the largest
+size. A call that waits here holds only what HTTP/2 lets a client send unasked, 64 KB.
+"""
+
+import asyncio
+from collections.abc import Hashable
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any
+
+from circulo.reasons import Reason
+from circulo_core.api import limits
+from circulo_core.errors import ApiError
+from circulo_server.memory import resident_bytes
+
+_LOOK_SECONDS = 0.05
+# Reads that bring in less than this between two looks are waiting for their senders.
+_IDLE_BYTES = 1_000_000
+
+
+@dataclass(slots=True)
+class _Line:
+    turns: asyncio.Semaphore
+    # Both those that have a turn and those that wait for one.
+    calls: int = 0
+
+
+class Turns:
+    """Lets each caller have a few calls at a time. Its other calls wait, in order of arrival."""
+
+    def __init__(self, each: int) -> None:
+        self._each = each
+        self._lines: dict[Hashable, _Line] = {}
+        self._waiting = 0
+
+    def must_wait(self, caller: Hashable) -> bool:
+        return caller in self._lines and self._lines[caller].calls >= self._each
+
+    async def take(self, caller: Hashable) -> None:
+        if not (line := self._lines.get(caller)):
+            line = self._lines[caller] = _Line(asyncio.Semaphore(self._each))
+        waits = line.calls >= self._each
+        # A caller may fill half of the places that others have left, so some are always free.
+        if waits and line.calls - self._each >= limits.WAITING_CALLS - self._waiting:
+            raise ApiError(Reason.OVERLOADED, "this caller has too many calls; back off and retry")
+        line.calls += 1
+        self._waiting += waits
+        try:
+            await line.turns.acquire()
+        except BaseException:
+            self._leave(caller, line)
+            raise
+        finally:
+            self._waiting -= waits
+
+    def give_back(self, caller: Hashable) -> None:
+        line = self._lines[caller]
+        line.turns.release()
+        self._leave(caller, line)
+
+    def _leave(self, caller: Hashable, line: _Line) -> None:
+        line.calls -= 1
+        if not line.calls:
+            del self._lines[caller]
+
+
+class ReadSlots:
+    """Bounds the reads of all callers together.
+
+    The newest waiting call reads first, so an ordinary one doesn't queue behind a flood. While the
+    process's memory stands still, the senders are slow rather than large, and the oldest read gives
+    up its slot and goes on beside the others. Past `most_slow` of those, the oldest one is ended.
+    """
+
+    def __init__(self, slots: int, most_slow: int) -> None:
+        self._slots, self._most_slow = slots, most_slow
+        # Each read is known by the time-out that can end it. The oldest is first.
+        self._waiting: dict[asyncio.Timeout, asyncio.Future[None]] = {}
+        self._reading: dict[asyncio.Timeout, None] = {}
+        self._slow: dict[asyncio.Timeout, None] = {}
+        self._bytes_read = 0
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def read(self, context: Any) -> bytes | None:
+        """None if the client has sent its last message."""
+        end = asyncio.timeout(None)
+        try:
+            if len(self._reading) < self._slots:
+                self._reading[end] = None
+            else:
+                await self._wait(end)
+            async with end:
+                data = await context.read()
+        except TimeoutError:
+            problem = "the request came too slowly while others were waiting; back off and retry"
+            raise ApiError(Reason.OVERLOADED, problem) from None
+        finally:
+            self._waiting.pop(end, None)
+            self._slow.pop(end, None)
+            self._release(end)
+        if not isinstance(data, bytes):
+            return None
+        self._bytes_read += len(data)
+        return data
+
+    def _wait(self, read: asyncio.Timeout) -> asyncio.Future[None]:
+        if not self._watcher or self._watcher.done():
+            self._watcher = asyncio.create_task(self._pass_over_slow_senders(), context=Context())
+        self._waiting[read] = asyncio.get_running_loop().create_future()
+        return self._waiting[read]
+
+    def _release(self, read: asyncio.Timeout) -> None:
+        self._reading.pop(read, None)
+        while self._waiting and len(self._reading) < self._slots:
+            newest, slot = self._waiting.popitem()
+            if not slot.cancelled():
+                self._reading[newest] = None
+                slot.set_result(None)
+
+    async def _pass_over_slow_senders(self) -> None:
+        while self._waiting:
+            oldest = next(iter(self._reading))
+            resident, bytes_read = resident_bytes(), self._bytes_read
+            await asyncio.sleep(_LOOK_SECONDS)
+            moved = abs(resident_bytes() - resident) + self._bytes_read - bytes_read
+            if self._waiting and oldest in self._reading and moved < _IDLE_BYTES:
+                self._slow[oldest] = None
+                self._release(oldest)
+            if len(self._slow) > self._most_slow:
+                slowest = next(iter(self._slow))
+                del self._slow[slowest]
+                slowest.reschedule(0)

@@ -1,0 +1,160 @@
+"""Bounds the bytes of the stream messages that wait for their clients to read.
+
+gRPC keeps a message that was written until the client reads it or leaves, even if the server ends
+the call. So room is checked before each write, and a stream that finds none is ended instead.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Hashable, Iterator
+from contextlib import asynccontextmanager
+from itertools import takewhile
+from time import monotonic
+from typing import Any
+from weakref import WeakValueDictionary
+
+from circulo.reasons import Reason
+from circulo_core.api import limits, wire
+from circulo_core.errors import ApiError
+from circulo_core.events.watchers import client_keeping_up
+
+# A client that hasn't taken a message in this long has stalled. An export of such a client gives
+# way to one that needs its room.
+STALLED_SECONDS = 1.0
+# A caller's streams build no further message while this much is on its way to them.
+_UNDER_WAY_BYTES = 1_000_000
+_LOOK_SECONDS = 0.005
+
+
+class _Recipient:
+    """One caller's streams."""
+
+    def __init__(self) -> None:
+        self.held = 0
+        # Those that hold a message, by since when. The newest is last.
+        self.senders: dict[Sender, float] = {}
+        self._line = asyncio.Lock()
+
+    @asynccontextmanager
+    async def keeping_up(self) -> AsyncIterator[None]:
+        async with self._line:
+            while self._bytes_under_way() > _UNDER_WAY_BYTES:  # noqa: ASYNC110
+                await asyncio.sleep(_LOOK_SECONDS)
+            yield
+
+    def _bytes_under_way(self) -> int:
+        """Stalled streams aren't waited for."""
+        oldest = monotonic() - STALLED_SECONDS
+        moving = takewhile(lambda each: self.senders[each] > oldest, reversed(self.senders))
+        return sum(sender.held for sender in moving)
+
+
+class Outbox:
+    """The waiting messages of one kind of stream. One caller may hold up to `share` bytes."""
+
+    def __init__(self, share: int) -> None:
+        self._share = share
+        self._total = 0
+        self._recipients = WeakValueDictionary[Hashable, _Recipient]()
+        # The streams that hold more than gRPC has been given, by when their present write began.
+        self._divided: dict[Sender, float] = {}
+
+    @asynccontextmanager
+    async def sender(self, context: Any, caller: Hashable) -> AsyncIterator["Sender"]:
+        try:
+            async with asyncio.timeout(None) as end:
+                recipient = self._recipients.setdefault(caller, _Recipient())
+                client_keeping_up.set(recipient.keeping_up)
+                sender = Sender(self, context, recipient, end)
+                # The call is done only when gRPC has let go of its last message.
+                context.add_done_callback(lambda _: self.hold(sender, 0))
+                yield sender
+        except TimeoutError:
+            if not end.expired():
+                raise
+            raise _ended("its client stopped reading, and the room was needed") from None
+        finally:
+            self._divided.pop(sender, None)
+            await sender.close()
+
+    def reserve(self, sender: "Sender", size: int) -> None:
+        for stalled, since in list(self._divided.items()):
+            if not self._has_room(sender, size) and monotonic() - since >= STALLED_SECONDS:
+                del self._divided[stalled]
+                self.hold(stalled, stalled.writing)
+                stalled.end.reschedule(0)
+        if not self._has_room(sender, size):
+            raise _ended("too many messages are waiting for clients to read them")
+        self.hold(sender, size)
+        sender.recipient.senders[sender] = monotonic()
+
+    def hold(self, sender: "Sender", size: int) -> None:
+        change, sender.held = size - sender.held, size
+        self._total += change
+        sender.recipient.held += change
+        if not size:
+            sender.recipient.senders.pop(sender, None)
+
+    def note_write(self, sender: "Sender", is_piece: bool) -> None:
+        self._divided.pop(sender, None)
+        if is_piece and not sender.end.expired():
+            self._divided[sender] = monotonic()
+
+    def _has_room(self, sender: "Sender", size: int) -> bool:
+        own = sender.recipient.held
+        return self._total + size <= limits.UNREAD_BYTES and (not own or own + size <= self._share)
+
+
+class Sender:
+    """Writes one stream's messages."""
+
+    def __init__(
+        self, outbox: Outbox, context: Any, recipient: _Recipient, end: asyncio.Timeout
+    ) -> None:
+        self.recipient = recipient
+        self.end = end
+        # The bytes that count against the outbox, and those of them that gRPC has.
+        self.held = self.writing = 0
+        self._outbox = outbox
+        self._context = context
+        self._headers: asyncio.Future[None] | None = None
+
+    async def send(self, data: bytes, is_divisible: bool) -> None:
+        """A message of rows alone is divisible, and goes in pieces so that gRPC holds little."""
+        if len(data) <= limits.SMALL_MESSAGE_BYTES:
+            return await self._write(data)
+        self._outbox.reserve(self, len(data))
+        for start, end in _pieces(data) if is_divisible else [(0, len(data))]:
+            self.writing = end - start
+            self._outbox.note_write(self, is_piece=self.writing < len(data))
+            await self._write(data[start:end])
+        self.writing = 0
+        self._outbox.note_write(self, is_piece=False)
+        self._outbox.hold(self, 0)
+
+    async def close(self) -> None:
+        self._outbox.hold(self, self.writing)
+        if self._headers:
+            await self._headers
+
+    async def _write(self, data: bytes) -> None:
+        # gRPC notes that headers are sent only once that has finished. If it were interrupted, the
+        # status would send them again, and that crashes the process.
+        if not self._headers:
+            self._headers = asyncio.ensure_future(self._context.send_initial_metadata(()))
+            await asyncio.shield(self._headers)
+        await self._context.write(data)
+
+
+def _pieces(data: bytes) -> Iterator[tuple[int, int]]:
+    """Ranges of whole rows, each up to `MESSAGE_BYTES` unless it is a single row."""
+    start = end = 0
+    for span in wire.spans(data):
+        if span.end - start > limits.MESSAGE_BYTES and end > start:
+            yield start, end
+            start = end
+        end = span.end
+    yield start, end
+
+
+def _ended(why: str) -> ApiError:
+    return ApiError(Reason.DEPENDENCY_UNAVAILABLE, f"the stream was ended because {why}; try again")
