@@ -74,13 +74,13 @@ class Replay:
 
     async def call(self, name: str, **fields: Any) -> Any:
         path, method = next(
-            p for p in self.node.runtime.local_methods.items() if p[0].endswith("/" + name)
+            p for p in self.process.runtime.local_methods.items() if p[0].endswith("/" + name)
         )
         rpc = descriptor_pool.Default().FindMethodByName(path[1:].replace("/", "."))
         return await method(message_factory.GetMessageClass(rpc.input_type)(**fields))
 
     async def work(self, *names: str) -> None:
-        for job in (job for name in names for job in self.node.jobs if job.name == name):
+        for job in (job for name in names for job in self.process.jobs if job.name == name):
             while await job.step():
                 pass
 
@@ -88,12 +88,12 @@ class Replay:
         """Returns the microseconds of CPU that a query, a row written and a row read take."""
         async with process.running(
             self._settings, (), lambda: self._now, run_jobs=False
-        ) as self.node:
+        ) as self.process:
             for chunk in chunks(self.follows, BATCH_POSTS):
                 await self.call(
                     "ImportFollows", rows=[{"follower_id": a, "followee_id": b} for a, b in chunk]
                 )
-            store, graph = self.node.runtime.feed_store(), self.node.runtime.stores["graph"]
+            store, graph = self.process.runtime.feed_store(), self.process.runtime.stores["graph"]
             read: Any = graph.read  # type: ignore[attr-defined]
             edges = text("SELECT from_id FROM edges WHERE to_id = 'user0' LIMIT 1000")
             cases: dict[str, tuple[int, int, Callable[[], Any]]] = {
@@ -122,7 +122,7 @@ class Replay:
         self._now = (self._now // DAY + 9) * DAY
         async with process.running(
             self._settings, (), lambda: self._now, run_jobs=False
-        ) as self.node:
+        ) as self.process:
             await self.work("feed store sweep", "post log trim", "feed policy poll")
             await self.call("UpdatePolicy", policy=policy, update_mask={"paths": [*policy]})
             chance, readers = random.Random(2), random.Random(3).sample(USERS, workload.readers)

@@ -17,7 +17,7 @@ from circulo.targets import SERVICES
 from circulo_cli.commands.migrate import migrate
 from circulo_core.domain.keys import first_key
 from circulo_core.domain.sources import post_ref
-from circulo_core.events.consumer import Place
+from circulo_core.events.consumer import Offset
 from circulo_core.runtime.settings import Settings
 from circulo_core.storage import bulk
 from circulo_core.storage.database import Database
@@ -27,7 +27,7 @@ from graph_svc import tables as graph
 from graph_svc.nodes import COMMUNITIES, USERS
 from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, MUTE
 from interaction_svc import tables as interaction
-from interaction_svc.store.taste import packed_traits
+from interaction_svc.store.affinities import packed_features
 from post_svc import store as post_store
 from post_svc import tables as post
 from post_svc import writes
@@ -52,7 +52,7 @@ async def seed(settings: dict[str, Any], network: Network, posts: range) -> None
         await _seed_reactions(runtime.database(interaction.SCHEMA), network)
         index = runtime.database(search.SCHEMA)
         for log in ("graph", "post"):
-            await index.write(search.places.put, log, Place(scan=None))
+            await index.write(search.offsets.put, log, Offset(scan=None))
 
 
 async def seed_posts(database: Database, network: Network, numbers: range) -> None:
@@ -102,11 +102,11 @@ async def _seed_reactions(database: Database, network: Network) -> None:
             post_ref(f"p{written.number}"),
             "like",
             millis * 1000,
-            packed_traits(f"u{user}", f"u{written.author}", posts[written]),
+            packed_features(f"u{user}", f"u{written.author}", posts[written]),
         )
         for user, written, millis in reactions
     )
     await write_all(database, bulk.insert(interaction.reactions), rows)
     counts = Counter(post_ref(f"p{reaction.post.number}") for reaction in reactions)
     await write_all(database, bulk.insert(interaction.counts), ((*c, 0) for c in counts.items()))
-    await database.write(interaction.places.put, "post", Place(scan=None))
+    await database.write(interaction.offsets.put, "post", Offset(scan=None))

@@ -19,7 +19,7 @@ from bench.peer import tables as peer_tables
 from bench.systems import System
 from circulo.feed.v1.feed_pb2 import GetCommunityFeedRequest, GetProfileFeedRequest
 from circulo.post.v1.post_pb2 import CreatePostRequest
-from circulo_core.events.consumer import Place
+from circulo_core.events.consumer import Offset
 from dev import engines
 from dev.engines import Engines
 from interaction_svc import tables as interaction
@@ -106,7 +106,7 @@ async def skip_backlog(started: Engines) -> None:
             head = await runtime.database(owner.SCHEMA).read(owner.log.head)
             for follower in (notification, search):
                 database = runtime.database(follower.SCHEMA)
-                await database.write(follower.places.put, name, Place(head.position, None))
+                await database.write(follower.offsets.put, name, Offset(head.position, None))
 
 
 async def stored_feeds(started: Engines) -> dict[str, int]:

@@ -24,7 +24,7 @@ _READERSHIP = {"feed", "fanout"}
 
 
 @dataclass(frozen=True)
-class Node:
+class Process:
     address: str
     services: Sequence[str]
     runtime: Runtime
@@ -40,7 +40,7 @@ def create_services(runtime: Runtime, names: Collection[str]) -> dict[str, Servi
 @asynccontextmanager
 async def running(
     settings: Settings, named: Sequence[str] = (), clock: Clock = time.time, run_jobs: bool = True
-) -> AsyncIterator[Node]:
+) -> AsyncIterator[Process]:
     check_listen(settings.listen, settings.has_keys)
     names = {*named} or {name for name in SERVICES if not settings.target_of(name)}
     if "feed" in names and not settings.ranking_target:
@@ -67,7 +67,7 @@ async def running(
         jobs = [
             *(job for service in services.values() for job in service.jobs),
             *(Job(f"watching {s.title}", s.watch, interval=1) for s in runtime.stores.values()),
-            *_relay_jobs(runtime),
+            *_redis_wakeup_jobs(runtime),
             *(
                 [Job("counting readers", runtime.readership.update, 5)]
                 if names & _READERSHIP
@@ -83,15 +83,15 @@ async def running(
         verifier = Verifier(settings, keys) if keys else None
         server = serving(settings, apis, health.servicer, verifier, Rates(settings, runtime.redis))
         address = await resources.enter_async_context(server)
-        yield Node(address, list(services), runtime, jobs)
+        yield Process(address, list(services), runtime, jobs)
 
 
-def _relay_jobs(runtime: Runtime) -> Iterable[Job]:
+def _redis_wakeup_jobs(runtime: Runtime) -> Iterable[Job]:
     if not runtime.redis:
         return ()
-    from circulo_core.events.redis_wakeups import Relay
+    from circulo_core.events.redis_wakeups import RedisWakeups
 
-    return Relay(runtime.redis, runtime.wakeups).jobs()
+    return RedisWakeups(runtime.redis, runtime.wakeups).jobs()
 
 
 async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:

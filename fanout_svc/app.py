@@ -8,12 +8,12 @@ from circulo_core.runtime.jobs import Job
 from circulo_core.wiring import Runtime, Service
 from fanout_svc import tables
 from fanout_svc.adaptive import Chooser
-from fanout_svc.crew import BEAT_SECONDS, Crew
 from fanout_svc.delivery import Delivery
-from fanout_svc.gauges import BacklogGauges
 from fanout_svc.lanes import Lane
+from fanout_svc.metrics import BacklogMetrics
 from fanout_svc.resets import Resets
 from fanout_svc.servicer import FanoutServicer
+from fanout_svc.shards import BEAT_SECONDS, ShardAssignment
 from fanout_svc.traffic import Sampler
 
 
@@ -26,11 +26,11 @@ def create(runtime: Runtime) -> Service:
         ENTRY_IN_CQL if runtime.settings.scylla_hosts else ENTRY_IN_SQL,
     )
     chooser = Chooser(sampler, runtime.readership, entry_cost, runtime.clock)
-    delivery, crew = Delivery(feeds, graph, chooser), Crew(database)
-    runtime.resources.push_async_callback(crew.leave)
+    delivery, assignment = Delivery(feeds, graph, chooser), ShardAssignment(database)
+    runtime.resources.push_async_callback(assignment.leave)
     resets = Resets(feeds, post)
     communities, people = (
-        Lane(shards, crew, database, feeds, post, delivery, resets, runtime.clock)
+        Lane(shards, assignment, database, feeds, post, delivery, resets, runtime.clock)
         for shards in (COMMUNITY_SHARDS, USER_SHARDS)
     )
     jobs = [
@@ -39,8 +39,8 @@ def create(runtime: Runtime) -> Service:
         Job("feed store sweep", feeds.sweep, interval=MINUTE),
     ]
     if runtime.settings.database_url:
-        jobs.append(Job("fan-out heartbeat", crew.beat, BEAT_SECONDS))
+        jobs.append(Job("fan-out heartbeat", assignment.beat, BEAT_SECONDS))
     if metrics.is_on:
-        jobs.append(Job("backlog gauge", BacklogGauges(feeds, post, runtime.clock).measure, 5))
+        jobs.append(Job("backlog gauge", BacklogMetrics(feeds, post, runtime.clock).measure, 5))
     servicer = FanoutServicer(database, feeds, post, sampler, runtime.clock, wakeup)
     return Service(apis(servicer, fanout_pb2), jobs, database, needs=["graph", "post"])

@@ -17,7 +17,7 @@ from circulo_core.runtime.metrics import FEED_STORE_WRITES
 from circulo_core.runtime.pacing import Pacer
 from circulo_core.storage.feedstore import FeedStore
 from fanout_svc.adaptive import MOST_LISTED, Chooser
-from fanout_svc.gauges import band
+from fanout_svc.metrics import band
 
 _WRITE_ENTRIES = 2_000
 # A burst of posts from one source that would take more entries is pulled, so that no other waits.
@@ -51,7 +51,7 @@ class Delivery:
 
     async def _mark(self, sources: Sequence[str]) -> None:
         if sources:
-            await self._feeds.mark(sources)
+            await self._feeds.add_pull_markers(sources)
             FEED_STORE_WRITES.add(len(sources), {"kind": "mark"})
 
     async def _in_turn(self, keys: Mapping[str, Sequence[int]], threshold: int) -> dict[str, str]:

@@ -15,10 +15,10 @@ from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.pacing import StepSize
 from circulo_core.storage.database import Database
 from circulo_core.storage.feedstore import FeedStore
-from fanout_svc import gauges, store
-from fanout_svc.crew import Crew
+from fanout_svc import metrics, store
 from fanout_svc.delivery import Delivery
 from fanout_svc.resets import Resets
+from fanout_svc.shards import ShardAssignment
 
 STEP_EVENTS = 500
 # A step holds no lock and yields at each write, but nothing counts as delivered until it ends.
@@ -31,7 +31,7 @@ class Lane:
     def __init__(
         self,
         shards: Sequence[int],
-        crew: Crew,
+        assignment: ShardAssignment,
         database: Database,
         feeds: FeedStore,
         post: grpc.aio.Channel,
@@ -40,7 +40,7 @@ class Lane:
         clock: Clock,
     ) -> None:
         self._shards = shards
-        self._crew = crew
+        self._assignment = assignment
         self._database = database
         self._feeds = feeds
         self._post = PostInternalServiceStub(post)
@@ -50,11 +50,11 @@ class Lane:
         self._size = StepSize(STEP_EVENTS, _SLOW_STEP_SECONDS)
 
     async def step(self) -> bool:
-        with self._crew.working(self), self._size.step() as size:
+        with self._assignment.working(self), self._size.step() as size:
             return await self._step(size)
 
     async def _step(self, size: int) -> bool:
-        shards = self._crew.own(self._shards)
+        shards = self._assignment.own(self._shards)
         policy = await self._database.read(store.read_policy)
         if policy.paused or not shards:
             return False
@@ -100,4 +100,4 @@ class Lane:
             keys[event.source].append(event.key)
         with tracing.shared("deliver posts", (tracing.parse(event.traceparent) for event in posts)):
             bands = await self._delivery.deliver(keys, policy)
-        gauges.note_delivery(posts, bands, self._clock())
+        metrics.note_delivery(posts, bands, self._clock())

@@ -22,7 +22,7 @@ class Resets:
         self._unused: AppendResetResponse | None = None
 
     async def start_over(self, positions_seen: dict[int, int], lost: Sequence[int]) -> None:
-        """Skips to the present. The reset voids every cover that relied on what is skipped."""
+        """Skips to the present. The reset voids every checkpoint that relied on what is skipped."""
         async with self._lock:
             positions, version, _ = await self._feeds.delivered()
             if all(positions.get(shard) != positions_seen.get(shard) for shard in lost):

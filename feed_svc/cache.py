@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 from circulo_core.errors import Unavailable
 from circulo_core.runtime import metrics, tracing
-from feed_svc.gauges import CACHE_LOOKUPS
-from feed_svc.held import Held
+from feed_svc.fifo_cache import FifoCache
+from feed_svc.metrics import CACHE_LOOKUPS
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -33,7 +33,9 @@ class Cache(Generic[K, V]):
         self._load = load
         self._name = name
         self._chunk = chunk
-        self._values = Held[K, V | None](lambda value: size_of(value) if value else 0, max_bytes)
+        self._values = FifoCache[K, V | None](
+            lambda value: size_of(value) if value else 0, max_bytes
+        )
         self._fills: dict[K, asyncio.Task[Mapping[K, V | None]]] = {}
 
     async def get(self, keys: Collection[K]) -> dict[K, V | None]:

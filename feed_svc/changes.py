@@ -43,7 +43,7 @@ def relations_of(viewer_id: str) -> str:
     return "v:" + viewer_id
 
 
-class Changes:
+class CacheInvalidator:
     def __init__(
         self,
         post: grpc.aio.Channel,

@@ -12,7 +12,7 @@ from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo.internal.wire.v1.wire_pb2 import SerializedFeedItem
 from circulo_core.clients.graph_facts import BATCH_SOURCES, GraphFacts
 from circulo_core.clients.loaders import BATCH_POSTS
-from circulo_core.domain.content_features import Traits
+from circulo_core.domain.content_features import ContentFeatures
 from circulo_core.domain.sources import is_community, post_ref
 from circulo_core.domain.text import tag_key
 from circulo_core.domain.visibility import Origin, Profile, Viewer
@@ -39,7 +39,7 @@ class FeedPost:
     origin: Origin
     folded_tags: tuple[str, ...]
     media_kinds: tuple[int, ...]
-    traits: Traits
+    features: ContentFeatures
     # A serialized FeedItem that has only `post`. Joining such parts merges them.
     item: bytes
     # Set if `item` has only an outline: the size of the whole post. Large posts aren't cached
@@ -60,7 +60,7 @@ class FeedPost:
             Origin.of(post, stored.is_removed),
             tuple(map(tag_key, post.tags)),
             tuple([media.kind for media in post.media]),
-            Traits.of(post),
+            ContentFeatures.of(post),
             item.SerializeToString(),
             stored.whole_bytes,
         )

@@ -7,11 +7,11 @@ from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core.domain.sources import community_posts_of, community_source, user_source
 from circulo_core.domain.visibility import may_look_inside
 from circulo_core.runtime import metrics
+from feed_svc.admin.policy import Policies
 from feed_svc.filters import Filter, Wanted
-from feed_svc.gauges import Path
 from feed_svc.head import Heads
 from feed_svc.home import MOST_LEASED_SOURCES, HomeKeys
-from feed_svc.policy import Policies
+from feed_svc.metrics import Path
 from feed_svc.reader import Reader
 from feed_svc.timelines import Span, Timelines
 from feed_svc.walk import NewestKeys, Walk

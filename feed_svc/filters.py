@@ -7,7 +7,7 @@ from circulo.feed.v1.feed_pb2 import FeedFilter
 from circulo_core.domain.text import tag_key
 from circulo_core.domain.visibility import Viewer
 from feed_svc.content import FeedPost
-from feed_svc.gauges import Fate, Open
+from feed_svc.metrics import DropReason, Open
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Wanted(NamedTuple):
         if viewer.moderates and viewer.blocks and not self.community:
             # A moderator sees across a block in their community, and not in other feeds.
             unblocked = [post for post in posts if post.origin.author not in viewer.blocks]
-            notes.note(Fate.HIDDEN, len(posts) - len(unblocked))
+            notes.note(DropReason.HIDDEN, len(posts) - len(unblocked))
             posts = unblocked
         if self.author:
             # Someone who opens a profile wants to see it, muted or not.
@@ -59,8 +59,8 @@ class Wanted(NamedTuple):
             unmuted = [post for post in own if post.origin.author not in mutes] if mutes else own
         narrowed = self.narrowed
         kept = unmuted if narrowed is EVERYTHING else list(filter(narrowed.keeps, unmuted))
-        notes.note(Fate.OTHER_SOURCE, len(posts) - len(own))
-        notes.note(Fate.MUTED, len(own) - len(unmuted))
-        notes.note(Fate.FILTER, len(unmuted) - len(kept))
-        notes.note(Fate.KEPT, len(kept))
+        notes.note(DropReason.OTHER_SOURCE, len(posts) - len(own))
+        notes.note(DropReason.MUTED, len(own) - len(unmuted))
+        notes.note(DropReason.FILTER, len(unmuted) - len(kept))
+        notes.note(DropReason.KEPT, len(kept))
         return kept

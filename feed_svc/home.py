@@ -1,22 +1,22 @@
-"""The keys of a home feed: the cover, the entries, the backlog and the pulled sources, merged."""
+"""The keys of a home feed: its checkpoint, entries, backlog and pulled sources, merged."""
 
 import secrets
 
 from google.protobuf.message import DecodeError
 
 from circulo.feed.v1.feed_pb2 import DELIVERY_BACKLOG, DELIVERY_PUSHED, DELIVERY_STORED_AT_REBUILD
-from circulo.internal.feed.v1.feed_pb2 import Cover
+from circulo.internal.feed.v1.feed_pb2 import FeedCheckpoint
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.visibility import Viewer
 from circulo_core.storage.feedstore import StoredFeed
+from feed_svc.admin.policy import Policies
 from feed_svc.changes import Snapshot
-from feed_svc.gauges import Path
-from feed_svc.policy import Policies
-from feed_svc.remembered import RememberedFeeds
+from feed_svc.metrics import Path
+from feed_svc.remembered import FeedKeyCache
 from feed_svc.stored import FeedStoreDown, StoredFeeds
 from feed_svc.timelines import Span, Timelines, Window
 
-COVER_KEYS = 200
+CHECKPOINT_KEYS = 200
 # A later page finds the keys of the next few too, which costs little more than its own.
 READ_AHEAD = 125
 # Someone with more sources would be written to all day, so they get no lease.
@@ -29,7 +29,7 @@ class HomeKeys:
     def __init__(
         self,
         stored: StoredFeeds,
-        remembered: RememberedFeeds,
+        remembered: FeedKeyCache,
         timelines: Timelines,
         policies: Policies,
     ) -> None:
@@ -73,8 +73,8 @@ class HomeKeys:
         if self._stored.is_down:
             raise FeedStoreDown
         feed = await self._stored.read(viewer.user_id, span)
-        cover = _valid_cover(feed, snapshot, viewer)
-        if cover is None:
+        checkpoint = _valid_checkpoint(feed, snapshot, viewer)
+        if checkpoint is None:
             return [], Path.REBUILT
         if not snapshot.backlog.is_whole:
             return [], Path.BACKLOG
@@ -83,12 +83,12 @@ class HomeKeys:
         return [
             Window.of_newest(feed.entries, span.limit, DELIVERY_PUSHED),
             Window(snapshot.backlog.keys_of(viewer.sources), 0, DELIVERY_BACKLOG),
-            Window(cover.keys[:], cover.floor, DELIVERY_STORED_AT_REBUILD),
+            Window(checkpoint.keys[:], checkpoint.floor, DELIVERY_STORED_AT_REBUILD),
             *await self._timelines.recent_windows(marked),
         ], Path.STORED
 
     async def _rebuild(self, snapshot: Snapshot, viewer: Viewer, wanted: int) -> list[Window]:
-        # A second lease would void the cover that the first is about to get.
+        # A second lease would void the checkpoint that the first is about to get.
         if viewer.user_id in self._rebuilding:
             return []
         self._rebuilding.add(viewer.user_id)
@@ -96,10 +96,10 @@ class HomeKeys:
             # Lease first: a post is then either in the pull, or fanned out after the lease.
             lease_id = secrets.randbits(63)
             await self._stored.write_lease(viewer.user_id, lease_id)
-            limit = max(wanted, COVER_KEYS)
+            limit = max(wanted, CHECKPOINT_KEYS)
             keys = await self._timelines.pull(viewer.sources, Span(0, ABOVE_ALL, limit))
-            window = Window.of_newest(keys[:COVER_KEYS], COVER_KEYS)
-            cover = Cover(
+            window = Window.of_newest(keys[:CHECKPOINT_KEYS], CHECKPOINT_KEYS)
+            checkpoint = FeedCheckpoint(
                 lease_id=lease_id,
                 epoch=snapshot.epoch,
                 graph_server_id=snapshot.graph_server_id,
@@ -107,20 +107,26 @@ class HomeKeys:
                 keys=window.keys,
                 floor=window.floor,
             )
-            await self._stored.write_cover(viewer.user_id, cover.SerializeToString())
+            await self._stored.write_checkpoint(viewer.user_id, checkpoint.SerializeToString())
             return [Window.of_newest(keys, limit)]
         finally:
             self._rebuilding.discard(viewer.user_id)
 
 
-def _valid_cover(feed: StoredFeed, snapshot: Snapshot, viewer: Viewer) -> Cover | None:
-    if feed.cover is None:
+def _valid_checkpoint(
+    feed: StoredFeed, snapshot: Snapshot, viewer: Viewer
+) -> FeedCheckpoint | None:
+    if feed.checkpoint is None:
         return None
     try:
-        cover = Cover.FromString(feed.cover)
+        checkpoint = FeedCheckpoint.FromString(feed.checkpoint)
     except DecodeError:
         return None
-    if cover.graph_server_id not in (0, snapshot.graph_server_id):
+    if checkpoint.graph_server_id not in (0, snapshot.graph_server_id):
         return None
     stamp = (feed.lease_id, snapshot.epoch, viewer.subscriptions)
-    return cover if (cover.lease_id, cover.epoch, cover.subscriptions) == stamp else None
+    return (
+        checkpoint
+        if (checkpoint.lease_id, checkpoint.epoch, checkpoint.subscriptions) == stamp
+        else None
+    )

@@ -1,4 +1,4 @@
-"""Counts, the viewer's own reactions and their taste. A page can do without them."""
+"""Counts, the viewer's own reactions and their affinities. A page can do without them."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from circulo_core.errors import Unavailable
 from circulo_core.runtime.batching import Batcher
 from circulo_core.runtime.breaker import Breaker
 from circulo_core.runtime.clock import Clock
-from feed_svc.tastes import NO_TASTE, Taste, Tastes
+from feed_svc.affinities import NO_AFFINITIES, Affinities, AffinityCache
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ Counts = tuple[int, int]
 
 class Signals(NamedTuple):
     counts: Sequence[Counts]
-    taste: Taste
+    affinities: Affinities
     # The service has failed, as opposed to being a little late.
     is_down: bool = False
 
@@ -45,11 +45,15 @@ class Interactions:
     """Of what a page shows, only counts may be older than the call."""
 
     def __init__(
-        self, interaction: grpc.aio.Channel | None, timeout: float, tastes: Tastes, clock: Clock
+        self,
+        interaction: grpc.aio.Channel | None,
+        timeout: float,
+        affinities: AffinityCache,
+        clock: Clock,
     ) -> None:
         self._interaction = interaction and InteractionInternalServiceStub(interaction)
         self._timeout = timeout
-        self._tastes = tastes
+        self._affinities = affinities
         self._clock = clock
         self._is_failing = False
         self._breaker = Breaker("the interaction service", slowest_answer=timeout / 2)
@@ -68,9 +72,11 @@ class Interactions:
     async def signals(self, viewer_id: str, refs: list[str], wait: float) -> Signals:
         """Without an answer in time, it gives what this process last knew."""
         if not self._is_deployed():
-            return Signals([(0, 0)] * len(refs), NO_TASTE)
-        known = self._tastes.of(viewer_id)
-        query = TallyQuery(user_id=viewer_id, with_taste=True, known_taste=known.fingerprint)
+            return Signals([(0, 0)] * len(refs), NO_AFFINITIES)
+        known = self._affinities.of(viewer_id)
+        query = TallyQuery(
+            user_id=viewer_id, with_affinities=True, known_fingerprint=known.fingerprint
+        )
         try:
             async with asyncio.timeout(wait):
                 found = await self._fetch(query, refs)
@@ -79,8 +85,10 @@ class Interactions:
         if not found:
             return Signals(self._last_counts(refs), known, is_down=True)
         counts, tallies = found
-        is_new = tallies.HasField("taste")
-        return Signals(counts, self._tastes.keep(viewer_id, tallies.taste) if is_new else known)
+        is_new = tallies.HasField("affinities")
+        return Signals(
+            counts, self._affinities.keep(viewer_id, tallies.affinities) if is_new else known
+        )
 
     async def shown(self, viewer_id: str, refs: list[str]) -> Shown | None:
         """None if the service fails."""

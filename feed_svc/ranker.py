@@ -92,9 +92,9 @@ class Model:
 def _candidates(
     viewer_id: str, posts: Sequence[FeedPost], signals: Signals, now: float
 ) -> Candidates:
-    weights = signals.taste.by_trait()
-    weight_of, zeros, whole = weights.get, repeat(0.0), 2 * (signals.taste.total + _HALF_SURE)
-    authors, topics = zip(*[post.traits for post in posts], strict=True)
+    weights = signals.affinities.by_feature()
+    weight_of, zeros, whole = weights.get, repeat(0.0), 2 * (signals.affinities.total + _HALF_SURE)
+    authors, topics = zip(*[post.features for post in posts], strict=True)
     preferences = {
         topic: (
             (max(map(weight_of, topic.tags, zeros)) if topic.tags else 0)

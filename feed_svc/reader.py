@@ -10,15 +10,15 @@ from circulo.feed.v1.feed_pb2 import DEGRADATION_INTERACTIONS, Degradation, Feed
 from circulo_core.domain.sources import is_community, source_id
 from circulo_core.domain.visibility import ANONYMOUS, Profile, Viewer, as_shown, why_hidden
 from circulo_core.errors import NotFound
-from feed_svc.changes import Changes, Snapshot
+from feed_svc.changes import CacheInvalidator, Snapshot
 from feed_svc.content import Content, FeedPost
-from feed_svc.gauges import OPENS, Fate, Open
 from feed_svc.interactions import Interactions, Shown, Signals
+from feed_svc.metrics import OPENS, DropReason, Open
 
 
 @dataclass(frozen=True)
 class Readers:
-    changes: Changes
+    changes: CacheInvalidator
     content: Content
     interactions: Interactions
 
@@ -49,8 +49,8 @@ class Reader:
     async def by_key(self, keys: Sequence[int]) -> list[FeedPost]:
         posts = list(filter(None, await self._content.posts.values(keys)))
         visible = await self._visible(posts)
-        self.open.note(Fate.DELETED, len(keys) - len(posts))
-        self.open.note(Fate.HIDDEN, len(posts) - len(visible))
+        self.open.note(DropReason.DELETED, len(keys) - len(posts))
+        self.open.note(DropReason.HIDDEN, len(posts) - len(visible))
         return visible
 
     async def by_id(self, post_ids: Sequence[str]) -> list[FeedPost]:

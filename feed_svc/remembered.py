@@ -9,7 +9,7 @@ from typing import NamedTuple
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.visibility import Viewer
 from circulo_core.runtime.clock import MINUTE, Clock
-from feed_svc.held import Held
+from feed_svc.fifo_cache import FifoCache
 from feed_svc.timelines import Span, Window
 
 # With more posts than this to look through, reading the feed store is cheaper.
@@ -56,8 +56,8 @@ class _Feed(NamedTuple):
     ceiling: int
 
 
-class RememberedFeeds:
-    """One is valid for as long as a cover would be: until a reset or a new subscription.
+class FeedKeyCache:
+    """One is valid for as long as a checkpoint would be: until a reset or a new subscription.
 
     A viewer has up to two: their newest keys, and those that a later page last read.
     """
@@ -65,7 +65,7 @@ class RememberedFeeds:
     def __init__(self, arrivals: Arrivals, clock: Clock, max_bytes: int) -> None:
         self._arrivals = arrivals
         self._clock = clock
-        self._feeds = Held[tuple[str, bool], _Feed](
+        self._feeds = FifoCache[tuple[str, bool], _Feed](
             lambda feed: 400 + 8 * len(feed.ascending), max_bytes
         )
 

@@ -11,15 +11,15 @@ from circulo_core.api.paging import Pages, fitting, page_size
 from circulo_core.api.validation import check_batch_size, masked_paths, require
 from circulo_core.api.wire import with_items
 from circulo_core.domain.keys import ABOVE_ALL
-from feed_svc.census import Census
-from feed_svc.changes import Changes
-from feed_svc.checker import Checker, Shadow
-from feed_svc.explain import Explainer
+from feed_svc.admin.explain import Explainer
+from feed_svc.admin.page_stats import PageStats
+from feed_svc.admin.policy import MUTABLE, Policies
+from feed_svc.admin.verify import FeedVerifier, ShadowReads
+from feed_svc.changes import CacheInvalidator
 from feed_svc.feeds import Feeds
 from feed_svc.filters import Filter
-from feed_svc.gauges import Path
 from feed_svc.live import Live
-from feed_svc.policy import MUTABLE, Policies
+from feed_svc.metrics import Path
 from feed_svc.reader import Readers
 from feed_svc.walk import Walk
 
@@ -35,8 +35,8 @@ class FeedServicer:
         feeds: Feeds,
         live: Live,
         explainer: Explainer,
-        census: Census,
-        shadow: Shadow,
+        page_stats: PageStats,
+        shadow: ShadowReads,
         pages: Pages,
     ) -> None:
         self._pages = pages
@@ -44,7 +44,7 @@ class FeedServicer:
         self._feeds = feeds
         self._live = live
         self._explainer = explainer
-        self._census = census
+        self._census = page_stats
         self._shadow = shadow
 
     async def GetHomeFeed(self, request: pb.GetHomeFeedRequest) -> pb.GetHomeFeedResponse:
@@ -158,10 +158,10 @@ class FeedServicer:
 @dataclass(frozen=True)
 class FeedAdminServicer:
     policies: Policies
-    checker: Checker
-    shadow: Shadow
-    census: Census
-    changes: Changes
+    checker: FeedVerifier
+    shadow: ShadowReads
+    page_stats: PageStats
+    changes: CacheInvalidator
 
     async def GetFeedPolicy(self, _: admin.GetFeedPolicyRequest) -> admin.GetFeedPolicyResponse:
         await self.policies.poll()
@@ -177,12 +177,12 @@ class FeedAdminServicer:
         return await self.checker.verify_all(request.user_ids, request.depth)
 
     async def GetFeedStatus(self, _: admin.GetFeedStatusRequest) -> admin.GetFeedStatusResponse:
-        recent = self.census.last_minute()
+        recent = self.page_stats.last_minute()
         return admin.GetFeedStatusResponse(
             pages=recent.pop("", 0),
             degraded=recent,
             divergences=self.shadow.divergences((await self.changes.catch_up()).epoch),
-            opens_a_day=self.census.readership.opens_a_day,
+            opens_a_day=self.page_stats.readership.opens_a_day,
         )
 
 

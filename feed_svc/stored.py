@@ -12,8 +12,8 @@ from circulo_core.runtime.breaker import Breaker
 from circulo_core.runtime.clock import HOUR, Clock
 from circulo_core.runtime.metrics import FEED_STORE_WRITES
 from circulo_core.storage.feedstore import FeedStore, StoredFeed
-from feed_svc.changes import Changes
-from feed_svc.gauges import QUERIES
+from feed_svc.changes import CacheInvalidator
+from feed_svc.metrics import QUERIES
 from feed_svc.timelines import Span
 
 T = TypeVar("T")
@@ -28,7 +28,9 @@ class FeedStoreDown(Exception):
 
 
 class StoredFeeds:
-    def __init__(self, store: FeedStore, changes: Changes, clock: Clock, timeout: float) -> None:
+    def __init__(
+        self, store: FeedStore, changes: CacheInvalidator, clock: Clock, timeout: float
+    ) -> None:
         self._timeout = timeout
         self._store = store
         self._changes = changes
@@ -49,8 +51,8 @@ class StoredFeeds:
         await self._guard(self._store.write_lease(user_id, lease_id))
         _note_write("lease")
 
-    async def write_cover(self, user_id: str, cover: bytes) -> None:
-        await self._guard(self._store.write_cover(user_id, cover))
+    async def write_checkpoint(self, user_id: str, checkpoint: bytes) -> None:
+        await self._guard(self._store.write_checkpoint(user_id, checkpoint))
         _note_write("cover")
 
     async def poll(self) -> bool:
@@ -81,11 +83,11 @@ class StoredFeeds:
         # Reading them all again is also what forgets the marks that have expired.
         if not backlog.is_whole or abs(self._clock() - self._marks_read_at) > HOUR:
             self._marks_read_at = self._clock()
-            marks = await self._guard(self._store.marks(), _POLL_TIMEOUT)
+            marks = await self._guard(self._store.pull_markers(), _POLL_TIMEOUT)
         else:
             marks = backlog.marks
             if sources := set(backlog.sources_delivered(delivered)) - marks:
-                marks |= await self._guard(self._store.marks(list(sources)), _POLL_TIMEOUT)
+                marks |= await self._guard(self._store.pull_markers(list(sources)), _POLL_TIMEOUT)
         if self._changes.backlog is backlog:
             self._changes.backlog = backlog.past(delivered, marks)
 

@@ -18,7 +18,7 @@ from graph_svc import store, tables
 from graph_svc.nodes import USERS, NodeType
 from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, Edge
 
-# Places in the amounts of `store.add_to_counters`.
+# Offsets in the amounts of `store.add_to_counters`.
 _FOLLOWERS, _FOLLOWING, _SUBSCRIPTIONS = range(3)
 _MEMBERS = 0
 
@@ -104,7 +104,7 @@ class Change:
             if gain and new.kind == MEMBER:
                 of_communities[new.to_id][_MEMBERS] += gain
             if gain > 0 and new.kind in (FOLLOW, MEMBER):
-                # By a random step, so that after a restore it doesn't retrace values in covers.
+                # The step is random, so that after a restore no old checkpoint matches again.
                 of_users[new.from_id][_SUBSCRIPTIONS] += random.getrandbits(24) + 1
         store.put_edges(self.connection, changed)
         store.add_to_counters(self.connection, tables.users, of_users)

@@ -21,7 +21,7 @@ from graph_svc import (
     imports,
     lookups,
     names,
-    notices,
+    notification_events,
     store,
     users,
 )
@@ -99,7 +99,7 @@ class GraphServicer:
 
         self.ReadLog = log.read
         self.ListNames = read(names.list_names)
-        self.CheckNotices = read(notices.check)
+        self.CheckNotices = read(notification_events.check)
 
     async def GetFacts(self, request: internal.GetFactsRequest) -> internal.GetFactsResponse:
         return await self._database.read(facts.get_facts, request)

@@ -16,7 +16,7 @@ from interaction_svc.store import StoredComment
 
 
 @dataclass(frozen=True)
-class Sight:
+class AccessContext:
     """A post, and perhaps a comment of it, as they stand to one viewer. Either may be absent."""
 
     post_id: str
@@ -79,29 +79,29 @@ class Access:
 
     async def of_viewer(
         self, viewer_id: str, post_id: str, comment_id: str, people: Iterable[str] = ()
-    ) -> Sight:
+    ) -> AccessContext:
         """`people` are those whose comments or reactions have just been read."""
         loaded, stored = await self.load(post_id, comment_id)
         sources = {*map(user_source, people), *_sources(loaded, stored)}
         facts = await self._facts.about(viewer_id, sources)
-        return Sight(post_id, comment_id, loaded, stored, *facts)
+        return AccessContext(post_id, comment_id, loaded, stored, *facts)
 
-    async def of_actor(self, actor_id: str, post_id: str, comment_id: str) -> Sight:
+    async def of_actor(self, actor_id: str, post_id: str, comment_id: str) -> AccessContext:
         loaded, stored = await self.load(post_id, comment_id)
         facts = await self._facts.actor(actor_id, _sources(loaded, stored))
-        return Sight(post_id, comment_id, loaded, stored, *facts)
+        return AccessContext(post_id, comment_id, loaded, stored, *facts)
 
-    async def of_deleter(self, actor_id: str, post_id: str, comment_id: str) -> Sight:
+    async def of_deleter(self, actor_id: str, post_id: str, comment_id: str) -> AccessContext:
         """As `of_actor`, but a suspended user passes too, since they may delete what is theirs."""
         loaded, stored = await self.load(post_id, comment_id)
         facts = await self._facts.about(actor_id, _sources(loaded, stored), called="actor")
-        return Sight(post_id, comment_id, loaded, stored, *facts)
+        return AccessContext(post_id, comment_id, loaded, stored, *facts)
 
-    async def about_people(self, sight: Sight, user_ids: Iterable[str]) -> Sight:
+    async def about_people(self, context: AccessContext, user_ids: Iterable[str]) -> AccessContext:
         """The same post, with the facts that decide on these users' comments under it."""
-        sources = {*map(user_source, user_ids), *_sources(sight.loaded, None)}
-        viewer, profiles = await self._facts.about(sight.viewer.user_id, sources)
-        return replace(sight, viewer=viewer, profiles=profiles)
+        sources = {*map(user_source, user_ids), *_sources(context.loaded, None)}
+        viewer, profiles = await self._facts.about(context.viewer.user_id, sources)
+        return replace(context, viewer=viewer, profiles=profiles)
 
     async def load(
         self, post_id: str, comment_id: str

@@ -4,7 +4,7 @@ from circulo_core.api.paging import Pages
 from circulo_core.api.rpc import apis
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.clients.loaders import PostLoader
-from circulo_core.events.consumer import Follower, post_log
+from circulo_core.events.consumer import LogConsumer, post_log
 from circulo_core.events.erasure import Erasure
 from circulo_core.events.log import LogServer
 from circulo_core.runtime.jobs import Job
@@ -38,7 +38,7 @@ def create(runtime: Runtime) -> Service:
     )
     log = LogServer(tables.log, database, clock)
     deleted = DeletedPosts(database, posts)
-    follower = Follower(post_log(post), database, tables.places, deleted.digest, deleted.rescan)
+    consumer = LogConsumer(post_log(post), database, tables.offsets, deleted.digest, deleted.rescan)
 
     async def fold_counts() -> bool:
         if await database.read(counts.has_deltas):
@@ -51,7 +51,7 @@ def create(runtime: Runtime) -> Service:
         jobs=[
             Job("folding counts", fold_counts, interval=1),
             Job("reporting decisions", outbox.send, interval=5),
-            Job("noting deleted posts", follower.step, interval=2),
+            Job("noting deleted posts", consumer.step, interval=2),
             Job("interaction erasure", Erasure(database, tables.tombstones, graph, erase).step, 2),
             log.trimming,
         ],

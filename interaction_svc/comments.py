@@ -25,7 +25,7 @@ from circulo_core.runtime.pacing import work_of
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database
 from interaction_svc import store, threads
-from interaction_svc.access import Access, Sight
+from interaction_svc.access import Access, AccessContext
 from interaction_svc.outbox import Outbox
 from interaction_svc.placeholders import ReplySearch
 from interaction_svc.store import StoredComment, tallies
@@ -63,10 +63,10 @@ class Comments:
         check_new(comment, actor_id, now := self._clock())
         comment.author_id = actor_id
         comment.ClearField("update_time")
-        sight = await self._access.of_actor(actor_id, comment.post_id, comment.parent_comment_id)
+        context = await self._access.of_actor(actor_id, comment.post_id, comment.parent_comment_id)
         try:
             check_not_backdated(comment, now)
-            sight.require_may_answer()
+            context.require_may_answer()
         except ApiError:
             # A retry must succeed even if its time has passed, or its author can't see the post.
             # As a write, because it acknowledges one, which must have reached the standby.
@@ -75,19 +75,19 @@ class Comments:
                 raise
             is_same = stored.fingerprint == fingerprint(as_sent(comment))
             return _created(comment, Added.as_retry(stored.body, is_same))
-        draft = threads.Draft.of(comment, sight.post(), now)
+        draft = threads.Draft.of(comment, context.post(), now)
         return _created(comment, await self._add(draft))
 
     async def update(self, actor_id: str, values: Comment, paths: Sequence[str]) -> Comment:
         require(values, "comment_id", *{"text"}.intersection(paths), prefix="comment.")
-        sight = await self._access.of_actor(actor_id, "", values.comment_id)
-        if sight.comment().author_id != actor_id:
+        context = await self._access.of_actor(actor_id, "", values.comment_id)
+        if context.comment().author_id != actor_id:
             raise ApiError(
                 Reason.NOT_THE_AUTHOR, f"only its author may change {values.comment_id!r}"
             )
-        sight.require_may_answer()
+        context.require_may_answer()
         edited = await self._database.write(
-            threads.edit, self._clock, values, paths, sight.post().author_id
+            threads.edit, self._clock, values, paths, context.post().author_id
         )
         self._wakeup.notify()
         return edited
@@ -96,14 +96,14 @@ class Comments:
         return (await self._access.of_viewer(viewer_id, "", comment_id)).comment().message()
 
     async def delete(self, actor_id: str, comment_id: str) -> None:
-        sight = await self._access.of_deleter(actor_id, "", comment_id)
+        context = await self._access.of_deleter(actor_id, "", comment_id)
         # A post's author may also delete the comments of someone whom they have blocked.
-        is_host = sight.sees_post() and sight.post().author_id == actor_id
-        stored = sight.stored or StoredComment(comment_id)
-        if sight.viewer.is_suspended and stored.author_id != actor_id:
+        is_host = context.sees_post() and context.post().author_id == actor_id
+        stored = context.stored or StoredComment(comment_id)
+        if context.viewer.is_suspended and stored.author_id != actor_id:
             raise Suspended(actor_id)
         if not (stored.author_id == actor_id or (is_host and not stored.removed_by)):
-            sight.require()
+            context.require()
             raise ApiError(
                 Reason.NOT_THE_AUTHOR, f"only its author or the post's may delete {comment_id!r}"
             )
@@ -132,18 +132,18 @@ class Comments:
 
         search = ReplySearch(self._database, self._access)
 
-        async def is_listed(sight: Sight, row: StoredComment | None) -> bool:
+        async def is_listed(context: AccessContext, row: StoredComment | None) -> bool:
             if not (row and row.post_id == post_id):
                 return False
-            return sight.sees(row) or await search.finds_visible_reply(sight, row)
+            return context.sees(row) or await search.finds_visible_reply(context, row)
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[CommentItem]:
             rows = await self._database.read(store.listed_after, post_id, parent_id, cursor, limit)
             people = (row.author_id for row in rows)
-            sight = await self._access.of_viewer(viewer_id, post_id, parent_id, people)
-            sight.post()
+            context = await self._access.of_viewer(viewer_id, post_id, parent_id, people)
+            context.post()
             # The parent may be a placeholder, which is there for as long as it leads somewhere.
-            if parent_id and not cursor.last_id and not await is_listed(sight, sight.stored):
+            if parent_id and not cursor.last_id and not await is_listed(context, context.stored):
                 raise NotFound("comment", parent_id)
             refs = [comment_ref(row.comment_id) for row in rows]
             query = TallyQuery(user_id=viewer_id, counted_refs=refs, reacted_refs=refs)
@@ -152,8 +152,8 @@ class Comments:
             kinds = [own.get(ref, "") for ref in refs]
             numbers = zip(found.comment_counts, found.reaction_counts, kinds, strict=True)
             for row, each in zip(rows, numbers, strict=True):
-                is_shown = await is_listed(sight, row) if each[0] else sight.sees(row)
-                item = _item(sight, row, *each) if is_shown else None
+                is_shown = await is_listed(context, row) if each[0] else context.sees(row)
+                item = _item(context, row, *each) if is_shown else None
                 yield Cursor(position=row.micros, last_id=row.comment_id), item
 
         return await self._pages.fill(
@@ -167,12 +167,12 @@ class Comments:
 
 
 def _item(
-    sight: Sight, row: StoredComment, replies: int, reactions: int, own_kind: str
+    context: AccessContext, row: StoredComment, replies: int, reactions: int, own_kind: str
 ) -> CommentItem:
-    if sight.sees(row):
+    if context.sees(row):
         return CommentItem(
             comment=row.message(),
-            author=shown_user(sight.viewer, user_source(row.author_id), sight.profiles),
+            author=shown_user(context.viewer, user_source(row.author_id), context.profiles),
             reply_count=replies,
             reaction_count=reactions,
             viewer_reaction=own_kind,

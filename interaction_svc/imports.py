@@ -32,7 +32,7 @@ from circulo_core.storage.import_slices import (
     write_in_slices,
 )
 from interaction_svc import reactions, store, threads
-from interaction_svc.reactions import Wish
+from interaction_svc.reactions import ReactionChange
 
 _REACTION_WORK = 2
 _COMMENT_WORK = 3
@@ -82,7 +82,7 @@ class InteractionImport:
     async def _write_reactions(self, rows: Sequence[ReactionRow]) -> list[Outcome]:
         comments = await self._database.read(store.get_comments, {r.comment_id for r in rows})
         outcomes: dict[int, Outcome] = {}
-        wishes: dict[int, Wish] = {}
+        changes: dict[int, ReactionChange] = {}
         async for index, post in self._with_posts(rows, outcomes):
             row, comment = rows[index], comments.get(rows[index].comment_id)
             if row.comment_id and not (comment and comment.post_id == post.post_id):
@@ -91,11 +91,11 @@ class InteractionImport:
                 outcomes[index] = left_out.ROW_OUTCOME_DELETED
             else:
                 micros = row.create_time.ToMicroseconds() if row.HasField("create_time") else -1
-                wishes[index] = Wish.of(row.user_id, row.kind, post, comment, micros)
-        deleted = await self._ensure({rows[index].user_id for index in wishes})
-        kept = [i for i in sorted(wishes) if user_source(rows[i].user_id) not in deleted]
+                changes[index] = ReactionChange.of(row.user_id, row.kind, post, comment, micros)
+        deleted = await self._ensure({rows[index].user_id for index in changes})
+        kept = [i for i in sorted(changes) if user_source(rows[i].user_id) not in deleted]
         granted = await self._database.write(
-            reactions.grant, self._clock, [wishes[index] for index in kept], is_import=True
+            reactions.apply, self._clock, [changes[index] for index in kept], is_import=True
         )
         outcomes.update(zip(kept, granted, strict=True))
         return [outcomes.get(index, left_out.ROW_OUTCOME_DELETED) for index in range(len(rows))]

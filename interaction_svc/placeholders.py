@@ -7,7 +7,7 @@ from circulo_core.clients.graph_facts import BATCH_SOURCES
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.pacing import Pacer
 from circulo_core.storage.database import Database
-from interaction_svc.access import Access, Sight
+from interaction_svc.access import Access, AccessContext
 from interaction_svc.store import StoredComment, trees
 
 # The most comments that one statement reads.
@@ -31,12 +31,12 @@ class ReplySearch:
     def is_spent(self) -> bool:
         return self._work >= SEARCH_BUDGET
 
-    async def finds_visible_reply(self, sight: Sight, hidden: StoredComment) -> bool:
+    async def finds_visible_reply(self, context: AccessContext, hidden: StoredComment) -> bool:
         checked: set[str] = set()
         async with aclosing(self._authors_under(hidden)) as steps:
             async for authors in steps:
                 for user_ids in chunks(authors - checked, BATCH_SOURCES):
-                    people = await self._access.about_people(sight, user_ids)
+                    people = await self._access.about_people(context, user_ids)
                     if any(map(people.sees_comments_by, user_ids)):
                         return True
                 checked |= authors

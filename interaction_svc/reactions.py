@@ -25,14 +25,14 @@ from circulo_core.storage.database import Database
 from interaction_svc import store
 from interaction_svc.access import Access
 from interaction_svc.store import StoredComment, StoredReaction
+from interaction_svc.store.affinities import packed_features
 from interaction_svc.store.counts import CountChanges
-from interaction_svc.store.taste import packed_traits
 from interaction_svc.tables import log, stamps, tombstones
 
 DEFAULT_KIND = "like"
 
 
-class Wish(NamedTuple):
+class ReactionChange(NamedTuple):
     """A reaction as it should be. One with a kind and no time gets the present."""
 
     reaction: StoredReaction
@@ -42,10 +42,10 @@ class Wish(NamedTuple):
     @classmethod
     def of(
         cls, user_id: str, kind: str, post: Post, comment: StoredComment | None, micros: int = -1
-    ) -> "Wish":
+    ) -> "ReactionChange":
         author_id = (comment or post).author_id
         ref = item_ref(post.post_id, comment.comment_id if comment else "")
-        traits = packed_traits(user_id, author_id, None if comment else post)
+        traits = packed_features(user_id, author_id, None if comment else post)
         reaction = StoredReaction(user_id, ref, kind or DEFAULT_KIND, micros, traits)
         return cls(reaction, post.post_id, author_id)
 
@@ -62,38 +62,44 @@ class Reactions:
         self._access = access
         self._clock = clock
         self._wakeup = wakeup
-        self._grant = Batcher(self._grant_all, capacity=512, concurrency=1)
+        self._apply = Batcher(self._apply_all, capacity=512, concurrency=1)
 
     async def set(self, request: pb.SetReactionRequest) -> None:
-        sight = await self._access.of_actor(request.actor_id, request.post_id, request.comment_id)
-        sight.require_may_answer()
-        await self._grant(Wish.of(request.actor_id, request.kind, sight.post(), sight.stored))
+        context = await self._access.of_actor(request.actor_id, request.post_id, request.comment_id)
+        context.require_may_answer()
+        await self._apply(
+            ReactionChange.of(request.actor_id, request.kind, context.post(), context.stored)
+        )
 
     async def delete(self, request: pb.DeleteReactionRequest) -> None:
-        sight = await self._access.of_deleter(request.actor_id, request.post_id, request.comment_id)
+        context = await self._access.of_deleter(
+            request.actor_id, request.post_id, request.comment_id
+        )
         key = request.actor_id, item_ref(request.post_id, request.comment_id)
         try:
-            sight.require()
+            context.require()
         except NotFound:
             if not await self._database.read(store.get_reactions, [key]):
                 raise
         # The target's author is told too, so that their notification counts one fewer.
-        target = sight.stored if request.comment_id else sight.loaded and sight.loaded.post
-        await self._grant(Wish(StoredReaction(*key), author_id=target.author_id if target else ""))
+        target = context.stored if request.comment_id else context.loaded and context.loaded.post
+        await self._apply(
+            ReactionChange(StoredReaction(*key), author_id=target.author_id if target else "")
+        )
 
     async def page(self, request: pb.ListReactionsRequest) -> tuple[list[pb.Reaction], str]:
         ref = item_ref(request.post_id, request.comment_id)
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Reaction]:
             rows = await self._database.read(store.reactions_before, ref, cursor, limit)
-            sight = await self._access.of_viewer(
+            context = await self._access.of_viewer(
                 request.viewer_id, request.post_id, request.comment_id, (r.user_id for r in rows)
             )
-            sight.require()
+            context.require()
             for row in rows:
-                user = shown_user(sight.viewer, user_source(row.user_id), sight.profiles)
+                user = shown_user(context.viewer, user_source(row.user_id), context.profiles)
                 reaction = pb.Reaction(user=user, kind=row.kind, create_time=timestamp(row.micros))
-                is_shown = sight.meets(row.user_id)
+                is_shown = context.meets(row.user_id)
                 yield (
                     Cursor(position=row.micros, last_id=row.user_id),
                     reaction if is_shown else None,
@@ -101,26 +107,26 @@ class Reactions:
 
         return await self._pages.fill(request, ref, scan, Cursor(position=ABOVE_ALL))
 
-    async def _grant_all(self, wishes: list[Wish]) -> list[Outcome]:
-        outcomes = await self._database.write(grant, self._clock, wishes)
+    async def _apply_all(self, changes: list[ReactionChange]) -> list[Outcome]:
+        outcomes = await self._database.write(apply, self._clock, changes)
         self._wakeup.notify()
         return outcomes
 
 
-def grant(
-    connection: Connection, clock: Clock, wishes: Sequence[Wish], is_import: bool = False
+def apply(
+    connection: Connection, clock: Clock, changes: Sequence[ReactionChange], is_import: bool = False
 ) -> list[Outcome]:
     now = clock()
-    stored = store.get_reactions(connection, {wish.reaction[:2] for wish in wishes})
-    erased = tombstones.among(connection, {name for wish in wishes for name in wish.names()})
-    first = true_micros(stamps.take(connection, now, len(wishes)).start, now)
-    times = range(first, first + len(wishes))
+    stored = store.get_reactions(connection, {change.reaction[:2] for change in changes})
+    erased = tombstones.among(connection, {name for change in changes for name in change.names()})
+    first = true_micros(stamps.take(connection, now, len(changes)).start, now)
+    times = range(first, first + len(changes))
     changed, counts, event = {}, CountChanges(), InteractionEvent()
 
-    def grant_one(wish: Wish, micros: int) -> Outcome:
-        new, key = wish.reaction, wish.reaction[:2]
+    def apply_one(change: ReactionChange, micros: int) -> Outcome:
+        new, key = change.reaction, change.reaction[:2]
         old = stored.get(key)
-        if not erased.isdisjoint(wish.names()):
+        if not erased.isdisjoint(change.names()):
             return left_out.ROW_OUTCOME_DELETED
         if old and old.kind == new.kind:
             return Kept.PRESENT
@@ -132,11 +138,11 @@ def grant(
         stored[key] = changed[key] = new
         counts.add(new.ref, reactions=gain)
         if gain and not is_import:
-            kind, told = NOTIFICATION_KIND_REACTION, [wish.author_id]
+            kind, told = NOTIFICATION_KIND_REACTION, [change.author_id]
             event.notices.extend(notices(kind, told, new.user_id, new.ref, now, is_undone=gain < 0))
         return Kept.ADDED
 
-    outcomes = list(map(grant_one, wishes, times))
+    outcomes = list(map(apply_one, changes, times))
     store.put_reactions(connection, changed.values())
     counts.save(connection)
     if event.notices:

@@ -3,7 +3,7 @@ from pathlib import Path
 from sqlalchemy import Boolean, Column, Index, LargeBinary, MetaData, SmallInteger, Table, Text
 
 from circulo.internal.interaction.v1.interaction_pb2 import ReadLogResponse
-from circulo_core.events.consumer import Places
+from circulo_core.events.consumer import Offsets
 from circulo_core.events.erasure import Tombstones
 from circulo_core.events.log import Log
 from circulo_core.sql import ID, INT64, ROW_KEY
@@ -16,7 +16,7 @@ SCHEMA = Schema("interaction", metadata, Path(__file__).with_name("migrations"))
 log = Log(metadata, "interaction_log", ReadLogResponse)
 # Of deleted posts and comments too.
 tombstones = Tombstones(metadata, "interaction_tombstones")
-places = Places(metadata, "interaction_places")
+offsets = Offsets(metadata, "interaction_places")
 stamps = Stamps(metadata, "interaction_stamps")
 
 # One that was taken back stays, with no kind and a negative time, so that no import revives it.

@@ -13,7 +13,7 @@ from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.internal.interaction.v1.interaction_pb2 import InteractionEvent
-from circulo.internal.notification.v1.notification_pb2 import Notice
+from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1 import notification_pb2 as kinds
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.api import limits
@@ -29,8 +29,8 @@ from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import Clock, true_micros
 from interaction_svc import store
 from interaction_svc.store import StoredComment, decisions, trees
+from interaction_svc.store.affinities import packed_features
 from interaction_svc.store.counts import CountChanges
-from interaction_svc.store.taste import packed_traits
 from interaction_svc.tables import log, stamps, tombstones
 
 # The notification service takes an event in one transaction.
@@ -58,7 +58,7 @@ class Draft:
         if comment.create_time.ToMilliseconds() > now * 1000:
             comment.ClearField("create_time")
             comment.ClearField("update_time")
-        traits = packed_traits(comment.author_id, post.author_id, post)
+        traits = packed_features(comment.author_id, post.author_id, post)
         return cls(comment, fingerprint(as_sent(given)), traits, post.author_id)
 
 
@@ -78,7 +78,7 @@ def add(
     erased.update(deleted_users)
     times = stamps.take(connection, now, len(drafts))
     new: list[StoredComment] = []
-    told: list[Notice] = []
+    told: list[NotificationEvent] = []
 
     def add_one(draft: Draft, micros: int) -> Added:
         comment, parent = draft.comment, known.get(draft.comment.parent_comment_id)
@@ -216,7 +216,7 @@ def _named_in(comment: Comment) -> list[str]:
 
 def _notices(
     comment: Comment, post_author_id: str, parent: StoredComment | None, now: float
-) -> list[Notice]:
+) -> list[NotificationEvent]:
     """One for each person, of the kind that is closest to them."""
     kind_of = dict.fromkeys(comment.mentioned_user_ids, kinds.NOTIFICATION_KIND_MENTION)
     kind_of[post_author_id] = kinds.NOTIFICATION_KIND_COMMENT
@@ -230,7 +230,7 @@ def _notices(
     ]
 
 
-def _log(connection: Connection, now: float, told: Sequence[Notice]) -> None:
+def _log(connection: Connection, now: float, told: Sequence[NotificationEvent]) -> None:
     if told:
         events = [InteractionEvent(notices=some) for some in chunks(told, _NOTICES_AN_EVENT)]
         log.append(connection, now, events)

@@ -12,7 +12,7 @@ from circulo.internal.graph.v1.graph_pb2 import CheckNoticesRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.internal.interaction.v1.interaction_pb2 import GetTalliesRequest, TallyQuery
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
-from circulo.internal.notification.v1.notification_pb2 import Notice
+from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1 import notification_pb2 as pb
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.clients.loaders import CommentLoader, LoadedPost, PostLoader
@@ -143,7 +143,8 @@ class Checks:
         if not acts:
             return []
         notices = [
-            Notice(kind=a.kind, user_id=a.user_id, actor_id=a.actor_id, ref=a.ref) for a in acts
+            NotificationEvent(kind=a.kind, user_id=a.user_id, actor_id=a.actor_id, ref=a.ref)
+            for a in acts
         ]
         response = await self._graph.CheckNotices(CheckNoticesRequest(notices=notices))
         return [act for act, stands in zip(acts, response.stands, strict=True) if stands]

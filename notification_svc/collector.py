@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from circulo_core.events.consumer import Follower, Source
+from circulo_core.events.consumer import LogConsumer, Source
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database, Work
@@ -16,10 +16,10 @@ class Collector:
         self._clock = clock
         self._wakeup = wakeup
         self._has_news = False
-        self._follower = Follower[Any](
+        self._consumer = LogConsumer[Any](
             source,
             database,
-            tables.places,
+            tables.offsets,
             self._digest,
             weigh=lambda e: len(e.notices) or 1,
             keep_for="notification",
@@ -27,7 +27,7 @@ class Collector:
 
     async def step(self) -> bool:
         self._has_news = False
-        has_more = await self._follower.step()
+        has_more = await self._consumer.step()
         if self._has_news:
             self._wakeup.notify()
         return has_more

@@ -18,7 +18,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from circulo.internal.notification.v1.notification_pb2 import Notice
+from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1 import notification_pb2 as pb
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.sources import is_community, source_id, user_source
@@ -132,10 +132,10 @@ def expired_millis(now: float) -> int:
     return int((now - RETENTION) * 1000)
 
 
-def add(connection: Connection, now: float, notices: Sequence[Notice]) -> None:
+def add(connection: Connection, now: float, notices: Sequence[NotificationEvent]) -> None:
     """Notices that were added before, as happens after a log is replaced, announce nothing."""
 
-    def names(notice: Notice) -> tuple[str, ...]:
+    def names(notice: NotificationEvent) -> tuple[str, ...]:
         return user_source(notice.user_id), user_source(notice.actor_id), notice.ref
 
     erased = tombstones.among(connection, {name for notice in notices for name in names(notice)})
@@ -235,7 +235,7 @@ def erase(connection: Connection, source: str, limit: int) -> int:
     return erased + _delete_some(connection, acts.c.actor_id == user_id, limit - erased)
 
 
-def _repeated(old: Act, new: Act, notice: Notice, read_to: int, now: float) -> Act:
+def _repeated(old: Act, new: Act, notice: NotificationEvent, read_to: int, now: float) -> Act:
     """What to store for an act that is done again, or whose notice is replayed."""
     restored = old._replace(inbox_position=old.inbox_position or old.position)
     is_read = restored.inbox_position <= read_to

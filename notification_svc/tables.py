@@ -3,7 +3,7 @@ from pathlib import Path
 from sqlalchemy import Column, Index, MetaData, SmallInteger, Table, text
 
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_FOLLOW
-from circulo_core.events.consumer import Places
+from circulo_core.events.consumer import Offsets
 from circulo_core.events.erasure import Tombstones
 from circulo_core.sql import ID, INT64
 from circulo_core.storage.schema import Schema
@@ -13,7 +13,7 @@ metadata = MetaData()
 SCHEMA = Schema("notification", metadata, Path(__file__).with_name("migrations"))
 
 tombstones = Tombstones(metadata, "notification_tombstones")
-places = Places(metadata, "notification_places")
+offsets = Offsets(metadata, "notification_places")
 stamps = Stamps(metadata, "notification_stamps")
 
 # The kinds REQUEST and APPROVAL, which alone can name a community.

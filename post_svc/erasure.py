@@ -9,7 +9,7 @@ from circulo_core.domain.sources import community_posts_of, is_community, source
 from circulo_core.events.erasure import drop_mentions, erasure_work, within
 from circulo_core.runtime.clock import Clock
 from post_svc import store, writes
-from post_svc.store import evidence, ledger, timelines
+from post_svc.store import evidence, moderation, timelines
 
 # Rewriting a post takes several statements of its own.
 _WORK_A_REWRITE = 10
@@ -22,7 +22,7 @@ def erase(clock: Clock, connection: Connection, source: str, limit: int) -> int:
         room -= _delete_posts(connection, now, community_posts_of(id_), room)
         room -= store.forget_author(connection, id_, room)
         room -= _unmention(connection, now, source, room)
-        room -= ledger.erase_reasons(connection, id_, room)
+        room -= moderation.erase_reasons(connection, id_, room)
         room -= evidence.erase(connection, id_, room)
     return limit - room
 

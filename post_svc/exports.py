@@ -15,7 +15,7 @@ from circulo_core.storage.database import Database
 from post_svc import store
 from post_svc.moderation import Moderation
 from post_svc.reports import REPORTS_AT_ONCE, as_report, with_evidence
-from post_svc.store import Record, ledger
+from post_svc.store import Record, moderation
 
 _REPORTS = 200
 
@@ -44,7 +44,7 @@ class PostExport:
             yield ExportPostsResponse(posts=await self._rows(found))
         position = 0
         limit = _REPORTS if user_id else REPORTS_AT_ONCE
-        while rows := await self._database.read(ledger.reports_by, user_id, position, limit):
+        while rows := await self._database.read(moderation.reports_by, user_id, position, limit):
             position = rows[-1].position
             yield ExportPostsResponse(
                 reports=[as_report(row, reason=row.reason) for row in rows]

@@ -22,7 +22,7 @@ from circulo_core.domain.sources import (
 )
 from circulo_core.domain.visibility import Profiles, may_review, may_see_comment
 from circulo_core.errors import ApiError, InvalidField, NotFound
-from circulo_core.events.consumer import Follower, graph_log
+from circulo_core.events.consumer import LogConsumer, graph_log
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import Clock, timestamp
 from circulo_core.runtime.pacing import Pacer
@@ -30,8 +30,8 @@ from circulo_core.storage.database import Database, Work
 from post_svc import tables
 from post_svc.reported import Reported, ReportedLoader
 from post_svc.reports import REPORTS_AT_ONCE, as_report, reasons_of, with_evidence
-from post_svc.store import ledger
-from post_svc.store.ledger import Record
+from post_svc.store import moderation
+from post_svc.store.moderation import Record
 
 
 class Moderation:
@@ -48,10 +48,10 @@ class Moderation:
         self._reported = reported
         self._clock = clock
         self._pages = Pages.of(graph)
-        self.graph_entries = Follower(
+        self.graph_entries = LogConsumer(
             graph_log(graph),
             database,
-            tables.places,
+            tables.offsets,
             self._copy_entries,
             weigh=_work_of,
             keep_for="audit",
@@ -67,7 +67,7 @@ class Moderation:
             user_id = item.content.author_id
         is_in_community = item and is_community(item.origin.source)
         row = await self._database.write(
-            ledger.add_report,
+            moderation.add_report,
             self._clock(),
             request.reason,
             item.content if item else None,
@@ -88,7 +88,9 @@ class Moderation:
         )
         if not (item and all(profiles.values())):
             raise NotFound("removal", source_id(ref))
-        row = await self._database.write(ledger.add_appeal, self._clock(), request, item.content)
+        row = await self._database.write(
+            moderation.add_appeal, self._clock(), request, item.content
+        )
         return as_report(row, reason=row.reason)
 
     async def copy_graph_entries(self) -> None:
@@ -101,14 +103,14 @@ class Moderation:
             await pacer.rest()
 
     async def finish_closings(self) -> bool:
-        if has_closings := await self._database.read(ledger.has_closings):
-            await self._database.write(ledger.finish_closings, self._clock())
+        if has_closings := await self._database.read(moderation.has_closings):
+            await self._database.write(moderation.finish_closings, self._clock())
         return has_closings
 
     async def resolve(self, request: pb.ResolveReportRequest) -> None:
         if request.state == pb.REPORT_STATE_OPEN:
             raise InvalidField("state", "must be DISMISSED or UPHELD")
-        row = await self._database.read(ledger.report, request.report_id)
+        row = await self._database.read(moderation.report, request.report_id)
         source = community_source(row.community_id if row else "")
         actor, profiles = await self._facts.reviewer(request, [source])
         if not (actor.is_admin or (profiles[source] and source in actor.moderates)):
@@ -118,14 +120,16 @@ class Moderation:
                 Reason.ROLE_REQUIRED, "a report about a moderator is for others to resolve"
             )
         await self.copy_graph_entries()
-        await self._database.write(ledger.resolve, self._clock(), request)
+        await self._database.write(moderation.resolve, self._clock(), request)
 
     async def reports(self, request: pb.ListReportsRequest) -> tuple[list[pb.Report], str]:
         await self._require_role(request)
         query = request.community_id, request.state or pb.REPORT_STATE_OPEN
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Report]:
-            found = await self._database.read(ledger.reports_after, *query, cursor.position, limit)
+            found = await self._database.read(
+                moderation.reports_after, *query, cursor.position, limit
+            )
             for rows in chunks(found, REPORTS_AT_ONCE):
                 for row, report in zip(rows, await self._for_review(request, rows), strict=True):
                     yield Cursor(position=row.position), report
@@ -142,12 +146,12 @@ class Moderation:
 
     async def record(self, entries: Sequence[pb.AuditEntry]) -> None:
         await self.copy_graph_entries()
-        await self._database.write(ledger.record, self._clock(), entries)
+        await self._database.write(moderation.record, self._clock(), entries)
 
     async def removals(self, request: pb.ListRemovalsRequest) -> tuple[list[pb.Removal], str]:
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Removal]:
             found = await self._database.read(
-                ledger.removals_before, request.viewer_id, cursor.position, limit
+                moderation.removals_before, request.viewer_id, cursor.position, limit
             )
             for rows in list(chunks(found, REPORTS_AT_ONCE)) or [[]]:
                 items = await self._reported.load([row.ref for row in rows])
@@ -166,7 +170,7 @@ class Moderation:
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.AuditEntry]:
             rows = await self._database.read(
-                ledger.entries_before, request.community_id, cursor.position, limit
+                moderation.entries_before, request.community_id, cursor.position, limit
             )
             for row, reason in zip(rows, await reasons_of(self._facts, rows), strict=True):
                 entry = pb.AuditEntry.FromString(row.entry)
@@ -229,7 +233,7 @@ class Moderation:
 
     async def _copy_entries(self, events: Sequence[GraphEvent]) -> Work:
         entries = [entry for event in events for entry in event.audit]
-        return partial(ledger.record, now=self._clock(), entries=entries)
+        return partial(moderation.record, now=self._clock(), entries=entries)
 
 
 def _profiles_of(items: Iterable[Reported]) -> set[str]:
@@ -249,6 +253,6 @@ def _removal(row: Record, reason: str, item: Reported | None, profiles: Profiles
         reason=reason,
         create_time=timestamp(row.create_micros),
         appeal_state=row.appeal_state,
-        **ledger.ids_of(row.ref),
+        **moderation.ids_of(row.ref),
         **(item.as_field() if item and is_there else {}),
     )

@@ -9,8 +9,8 @@ from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.domain.sources import user_source
 from circulo_core.runtime.clock import Clock, timestamp
 from circulo_core.storage.database import Database
-from post_svc.store import evidence, ledger
-from post_svc.store.ledger import Record
+from post_svc.store import evidence, moderation
+from post_svc.store.moderation import Record
 
 # A report can hold two whole posts, so they are loaded this many at a time.
 REPORTS_AT_ONCE = 7
@@ -25,7 +25,7 @@ def as_report(row: Record, **fields: Any) -> Report:
         is_appeal=row.is_appeal,
         state=row.state,
         create_time=timestamp(row.create_micros),
-        **ledger.ids_of(row.ref),
+        **moderation.ids_of(row.ref),
         **fields,
     )
 

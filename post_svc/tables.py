@@ -13,7 +13,7 @@ from sqlalchemy import (
 )
 
 from circulo.internal.post.v1.post_pb2 import ReadLogResponse
-from circulo_core.events.consumer import Places
+from circulo_core.events.consumer import Offsets
 from circulo_core.events.erasure import Tombstones
 from circulo_core.events.log import Log
 from circulo_core.sql import ID, INT64, ROW_KEY
@@ -25,7 +25,7 @@ SCHEMA = Schema("post", metadata, Path(__file__).with_name("migrations"))
 
 log = Log(metadata, "post_log", ReadLogResponse, "high_key", "epoch")
 tombstones = Tombstones(metadata, "post_tombstones")
-places = Places(metadata, "post_places")
+offsets = Offsets(metadata, "post_places")
 stamps = Stamps(metadata, "post_stamps")
 
 # Every id and key ever given out. A deleted post keeps its row, without the fingerprint, and once

@@ -24,7 +24,7 @@ from circulo_core.errors import NotFound
 from circulo_core.events.erasure import drop_mentions
 from circulo_core.runtime.clock import Clock, true_micros
 from post_svc import store
-from post_svc.store import Record, ledger
+from post_svc.store import Record, moderation
 from post_svc.tables import log, tombstones
 
 
@@ -158,7 +158,7 @@ def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
         store.set_removed_by(
             connection, record.key, log.append(connection, now, [event]), removed_by
         )
-        ledger.record(connection, now, [decision.entry])
+        moderation.record(connection, now, [decision.entry])
 
 
 def reset(
@@ -172,7 +172,7 @@ def reset(
         imported_keys=[record.key for record in imported],
         bytes=sum(len(record.body or b"") for record in imported),
     )
-    # Random, so that no cover from before a restore of this database can match it.
+    # Random, so that no checkpoint from before a restore of this database can match it.
     log.append(connection, now, [event], epoch=secrets.randbits(63), **head_values)
     return log.head(connection)
 

@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 
 from circulo_core.clients.loaders import BATCH_POSTS
 from circulo_core.domain.text import FOLDING_VERSION
-from circulo_core.events.consumer import Follower, Source
+from circulo_core.events.consumer import LogConsumer, Source
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.pacing import StepSize
 from circulo_core.storage.database import Database, Work
 from search_svc.store import Document, queue
-from search_svc.tables import places
+from search_svc.tables import offsets
 
 # For each item that a step may take, the bytes that it may load, write, and delete.
 _BYTES_AN_ITEM = 512
@@ -51,10 +51,10 @@ class Indexer:
         self._database = database
         self._corpus = corpus
         self._size = StepSize(BATCH_POSTS)
-        self._follower = Follower[Any](
+        self._consumer = LogConsumer[Any](
             source,
             database,
-            places,
+            offsets,
             self._queue_changed,
             self._queue_next_range,
             lambda event: len(corpus.changed_by(event)) or 1,
@@ -65,18 +65,18 @@ class Indexer:
             # Any difference counts, so that a rollback rebuilds too. Replicas that differ start
             # each other's rebuild over, until one kind is left.
             await self.rebuild()
-        more = await self._follower.step()
+        more = await self._consumer.step()
         with self._size.step() as size:
             return await self._index_queued(size) or more
 
     async def rebuild(self) -> None:
-        await self._follower.start_rescan(
+        await self._consumer.start_rescan(
             partial(queue.set_folding, log=self._log, version=FOLDING_VERSION)
         )
 
     async def is_rebuilding(self) -> bool:
         is_current = await self._database.read(self._has_our_folding)
-        return not is_current or await self._follower.is_rescanning()
+        return not is_current or await self._consumer.is_rescanning()
 
     def _has_our_folding(self, connection: Connection) -> bool:
         return queue.folding(connection, self._log) == FOLDING_VERSION

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from sqlalchemy import Column, MetaData, Table, Text
 
-from circulo_core.events.consumer import Places
+from circulo_core.events.consumer import Offsets
 from circulo_core.sql import ID, INT64
 from circulo_core.storage.schema import Schema
 
 metadata = MetaData()
 SCHEMA = Schema("search", metadata, Path(__file__).with_name("migrations"))
 
-places = Places(metadata, "search_places")
+offsets = Offsets(metadata, "search_places")
 
 # The key under which each user and community is indexed.
 names = Table(

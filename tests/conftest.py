@@ -75,7 +75,9 @@ def net(serve, is_mesh):
     if is_mesh:
         address = f"127.0.0.1:{free_port()}"
         server = serve(*SERVICES, listen=address, **{f"{s}_target": address for s in SERVICES})
-        wait_for(lambda: all(remote.is_ready() for remote in server.node.runtime.remotes.values()))
+        wait_for(
+            lambda: all(remote.is_ready() for remote in server.process.runtime.remotes.values())
+        )
     else:
         server = serve()
     server.users("v", "a", "b", "c")

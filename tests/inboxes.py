@@ -1,6 +1,6 @@
 """Shorthands for tests of notifications."""
 
-from circulo.internal.notification.v1.notification_pb2 import Notice
+from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION, NotificationKind
 from circulo_core.domain.sources import post_ref
 from notification_svc import store
@@ -36,7 +36,9 @@ def react_in_bulk(net, post_ids, fans):
     pairs = [(fan, post_id) for fan in fans for post_id in post_ids]
     net.load("ImportReactions", [{"user_id": fan, "post_id": post_id} for fan, post_id in pairs])
     common = {"kind": NOTIFICATION_KIND_REACTION, "user_id": "v", "millis": int(net.now() * 1000)}
-    notices = [Notice(actor_id=fan, ref=post_ref(post_id), **common) for fan, post_id in pairs]
+    notices = [
+        NotificationEvent(actor_id=fan, ref=post_ref(post_id), **common) for fan, post_id in pairs
+    ]
     net.sql("notification", lambda connection: store.add(connection, net.now(), notices))
 
 

@@ -13,11 +13,11 @@ def pausing(net, seam, *, before=None, after=None):
     """
     owner, name = seam.split(".")
     if owner == "store":
-        store = net.node.runtime.feed_store()
+        store = net.process.runtime.feed_store()
         methods, real = vars(store), getattr(store, name)
     else:
         name = f"/circulo.internal.{owner}.v1.{owner.title()}InternalService/{name}"
-        methods = net.node.runtime.local_methods
+        methods = net.process.runtime.local_methods
         real = methods[name]
     began, ended = [], []
 

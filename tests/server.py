@@ -59,14 +59,14 @@ class Server(Client):
 
     def start(self):
         self._running = process.running(self.settings, self._services, self.now, self._run_jobs)
-        self.node = run(self._running.__aenter__())
-        self.stores = self.node.runtime.stores
+        self.process = run(self._running.__aenter__())
+        self.stores = self.process.runtime.stores
         for engine in {s.engine for s in self.stores.values() if isinstance(s, Database)}:
             event.listen(engine, "before_cursor_execute", self._before_sql)
-        if "feed" in self.node.services:
+        if "feed" in self.process.services:
             with suppress(Unavailable):
                 self.step("feed policy poll")
-        self.connect(self.node.address)
+        self.connect(self.process.address)
 
     def close(self):
         self.channel.close()
@@ -77,7 +77,7 @@ class Server(Client):
         self.start()
 
     def step(self, job_name):
-        return run(next(job for job in self.node.jobs if job.name == job_name).step())
+        return run(next(job for job in self.process.jobs if job.name == job_name).step())
 
     def finish(self, job_name):
         while self.step(job_name):
@@ -157,7 +157,7 @@ class Server(Client):
     def stored(self, table_name):
         if self.settings.scylla_hosts:
             return len(engines.cql(f"SELECT * FROM {{}}.feed_{table_name}"))
-        table = getattr(feed_tables, table_name)
+        table = feed_tables.metadata.tables[f"feed_{table_name}"]
         return self.sql("feedstore", lambda c: c.scalar(select(func.count()).select_from(table)))
 
     def copy_feed_store(self):

@@ -14,7 +14,7 @@ from circulo_core.domain.text import tag_key
 _MOST_TAGS = 10
 
 
-def author_trait(author_id: str) -> int:
+def author_feature(author_id: str) -> int:
     return crc32(f"author {author_id}".encode())
 
 
@@ -27,14 +27,14 @@ class Topic:
     media: tuple[int, ...]
 
 
-class Traits(NamedTuple):
+class ContentFeatures(NamedTuple):
     author: int
     topic: Topic
 
     @classmethod
     def of(cls, post: Post) -> Self:
         kinds = frozenset([media.kind for media in post.media])
-        return cls(author_trait(post.author_id), _topic(tuple(post.tags[:_MOST_TAGS]), kinds))
+        return cls(author_feature(post.author_id), _topic(tuple(post.tags[:_MOST_TAGS]), kinds))
 
 
 @lru_cache(maxsize=4_096)

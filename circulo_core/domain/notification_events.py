@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from circulo.internal.notification.v1.notification_pb2 import Notice
+from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1.notification_pb2 import NotificationKind
 
 
@@ -13,10 +13,10 @@ def notices(
     ref: str,
     now: float,
     is_undone: bool = False,
-) -> list[Notice]:
+) -> list[NotificationEvent]:
     """Nobody is told of their own acts."""
     return [
-        Notice(
+        NotificationEvent(
             kind=kind,
             user_id=user_id,
             actor_id=actor_id,

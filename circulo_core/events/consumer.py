@@ -45,7 +45,7 @@ def interaction_log(interaction: grpc.aio.Channel) -> Source:
     return Source("interaction", read_log, interaction_pb2.ReadLogRequest)
 
 
-class Place(NamedTuple):
+class Offset(NamedTuple):
     position: int = 0
     # How far a pass over the owner's tables has got: "" at its start, and None without one.
     scan: str | None = ""
@@ -53,7 +53,7 @@ class Place(NamedTuple):
     event_id: int = 0
 
 
-class Places:
+class Offsets:
     """Where a service has got to in each log that it follows."""
 
     def __init__(self, metadata: MetaData, name: str) -> None:
@@ -65,23 +65,23 @@ class Places:
             Column("scan", Text),
             Column("event_id", INT64, nullable=False, server_default=text("0")),
         )
-        self._read = select(*table.c[Place._fields]).where(table.c.log == bindparam("log"))
-        self._put = bulk.upsert(table, replacing=Place._fields)
+        self._read = select(*table.c[Offset._fields]).where(table.c.log == bindparam("log"))
+        self._put = bulk.upsert(table, replacing=Offset._fields)
 
-    def read(self, connection: Connection, log: str) -> Place:
-        return Place(*connection.execute(self._read, {"log": log}).first() or ())
+    def read(self, connection: Connection, log: str) -> Offset:
+        return Offset(*connection.execute(self._read, {"log": log}).first() or ())
 
-    def put(self, connection: Connection, log: str, place: Place) -> None:
-        self._put(connection, [(log, *place)])
+    def put(self, connection: Connection, log: str, offset: Offset) -> None:
+        self._put(connection, [(log, *offset)])
 
 
 @dataclass
-class Follower(Generic[E]):
-    """Replicas needn't agree on who follows: work commits only from the place that it began at."""
+class LogConsumer(Generic[E]):
+    """Replicas needn't agree on who follows: work commits only from the offset that it began at."""
 
     source: Source
     database: Database
-    places: Places
+    offsets: Offsets
     # Makes the calls that some events need, and returns what to write for them.
     digest: Callable[[Sequence[E]], Awaitable[Work]]
     # Does the same for the next part of the owner's tables, which stand in for missed events. It
@@ -91,7 +91,7 @@ class Follower(Generic[E]):
     weigh: Callable[[E], int] = lambda _: 1
     # Without `rescan`, the name under which the log keeps the events that are still to be read.
     keep_for: str = ""
-    _place: Place | None = None
+    _offset: Offset | None = None
     _size: StepSize = field(default_factory=lambda: StepSize(STEP_EVENTS))
 
     async def step(self) -> bool:
@@ -99,7 +99,7 @@ class Follower(Generic[E]):
             return await self._step(size)
 
     async def _step(self, size: int) -> bool:
-        began = self._place = self._place or await self._stored_place()
+        began = self._offset = self._offset or await self._stored_offset()
         position, scan, event_id = began
         log = await self.source.read_log(
             self.source.request_type(
@@ -120,36 +120,36 @@ class Follower(Generic[E]):
             work, scan = await self.rescan(scan, size)
             works.append(work)
 
-        reached = Place(position, scan if self.rescan else None, event_id)
+        reached = Offset(position, scan if self.rescan else None, event_id)
         if reached != began:
-            self._place = None
-            self._place = await self.database.write(self._commit, began, reached, works)
-        return self._place[:2] != (log.head, None)
+            self._offset = None
+            self._offset = await self.database.write(self._commit, began, reached, works)
+        return self._offset[:2] != (log.head, None)
 
     async def start_rescan(self, *works: Work) -> None:
         """Commits `works` in the same transaction."""
 
         def rewind(connection: Connection) -> None:
-            place = self.places.read(connection, self.source.name)
-            self.places.put(connection, self.source.name, place._replace(scan=""))
+            offset = self.offsets.read(connection, self.source.name)
+            self.offsets.put(connection, self.source.name, offset._replace(scan=""))
             for work in works:
                 work(connection)
 
         await self.database.write(rewind)
-        self._place = None
+        self._offset = None
 
     async def is_rescanning(self) -> bool:
-        return (await self._stored_place()).scan is not None
+        return (await self._stored_offset()).scan is not None
 
-    async def _stored_place(self) -> Place:
-        return await self.database.read(self.places.read, self.source.name)
+    async def _stored_offset(self) -> Offset:
+        return await self.database.read(self.offsets.read, self.source.name)
 
     def _commit(
-        self, connection: Connection, began: Place, reached: Place, works: Sequence[Work]
-    ) -> Place:
-        if (stored := self.places.read(connection, self.source.name)) != began:
+        self, connection: Connection, began: Offset, reached: Offset, works: Sequence[Work]
+    ) -> Offset:
+        if (stored := self.offsets.read(connection, self.source.name)) != began:
             return stored
         for work in works:
             work(connection)
-        self.places.put(connection, self.source.name, reached)
+        self.offsets.put(connection, self.source.name, reached)
         return reached

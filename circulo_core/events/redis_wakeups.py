@@ -13,7 +13,7 @@ from circulo_core.runtime.wakeups import Wakeup
 _CHANNEL = "circulo:wakeups"
 
 
-class Relay:
+class RedisWakeups:
     def __init__(self, redis: Redis, wakeups: Mapping[str, Wakeup]) -> None:
         self._redis = redis
         self._wakeups = wakeups

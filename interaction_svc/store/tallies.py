@@ -1,4 +1,4 @@
-"""Reads counts, users' own reactions and their tastes, for many queries in one statement."""
+"""Reads counts, users' own reactions and their affinities, for many queries in one statement."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from circulo.internal.interaction.v1.interaction_pb2 import Tallies, TallyQuery
 from circulo_core.sql import ID, INT64
 from circulo_core.storage import sql
 from circulo_core.storage.database.prepared import Prepared
-from interaction_svc.store import taste
+from interaction_svc.store import affinities
 from interaction_svc.tables import counts, reactions
 
 _COUNTS, _OWN, _ACTS = range(3)
@@ -24,11 +24,11 @@ def _part(kind: int, query: Any, ref: Any, text: Any, *numbers: Any) -> Select[*
 _asked = sql.rows("reacted", query=INT64, user_id=ID, refs=Text())
 _tasting = sql.rows("tasting", query=INT64, user_id=ID, known=INT64)
 _tasted = (
-    select(_tasting, taste.fingerprint(_tasting.c.user_id).label("fingerprint"))
+    select(_tasting, affinities.fingerprint(_tasting.c.user_id).label("fingerprint"))
     .cte("tasted")
     .prefix_with("MATERIALIZED")
 )
-_acts = sql.lateral(taste.acts(_tasted.c.user_id))
+_acts = sql.lateral(affinities.acts(_tasted.c.user_id))
 _TALLIES = Prepared(
     union_all(
         _part(_COUNTS, _zero, counts.c.ref, _none, counts.c.reactions, counts.c.comments).where(
@@ -51,7 +51,7 @@ def read(connection: Connection, queries: Sequence[TallyQuery], now: float) -> l
         connection,
         counted=list(set().union(*counted)),
         reacted=[(n, q.user_id, q.reacted_refs[:]) for n, q in numbered if q.reacted_refs],
-        tasting=[(n, q.user_id, q.known_taste) for n, q in numbered if q.with_taste],
+        tasting=[(n, q.user_id, q.known_fingerprint) for n, q in numbered if q.with_affinities],
     )
     results = [Tallies() for _ in queries]
     reaction_counts, comment_counts, acts = {}, {}, defaultdict[tuple[int, int], list[str]](list)
@@ -67,6 +67,6 @@ def read(connection: Connection, queries: Sequence[TallyQuery], now: float) -> l
             result.reaction_counts.extend([reaction_counts.get(ref, 0) for ref in refs])
             result.comment_counts.extend([comment_counts.get(ref, 0) for ref in refs])
     for (query, fingerprint), its_acts in acts.items():
-        results[query].taste.CopyFrom(taste.learn(filter(None, its_acts), now))
-        results[query].taste.fingerprint = fingerprint
+        results[query].affinities.CopyFrom(affinities.learn(filter(None, its_acts), now))
+        results[query].affinities.fingerprint = fingerprint
     return results

@@ -15,7 +15,7 @@ def community(net, community_id, members, readers):
     net.community(community_id, "a")
     net.load("ImportMembers", [{"community_id": community_id, "user_id": u} for u in user_ids])
     for user_id in user_ids[:: members // readers]:
-        run(net.node.runtime.feed_store().write_lease(user_id, 1))
+        run(net.process.runtime.feed_store().write_lease(user_id, 1))
 
 
 def is_pushed(net, post_id, **fields):

@@ -69,7 +69,7 @@ def answer(net, rpc, bearer):
 
 
 def test_every_rpc_gives_every_token_the_contracts_answer(net):
-    paths = net.node.runtime.local_methods
+    paths = net.process.runtime.local_methods
     names = [path[1:].replace("/", ".") for path in paths]
     assert sorted(names) == sorted(RULES)
     no_scope, wrong_user = (("PERMISSION_DENIED", r) for r in ("SCOPE_REQUIRED", "WRONG_USER"))

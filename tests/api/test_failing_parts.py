@@ -31,7 +31,7 @@ def refuse(monkeypatch, net, *methods):
         raise Unavailable("the feed store")
 
     for method in methods:
-        monkeypatch.setattr(net.node.runtime.feed_store(), method, fail)
+        monkeypatch.setattr(net.process.runtime.feed_store(), method, fail)
 
 
 @on_sqlite
@@ -162,8 +162,8 @@ def test_the_backlog_gauges_keep_rising_without_the_feed_store(serve, monkeypatc
             self[labels["lane"]] = value
 
     monkeypatch.setattr("circulo_core.runtime.metrics.is_on", True)
-    monkeypatch.setattr("fanout_svc.gauges._BACKLOG", backlog := Gauge())
-    monkeypatch.setattr("fanout_svc.gauges._OLDEST", oldest := Gauge())
+    monkeypatch.setattr("fanout_svc.metrics._BACKLOG", backlog := Gauge())
+    monkeypatch.setattr("fanout_svc.metrics._OLDEST", oldest := Gauge())
     net = serve()
     net.users("a")
     net.settle()

@@ -8,7 +8,7 @@ from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo_core.api.paging import Pages
 from circulo_core.domain.keys import first_key
 from circulo_core.runtime.clock import DAY
-from circulo_core.storage.feedstore.tables import covers, delivered
+from circulo_core.storage.feedstore.tables import checkpoints, delivered
 from feed_svc.filters import Filter
 from tests.client import CHRONOLOGICAL, RANKED, at, ids, refused, wait_for
 from tests.loop import run
@@ -71,7 +71,7 @@ def test_a_forged_token_grants_nothing_and_poisons_no_cache(net):
     net.post("b", "not followed", create_time=at(1e9 + 1))
     keys = [first_key(10**12 + n * 1000) for n in range(3)]
     query = ("home", Filter(frozenset(), frozenset()), 0)
-    pages = Pages.of(net.node.runtime.channel("graph"))
+    pages = Pages.of(net.process.runtime.channel("graph"))
     token = run(pages.tokens(FeedCursor, "v", query, True)).write(FeedCursor(head=keys, before=-5))
     assert net.home("v", RANKED, page_token=token) == []
     net.post("v", "later", create_time=at(1e9 + 2))
@@ -100,7 +100,7 @@ def test_a_spent_scan_budget_gives_a_short_page_and_a_token(net, monkeypatch):
 def test_a_damaged_cover_is_rebuilt(net):
     net.post("a", "p")
     net.home("a")
-    net.sql("feedstore", lambda c: c.execute(covers.update(), {"cover": b"\xff"}))
+    net.sql("feedstore", lambda c: c.execute(checkpoints.update(), {"cover": b"\xff"}))
     assert net.home("a") == ["p"]
 
 

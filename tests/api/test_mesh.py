@@ -32,7 +32,7 @@ def test_services_start_in_any_order_and_health_tells_what_works(serve):
     feed = serve("feed", "fanout", run_jobs=True, **targets)
     post = serve("post", run_jobs=True, listen=targets["post_target"], **targets)
     assert not any((feed.health(), feed.health("feed"), post.health()))
-    wait_for(feed.node.runtime.remotes["post"].is_ready)
+    wait_for(feed.process.runtime.remotes["post"].is_ready)
     with refused("UNAVAILABLE", "DEPENDENCY_UNAVAILABLE", "the graph service"):
         feed.home("a")
 
@@ -189,7 +189,7 @@ def test_a_stalled_fan_out_replica_that_wakes_does_no_harm(net, serve, monkeypat
     net.follow("v", "a")
     net.home("v")
     stalled, is_stalled, wake = serve(), Event(), Event()
-    store = stalled.node.runtime.feed_store()
+    store = stalled.process.runtime.feed_store()
     add_entries = store.add_entries
 
     async def stalling(entries):
@@ -215,7 +215,7 @@ def test_redis_carries_wake_ups_between_processes(serve):
     redis_url = engines.given("redis_url")
     poster, listener = (serve(run_jobs=True, redis_url=redis_url) for _ in range(2))
     woken = asyncio.Event()
-    listener.node.runtime.wakeups["posts"].listen(woken)
+    listener.process.runtime.wakeups["posts"].listen(woken)
     poster.users("a")
     numbers = count()
     wait_for(lambda: poster.post("a", f"p{next(numbers)}") and woken.is_set())

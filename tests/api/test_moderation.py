@@ -201,7 +201,7 @@ def test_the_removal_of_a_comment_reaches_the_audit_trail_after_a_failure(net, m
         raise Unavailable("it")
 
     with monkeypatch.context() as patch, refused("UNAVAILABLE"):
-        patch.setattr("post_svc.store.ledger.record", fail)
+        patch.setattr("post_svc.store.moderation.record", fail)
         net.RemoveComment(actor_id="c", comment_id="x")
     net.restart()
     with monkeypatch.context() as patch:

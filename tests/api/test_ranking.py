@@ -159,7 +159,7 @@ def test_without_signals_in_time_a_page_is_ranked_on_what_is_known(serve, monkey
     is_slow, get_tallies = Event(), InteractionInternalServicer.GetTallies
 
     async def without_a_taste_in_time(self, request):
-        if is_slow.is_set() and any(query.with_taste for query in request.queries):
+        if is_slow.is_set() and any(query.with_affinities for query in request.queries):
             await asyncio.sleep(5)
         return await get_tallies(self, request)
 

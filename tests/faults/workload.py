@@ -49,7 +49,7 @@ class MeshClient(Client):
 
 
 class Workload:
-    """`steady` keeps a cover and reads from it. `restless` follows, joins and loses all the time.
+    """`steady` reads from one checkpoint. `restless` follows, joins and loses all the time.
 
     Nothing that is revoked is granted again, because a write that timed out may land at any time.
     """

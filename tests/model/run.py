@@ -8,7 +8,7 @@ from tests.model.machine import FeedMachine
 
 # So small that a history of a few dozen posts crosses every one of them.
 SMALL_LIMITS = {
-    "feed_svc.home.COVER_KEYS": 3,
+    "feed_svc.home.CHECKPOINT_KEYS": 3,
     "feed_svc.home.READ_AHEAD": 5,
     "feed_svc.home.MOST_LEASED_SOURCES": 6,
     "feed_svc.home.MOST_MARKED_SOURCES": 3,
@@ -28,7 +28,7 @@ SMALL_LIMITS = {
     "post_svc.imports.RESET_ROWS": 2,
     "fanout_svc.adaptive.SMALL_AUDIENCE": 2,
     "fanout_svc.adaptive.BUSY_POSTS_A_DAY": 4,
-    "feed_svc.checker.ROUND_KEYS": 4,
+    "feed_svc.admin.verify.ROUND_KEYS": 4,
     "feed_svc.live.MESSAGE_POSTS": 2,
     "circulo_core.events.erasure.CHUNK": 3,
     "circulo_core.events.consumer.STEP_EVENTS": 4,

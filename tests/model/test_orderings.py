@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from fanout_svc.lanes import Lane
-from feed_svc.changes import Changes
+from feed_svc.changes import CacheInvalidator
 from feed_svc.home import HomeKeys
 from feed_svc.reader import Reader
 from tests.client import CHRONOLOGICAL
@@ -52,7 +52,7 @@ def a_feed_is_read_during_delivery(net, write):
 
     seen = []
     texts(net)
-    if write == "mark":
+    if write == "add_pull_markers":
         net.policy(push_threshold=1)
     post(net, "new")
     with pausing(net, f"store.{write}", before=read):
@@ -108,7 +108,7 @@ ORDERINGS = {
             HomeKeys,
             "_rebuild",
             "await self._stored.write_lease(viewer.user_id, lease_id)",
-            to_before="cover = Cover(",
+            to_before="checkpoint = FeedCheckpoint(",
         ),
     ),
     "entries before delivered": Ordering(
@@ -118,7 +118,7 @@ ORDERINGS = {
         swap=DELIVERED_FIRST,
     ),
     "marks before delivered": Ordering(
-        partial(a_feed_is_read_during_delivery, write="mark"),
+        partial(a_feed_is_read_during_delivery, write="add_pull_markers"),
         right={"old", "new"},
         wrong={"old"},
         swap=DELIVERED_FIRST,
@@ -129,7 +129,7 @@ ORDERINGS = {
         right={"old"},
         wrong={"old", "secret"},
         swap=moved(
-            Changes,
+            CacheInvalidator,
             "_read_logs",
             "await self._read_graph_log()",
             to_before="log = await self._read_post_log()",

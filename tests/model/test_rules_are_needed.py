@@ -6,8 +6,8 @@ from fanout_svc.delivery import Delivery
 from fanout_svc.resets import Resets
 from feed_svc import home
 from feed_svc.backlog import Backlog
-from feed_svc.changes import Changes
-from feed_svc.remembered import Arrivals, RememberedFeeds
+from feed_svc.changes import CacheInvalidator
+from feed_svc.remembered import Arrivals, FeedKeyCache
 from feed_svc.timelines import Timelines
 from tests.model.machine import FeedMachine, LateFollowMachine
 from tests.model.rewriting import rewrite
@@ -16,16 +16,31 @@ from tests.model.run import run_histories
 # The function's owner and name, the text that is the rule, and what stands in for it.
 RULES = {
     "a page merges the backlog": (Backlog, "keys_of", "& sources", "& set()"),
-    "a large source is marked": (Delivery, "_mark", "await self._feeds.mark(sources)", "pass"),
-    "the author gets an entry": (Delivery, "_deliver", "[source_id(source)]", "[]"),
-    "a follow voids the cover": (
-        home,
-        "_valid_cover",
-        "viewer.subscriptions",
-        "cover.subscriptions",
+    "a large source is marked": (
+        Delivery,
+        "_mark",
+        "await self._feeds.add_pull_markers(sources)",
+        "pass",
     ),
-    "a reset voids the cover": (home, "_valid_cover", "snapshot.epoch", "cover.epoch"),
-    "a cover needs its lease": (home, "_valid_cover", "feed.lease_id", "cover.lease_id"),
+    "the author gets an entry": (Delivery, "_deliver", "[source_id(source)]", "[]"),
+    "a follow voids the checkpoint": (
+        home,
+        "_valid_checkpoint",
+        "viewer.subscriptions",
+        "checkpoint.subscriptions",
+    ),
+    "a reset voids the checkpoint": (
+        home,
+        "_valid_checkpoint",
+        "snapshot.epoch",
+        "checkpoint.epoch",
+    ),
+    "a checkpoint needs its lease": (
+        home,
+        "_valid_checkpoint",
+        "feed.lease_id",
+        "checkpoint.lease_id",
+    ),
     "a lost cursor appends a reset": (
         Resets,
         "start_over",
@@ -37,18 +52,18 @@ RULES = {
     "a remembered feed follows the log": (Arrivals, "keys_since", "self._keys[start:]", "[]"),
     "missed posts void a remembered feed": (Arrivals, "keys_since", "return None", "return []"),
     "a follow voids a remembered feed": (
-        RememberedFeeds,
+        FeedKeyCache,
         "_read",
         "viewer.subscriptions",
         "feed.stamp[1]",
     ),
     "remembered keys end at their ceiling": (
-        RememberedFeeds,
+        FeedKeyCache,
         "_read",
         "span.before > feed.ceiling",
         "False",
     ),
-    "graph events evict viewers": (Changes, "_evict", "in event.viewer_ids", "in ()"),
+    "graph events evict viewers": (CacheInvalidator, "_evict", "in event.viewer_ids", "in ()"),
 }
 
 
@@ -56,6 +71,6 @@ RULES = {
 @pytest.mark.parametrize("rule", RULES)
 def test_the_model_test_fails_without(monkeypatch, rule):
     rewrite(monkeypatch, *RULES[rule])
-    machine = LateFollowMachine if rule == "a follow voids the cover" else FeedMachine
+    machine = LateFollowMachine if rule == "a follow voids the checkpoint" else FeedMachine
     with pytest.raises(AssertionError):
         run_histories(monkeypatch, histories=150, steps=120, from_seed=2, machine=machine)

@@ -49,12 +49,17 @@ async def feeds(tmp_path, stores, clock):
 
 async def feed_of(feeds, user_id, before=ABOVE_ALL, limit=10):
     (feed,) = await feeds.read_feeds([(user_id, before)], limit)
-    return StoredFeed(sorted(feed.entries), feed.lease_id, feed.cover)
+    return StoredFeed(sorted(feed.entries), feed.lease_id, feed.checkpoint)
 
 
 async def test_an_empty_store_has_nothing(feeds):
     assert await feed_of(feeds, "v") == StoredFeed([], None, None)
-    assert await feeds.lease_holders(["v"]) == await feeds.marks() == await feeds.marks([]) == set()
+    assert (
+        await feeds.lease_holders(["v"])
+        == await feeds.pull_markers()
+        == await feeds.pull_markers([])
+        == set()
+    )
     assert (await feeds.delivered()).positions == {}
 
 
@@ -69,7 +74,7 @@ async def test_entries_are_the_newest_below_a_key_and_a_retry_adds_none(feeds):
 
 
 async def test_a_new_lease_or_cover_replaces_only_its_own_kind(feeds):
-    await feeds.write_cover("v", b"\x00\xff")
+    await feeds.write_checkpoint("v", b"\x00\xff")
     assert await feed_of(feeds, "v") == StoredFeed([], None, b"\x00\xff")
     assert await feeds.lease_holders(["v"]) == set()
     for lease_id in (2**63 - 1, 0):
@@ -93,11 +98,11 @@ async def test_ids_are_kept_and_compared_exactly(feeds):
     for number, user_id in enumerate(AWKWARD_IDS, 1):
         await feeds.write_lease(user_id, number)
         await feeds.add_entries([(user_id, number)])
-    await feeds.mark(["u:" + user_id for user_id in AWKWARD_IDS])
+    await feeds.add_pull_markers(["u:" + user_id for user_id in AWKWARD_IDS])
     found = await feeds.read_feeds([(user_id, ABOVE_ALL) for user_id in AWKWARD_IDS], 5)
     assert found == [StoredFeed([n], n, None) for n in range(1, len(AWKWARD_IDS) + 1)]
     assert await feeds.lease_holders([*AWKWARD_IDS, "ANN", "jose"]) == {*AWKWARD_IDS}
-    assert await feeds.marks() == {"u:" + user_id for user_id in AWKWARD_IDS}
+    assert await feeds.pull_markers() == {"u:" + user_id for user_id in AWKWARD_IDS}
 
 
 async def test_lookups_take_thousands_of_ids(feeds):
@@ -105,17 +110,17 @@ async def test_lookups_take_thousands_of_ids(feeds):
     await asyncio.gather(*(feeds.write_lease(user_id, 1) for user_id in user_ids[::20]))
     assert await feeds.lease_holders(user_ids) == {*user_ids[::20]}
     sources = ["u:" + user_id for user_id in user_ids]
-    await feeds.mark(sources[::2])
-    assert await feeds.marks() == await feeds.marks(sources) == {*sources[::2]}
+    await feeds.add_pull_markers(sources[::2])
+    assert await feeds.pull_markers() == await feeds.pull_markers(sources) == {*sources[::2]}
 
 
 async def test_a_mark_lasts_from_its_latest_writing(feeds, clock):
     began = clock.now
     for seconds, sources in ((0, ["u:a", "c:g"]), (2 * MINUTE, ["u:a"]), (0, ["u:a"])):
         clock.now = began + seconds
-        await feeds.mark(sources)
+        await feeds.add_pull_markers(sources)
     clock.now = began + ROW_SECONDS + MINUTE
-    assert await feeds.marks() == await feeds.marks(["u:a", "c:g"]) == {"u:a"}
+    assert await feeds.pull_markers() == await feeds.pull_markers(["u:a", "c:g"]) == {"u:a"}
 
 
 async def test_a_stalled_worker_cannot_move_delivered_back(feeds, clock):
@@ -134,9 +139,9 @@ async def test_a_stalled_worker_cannot_move_delivered_back(feeds, clock):
 async def test_rows_outlive_the_lease_and_then_go(feeds, clock, engine, monkeypatch):
     monkeypatch.setattr("circulo_core.storage.feedstore.sql_store._SWEEP_ROWS", 2)
     await feeds.write_lease("v", 1)
-    await feeds.write_cover("v", b"c")
+    await feeds.write_checkpoint("v", b"c")
     await feeds.add_entries([("v", key) for key in range(1, 6)])
-    await feeds.mark(["u:a"])
+    await feeds.add_pull_markers(["u:a"])
     if engine == "cassandra":
         ((lease, cover),) = cql("SELECT TTL(lease_id), TTL(cover) FROM {}.feed_leases")
         ((mark,),) = cql("SELECT TTL(expire_time) FROM {}.feed_marks")

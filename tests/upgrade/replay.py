@@ -27,7 +27,7 @@ class ServerInThePast(Server):
         self.clock_offset += 10
         quiet = 0
         for _ in range(_MOST_ROUNDS):
-            busy = [job.name for job in self.node.jobs if self.step(job.name)]
+            busy = [job.name for job in self.process.jobs if self.step(job.name)]
             quiet = 0 if busy else quiet + 1
             if quiet == _QUIET_ROUNDS:
                 return

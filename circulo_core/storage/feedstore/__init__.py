@@ -1,6 +1,6 @@
 """Materialized feeds, the one store that two services share.
 
-Feed writes leases and covers; fan-out writes entries, marks and `delivered`. Nothing here is
+Feed writes leases and checkpoints; fan-out writes entries, marks and `delivered`. Nothing here is
 trimmed, renewed or filtered by anything reversible: rows only expire. `docs/architecture.md`
 says why that keeps feeds exact.
 """
@@ -14,7 +14,7 @@ from circulo_core.runtime.clock import DAY, HOUR
 LEASE_SECONDS = 3 * DAY
 # Fan-out honours a lease for longer than its reader trusts it, in case their clocks differ.
 LEASE_GRACE_SECONDS = HOUR // 2
-# Entries, marks and covers outlive every lease that may depend on them.
+# Entries, marks and checkpoints outlive every lease that may depend on them.
 ROW_SECONDS = LEASE_SECONDS + HOUR
 
 
@@ -24,7 +24,7 @@ class StoredFeed:
     entries: list[int]
     # None without a lease that its reader may trust.
     lease_id: int | None
-    cover: bytes | None
+    checkpoint: bytes | None
 
 
 class Delivered(NamedTuple):
@@ -54,19 +54,19 @@ class FeedStore(Protocol):
     """A write is seen by every read that begins after it returns. Failures raise `Unavailable`."""
 
     async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
-        """For each user and key: their lease, their cover and up to `limit` entries below it."""
+        """For each user and key: the lease, the checkpoint and up to `limit` entries below it."""
 
     async def write_lease(self, user_id: str, lease_id: int) -> None: ...
 
-    async def write_cover(self, user_id: str, cover: bytes) -> None: ...
+    async def write_checkpoint(self, user_id: str, checkpoint: bytes) -> None: ...
 
     async def lease_holders(self, user_ids: Sequence[str]) -> set[str]: ...
 
     async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None: ...
 
-    async def mark(self, sources: Sequence[str]) -> None: ...
+    async def add_pull_markers(self, sources: Sequence[str]) -> None: ...
 
-    async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
+    async def pull_markers(self, sources: Sequence[str] | None = None) -> set[str]:
         """Which of these sources, or of all, are marked as pulled."""
 
     async def delivered(self) -> Delivered: ...

@@ -39,9 +39,11 @@ class CqlFeedStore:
         )
         now, feeds = self._clock(), []
         for keys, rows in zip(entries, leases, strict=True):
-            lease_id, expire_time, cover = rows[0] if rows else (None, None, None)
+            lease_id, expire_time, checkpoint = rows[0] if rows else (None, None, None)
             is_live = (expire_time or 0) > now
-            feeds.append(StoredFeed([key for (key,) in keys], lease_id if is_live else None, cover))
+            feeds.append(
+                StoredFeed([key for (key,) in keys], lease_id if is_live else None, checkpoint)
+            )
         return feeds
 
     async def write_lease(self, user_id: str, lease_id: int) -> None:
@@ -51,10 +53,10 @@ class CqlFeedStore:
             [(lease_id, int(self._clock()) + LEASE_SECONDS, user_id)],
         )
 
-    async def write_cover(self, user_id: str, cover: bytes) -> None:
+    async def write_checkpoint(self, user_id: str, checkpoint: bytes) -> None:
         await self._execute(
             f"UPDATE {{}}.feed_leases USING TTL {ROW_SECONDS} SET cover = ? WHERE user_id = ?",
-            [(cover, user_id)],
+            [(checkpoint, user_id)],
         )
 
     async def lease_holders(self, user_ids: Sequence[str]) -> set[str]:
@@ -71,7 +73,7 @@ class CqlFeedStore:
             users_and_keys,
         )
 
-    async def mark(self, sources: Sequence[str]) -> None:
+    async def add_pull_markers(self, sources: Sequence[str]) -> None:
         # Stamped by the same reading of the clock, so that a late write can't shorten a mark.
         now = self._clock()
         await self._execute(
@@ -80,7 +82,7 @@ class CqlFeedStore:
             [(shard_of(s), s, int(now) + ROW_SECONDS, int(now * 1e6)) for s in sources],
         )
 
-    async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
+    async def pull_markers(self, sources: Sequence[str] | None = None) -> set[str]:
         of_shard = "SELECT source, expire_time FROM {}.feed_marks WHERE shard = ?"
         if sources is None:
             found = await self._execute(of_shard, [(shard,) for shard in SHARDS])

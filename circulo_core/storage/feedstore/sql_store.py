@@ -19,7 +19,13 @@ from circulo_core.storage.feedstore import (
     Delivered,
     StoredFeed,
 )
-from circulo_core.storage.feedstore.tables import covers, delivered, entries, leases, marks
+from circulo_core.storage.feedstore.tables import (
+    checkpoints,
+    delivered,
+    entries,
+    leases,
+    pull_markers,
+)
 
 _SWEEP_ROWS = 2_000
 
@@ -41,7 +47,9 @@ _READ_FEEDS = Prepared(
         .where(leases.c.user_id == _wanted.c.user_id, leases.c.expire_time > bindparam("now"))
         .where(leases.c.expire_time < bindparam("too_late"))
         .scalar_subquery(),
-        select(covers.c.cover).where(covers.c.user_id == _wanted.c.user_id).scalar_subquery(),
+        select(checkpoints.c.cover)
+        .where(checkpoints.c.user_id == _wanted.c.user_id)
+        .scalar_subquery(),
     )
 )
 _LEASE_HOLDERS = Prepared(
@@ -49,14 +57,14 @@ _LEASE_HOLDERS = Prepared(
         sql.one_of(leases.c.user_id, "user_ids"), leases.c.expire_time > bindparam("now")
     )
 )
-_live_marks = select(marks.c.source).where(marks.c.expire_time > bindparam("now"))
-_ALL_MARKS = Prepared(_live_marks)
-_SOME_MARKS = Prepared(_live_marks.where(sql.one_of(marks.c.source, "sources")))
+_live_markers = select(pull_markers.c.source).where(pull_markers.c.expire_time > bindparam("now"))
+_ALL_MARKERS = Prepared(_live_markers)
+_SOME_MARKERS = Prepared(_live_markers.where(sql.one_of(pull_markers.c.source, "sources")))
 _DELIVERED = Prepared(select(delivered))
 _put_leases = bulk.upsert(leases, replacing=("lease_id", "expire_time"))
-_put_covers = bulk.upsert(covers, replacing=("cover", "expire_time"))
+_put_checkpoints = bulk.upsert(checkpoints, replacing=("cover", "expire_time"))
 _insert_entries, _upsert_entries = bulk.insert(entries), bulk.upsert(entries)
-_put_marks = bulk.upsert(marks, replacing=["expire_time"], if_higher="expire_time")
+_put_markers = bulk.upsert(pull_markers, replacing=["expire_time"], if_higher="expire_time")
 _put_delivered = bulk.upsert(
     delivered, replacing=("position", "version", "event_id"), if_higher="version"
 )
@@ -67,7 +75,7 @@ class SqlFeedStore:
         self._read = database.read
         self._write = database.write_unordered
         self._clock = clock
-        self._put_lease, self._put_cover = map(self._batched, (_put_leases, _put_covers))
+        self._put_lease, self._put_checkpoint = map(self._batched, (_put_leases, _put_checkpoints))
 
     async def read_feeds(self, wanted: Sequence[tuple[str, int]], limit: int) -> list[StoredFeed]:
         found = await self._read(
@@ -83,8 +91,8 @@ class SqlFeedStore:
     async def write_lease(self, user_id: str, lease_id: int) -> None:
         await self._put_lease((user_id, lease_id, self._in(LEASE_SECONDS)))
 
-    async def write_cover(self, user_id: str, cover: bytes) -> None:
-        await self._put_cover((user_id, cover, self._in(ROW_SECONDS)))
+    async def write_checkpoint(self, user_id: str, checkpoint: bytes) -> None:
+        await self._put_checkpoint((user_id, checkpoint, self._in(ROW_SECONDS)))
 
     async def lease_holders(self, user_ids: Sequence[str]) -> set[str]:
         now = self._in(-LEASE_GRACE_SECONDS)
@@ -97,15 +105,15 @@ class SqlFeedStore:
             _add_entries, [(user_id, key, expire_time) for user_id, key in users_and_keys]
         )
 
-    async def mark(self, sources: Sequence[str]) -> None:
+    async def add_pull_markers(self, sources: Sequence[str]) -> None:
         marked = [(source, self._in(ROW_SECONDS)) for source in sources]
-        await self._write(_put_marks, marked)
+        await self._write(_put_markers, marked)
 
-    async def marks(self, sources: Sequence[str] | None = None) -> set[str]:
+    async def pull_markers(self, sources: Sequence[str] | None = None) -> set[str]:
         if sources is None:
-            found = await self._read(_ALL_MARKS, now=self._in(0))
+            found = await self._read(_ALL_MARKERS, now=self._in(0))
         else:
-            found = await self._read(_SOME_MARKS, now=self._in(0), sources=list(sources))
+            found = await self._read(_SOME_MARKERS, now=self._in(0), sources=list(sources))
         return {source for (source,) in found}
 
     async def delivered(self) -> Delivered:
@@ -143,7 +151,7 @@ def _add_entries(connection: Connection, rows: Sequence[tuple[str, int, int]]) -
 
 def _sweep(connection: Connection, before: int) -> bool:
     # Leases go first, so that a sweep by a wrong clock leaves none whose entries are gone.
-    for table in (leases, covers, marks, entries):
+    for table in (leases, checkpoints, pull_markers, entries):
         is_expired = table.c.expire_time < before
         oldest = select(*table.primary_key).where(is_expired).order_by(table.c.expire_time)
         some = oldest.limit(_SWEEP_ROWS).correlate(None)

@@ -16,7 +16,7 @@ leases = Table(
     Column("expire_time", INT64, nullable=False, index=True),
 )
 
-covers = Table(
+checkpoints = Table(
     "feed_covers",
     metadata,
     Column("user_id", ID, primary_key=True),
@@ -32,7 +32,7 @@ entries = Table(
     Column("expire_time", INT64, nullable=False, index=True),
 )
 
-marks = Table(
+pull_markers = Table(
     "feed_marks",
     metadata,
     Column("source", ID, primary_key=True),

@@ -21,7 +21,7 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Cover(_message.Message):
+class FeedCheckpoint(_message.Message):
     """The newest keys of a home feed, as pulled after its lease was acknowledged."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -64,7 +64,7 @@ class Cover(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Cover: _TypeAlias = Cover  # noqa: Y015
+Global___FeedCheckpoint: _TypeAlias = FeedCheckpoint  # noqa: Y015
 
 @_typing.final
 class FeedCursor(_message.Message):

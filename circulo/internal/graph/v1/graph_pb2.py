@@ -26,7 +26,7 @@ from circulo.internal.notification.v1 import notification_pb2 as circulo_dot_int
 from circulo.post.v1 import moderation_pb2 as circulo_dot_post_dot_v1_dot_moderation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/internal/graph/v1/graph.proto\x12\x19\x63irculo.internal.graph.v1\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\"M\n\x0bViewerQuery\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05whole\x18\x02 \x01(\x08\x12\r\n\x05\x61\x62out\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\xd9\x01\n\x06Viewer\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12\x15\n\rsubscriptions\x18\x02 \x01(\x03\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0e\n\x06\x62locks\x18\x04 \x03(\t\x12\r\n\x05mutes\x18\x05 \x03(\t\x12\x0c\n\x04\x62\x61ns\x18\x06 \x03(\t\x12\x15\n\ris_over_limit\x18\x07 \x01(\x08\x12\x11\n\tmoderates\x18\x08 \x03(\t\x12\x14\n\x0cis_suspended\x18\t \x01(\x08\x12\x0c\n\x04owns\x18\n \x03(\t\x12\x1c\n\x14\x66ollowed_until_block\x18\x0b \x03(\t\"f\n\x07Profile\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x15\n\ris_restricted\x18\x02 \x01(\x08\x12\r\n\x05whole\x18\x03 \x01(\x0c\x12\x0f\n\x07outline\x18\x04 \x01(\x0c\x12\x14\n\x0cis_suspended\x18\x05 \x01(\x08\"\xa9\x01\n\nGraphEvent\x12\x12\n\nviewer_ids\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x0f\n\x07renamed\x18\x03 \x03(\t\x12\x39\n\x07notices\x18\x04 \x03(\x0b\x32(.circulo.internal.notification.v1.Notice\x12*\n\x05\x61udit\x18\x05 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\"-\n\tTombstone\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\x03\"A\n\x04Name\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\"-\n\nEdgeCursor\x12\r\n\x05since\x18\x01 \x01(\x03\x12\x10\n\x08other_id\x18\x02 \x01(\t\"<\n\x08\x41udience\x12\x10\n\x08is_large\x18\x01 \x01(\x08\x12\x10\n\x08user_ids\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x03\"t\n\x0fGetFactsRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32&.circulo.internal.graph.v1.ViewerQuery\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x17\n\x0fwithout_content\x18\x03 \x01(\x08\"\x95\x01\n\x10GetFactsResponse\x12\x32\n\x07viewers\x18\x01 \x03(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12\x34\n\x08profiles\x18\x02 \x03(\x0b\x32\".circulo.internal.graph.v1.Profile\x12\x17\n\x0f\x64\x65leted_sources\x18\x03 \x03(\t\"R\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08keep_for\x18\x04 \x01(\t\"\xc8\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x35\n\x06\x65vents\x18\x03 \x03(\x0b\x32%.circulo.internal.graph.v1.GraphEvent\x12\x14\n\x0cresume_after\x18\x04 \x01(\x03\x12\x11\n\tevent_ids\x18\x05 \x03(\x10\x12\x0f\n\x07head_id\x18\x06 \x01(\x03\x12\x13\n\x0bis_replaced\x18\x07 \x01(\x08\x12\x11\n\tserver_id\x18\x08 \x01(\x03\"\x91\x01\n\x14ReadAudiencesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x03\x12\x35\n\x06resume\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\x12\x13\n\x06sample\x18\x04 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_sample\"\x86\x01\n\x15ReadAudiencesResponse\x12\x36\n\taudiences\x18\x01 \x03(\x0b\x32#.circulo.internal.graph.v1.Audience\x12\x35\n\x06resume\x18\x02 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"&\n\x12\x45nsureUsersRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"\x15\n\x13\x45nsureUsersResponse\"&\n\x15ListTombstonesRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\"R\n\x16ListTombstonesResponse\x12\x38\n\ntombstones\x18\x01 \x03(\x0b\x32$.circulo.internal.graph.v1.Tombstone\"A\n\x10ListNamesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\r\"C\n\x11ListNamesResponse\x12.\n\x05names\x18\x01 \x03(\x0b\x32\x1f.circulo.internal.graph.v1.Name\"P\n\x13\x43heckNoticesRequest\x12\x39\n\x07notices\x18\x01 \x03(\x0b\x32(.circulo.internal.notification.v1.Notice\"&\n\x14\x43heckNoticesResponse\x12\x0e\n\x06stands\x18\x01 \x03(\x08\"\x13\n\x11GetPageKeyRequest\"!\n\x12GetPageKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\x0c\"s\n\x14ListRelationsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x12\n\nkind_index\x18\x02 \x01(\r\x12\x34\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"\x8c\x01\n\x15ListRelationsResponse\x12\x34\n\trelations\x18\x01 \x01(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12=\n\x04next\x18\x02 \x01(\x0b\x32/.circulo.internal.graph.v1.ListRelationsRequest2\x9b\x08\n\x14GraphInternalService\x12h\n\x08GetFacts\x12*.circulo.internal.graph.v1.GetFactsRequest\x1a+.circulo.internal.graph.v1.GetFactsResponse\"\x03\x90\x02\x01\x12\x65\n\x07ReadLog\x12).circulo.internal.graph.v1.ReadLogRequest\x1a*.circulo.internal.graph.v1.ReadLogResponse\"\x03\x90\x02\x01\x12w\n\rReadAudiences\x12/.circulo.internal.graph.v1.ReadAudiencesRequest\x1a\x30.circulo.internal.graph.v1.ReadAudiencesResponse\"\x03\x90\x02\x01\x12q\n\x0b\x45nsureUsers\x12-.circulo.internal.graph.v1.EnsureUsersRequest\x1a..circulo.internal.graph.v1.EnsureUsersResponse\"\x03\x90\x02\x02\x12z\n\x0eListTombstones\x12\x30.circulo.internal.graph.v1.ListTombstonesRequest\x1a\x31.circulo.internal.graph.v1.ListTombstonesResponse\"\x03\x90\x02\x01\x12k\n\tListNames\x12+.circulo.internal.graph.v1.ListNamesRequest\x1a,.circulo.internal.graph.v1.ListNamesResponse\"\x03\x90\x02\x01\x12t\n\x0c\x43heckNotices\x12..circulo.internal.graph.v1.CheckNoticesRequest\x1a/.circulo.internal.graph.v1.CheckNoticesResponse\"\x03\x90\x02\x01\x12w\n\rListRelations\x12/.circulo.internal.graph.v1.ListRelationsRequest\x1a\x30.circulo.internal.graph.v1.ListRelationsResponse\"\x03\x90\x02\x01\x12n\n\nGetPageKey\x12,.circulo.internal.graph.v1.GetPageKeyRequest\x1a-.circulo.internal.graph.v1.GetPageKeyResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/internal/graph/v1/graph.proto\x12\x19\x63irculo.internal.graph.v1\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\"M\n\x0bViewerQuery\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05whole\x18\x02 \x01(\x08\x12\r\n\x05\x61\x62out\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\xd9\x01\n\x06Viewer\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12\x15\n\rsubscriptions\x18\x02 \x01(\x03\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0e\n\x06\x62locks\x18\x04 \x03(\t\x12\r\n\x05mutes\x18\x05 \x03(\t\x12\x0c\n\x04\x62\x61ns\x18\x06 \x03(\t\x12\x15\n\ris_over_limit\x18\x07 \x01(\x08\x12\x11\n\tmoderates\x18\x08 \x03(\t\x12\x14\n\x0cis_suspended\x18\t \x01(\x08\x12\x0c\n\x04owns\x18\n \x03(\t\x12\x1c\n\x14\x66ollowed_until_block\x18\x0b \x03(\t\"f\n\x07Profile\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x15\n\ris_restricted\x18\x02 \x01(\x08\x12\r\n\x05whole\x18\x03 \x01(\x0c\x12\x0f\n\x07outline\x18\x04 \x01(\x0c\x12\x14\n\x0cis_suspended\x18\x05 \x01(\x08\"\xb4\x01\n\nGraphEvent\x12\x12\n\nviewer_ids\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x0f\n\x07renamed\x18\x03 \x03(\t\x12\x44\n\x07notices\x18\x04 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12*\n\x05\x61udit\x18\x05 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\"-\n\tTombstone\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\x03\"A\n\x04Name\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\"-\n\nEdgeCursor\x12\r\n\x05since\x18\x01 \x01(\x03\x12\x10\n\x08other_id\x18\x02 \x01(\t\"<\n\x08\x41udience\x12\x10\n\x08is_large\x18\x01 \x01(\x08\x12\x10\n\x08user_ids\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x03\"t\n\x0fGetFactsRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32&.circulo.internal.graph.v1.ViewerQuery\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x17\n\x0fwithout_content\x18\x03 \x01(\x08\"\x95\x01\n\x10GetFactsResponse\x12\x32\n\x07viewers\x18\x01 \x03(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12\x34\n\x08profiles\x18\x02 \x03(\x0b\x32\".circulo.internal.graph.v1.Profile\x12\x17\n\x0f\x64\x65leted_sources\x18\x03 \x03(\t\"R\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08keep_for\x18\x04 \x01(\t\"\xc8\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x35\n\x06\x65vents\x18\x03 \x03(\x0b\x32%.circulo.internal.graph.v1.GraphEvent\x12\x14\n\x0cresume_after\x18\x04 \x01(\x03\x12\x11\n\tevent_ids\x18\x05 \x03(\x10\x12\x0f\n\x07head_id\x18\x06 \x01(\x03\x12\x13\n\x0bis_replaced\x18\x07 \x01(\x08\x12\x11\n\tserver_id\x18\x08 \x01(\x03\"\x91\x01\n\x14ReadAudiencesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x03\x12\x35\n\x06resume\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\x12\x13\n\x06sample\x18\x04 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_sample\"\x86\x01\n\x15ReadAudiencesResponse\x12\x36\n\taudiences\x18\x01 \x03(\x0b\x32#.circulo.internal.graph.v1.Audience\x12\x35\n\x06resume\x18\x02 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"&\n\x12\x45nsureUsersRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"\x15\n\x13\x45nsureUsersResponse\"&\n\x15ListTombstonesRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\"R\n\x16ListTombstonesResponse\x12\x38\n\ntombstones\x18\x01 \x03(\x0b\x32$.circulo.internal.graph.v1.Tombstone\"A\n\x10ListNamesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\r\"C\n\x11ListNamesResponse\x12.\n\x05names\x18\x01 \x03(\x0b\x32\x1f.circulo.internal.graph.v1.Name\"[\n\x13\x43heckNoticesRequest\x12\x44\n\x07notices\x18\x01 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\"&\n\x14\x43heckNoticesResponse\x12\x0e\n\x06stands\x18\x01 \x03(\x08\"\x13\n\x11GetPageKeyRequest\"!\n\x12GetPageKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\x0c\"s\n\x14ListRelationsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x12\n\nkind_index\x18\x02 \x01(\r\x12\x34\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"\x8c\x01\n\x15ListRelationsResponse\x12\x34\n\trelations\x18\x01 \x01(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12=\n\x04next\x18\x02 \x01(\x0b\x32/.circulo.internal.graph.v1.ListRelationsRequest2\x9b\x08\n\x14GraphInternalService\x12h\n\x08GetFacts\x12*.circulo.internal.graph.v1.GetFactsRequest\x1a+.circulo.internal.graph.v1.GetFactsResponse\"\x03\x90\x02\x01\x12\x65\n\x07ReadLog\x12).circulo.internal.graph.v1.ReadLogRequest\x1a*.circulo.internal.graph.v1.ReadLogResponse\"\x03\x90\x02\x01\x12w\n\rReadAudiences\x12/.circulo.internal.graph.v1.ReadAudiencesRequest\x1a\x30.circulo.internal.graph.v1.ReadAudiencesResponse\"\x03\x90\x02\x01\x12q\n\x0b\x45nsureUsers\x12-.circulo.internal.graph.v1.EnsureUsersRequest\x1a..circulo.internal.graph.v1.EnsureUsersResponse\"\x03\x90\x02\x02\x12z\n\x0eListTombstones\x12\x30.circulo.internal.graph.v1.ListTombstonesRequest\x1a\x31.circulo.internal.graph.v1.ListTombstonesResponse\"\x03\x90\x02\x01\x12k\n\tListNames\x12+.circulo.internal.graph.v1.ListNamesRequest\x1a,.circulo.internal.graph.v1.ListNamesResponse\"\x03\x90\x02\x01\x12t\n\x0c\x43heckNotices\x12..circulo.internal.graph.v1.CheckNoticesRequest\x1a/.circulo.internal.graph.v1.CheckNoticesResponse\"\x03\x90\x02\x01\x12w\n\rListRelations\x12/.circulo.internal.graph.v1.ListRelationsRequest\x1a\x30.circulo.internal.graph.v1.ListRelationsResponse\"\x03\x90\x02\x01\x12n\n\nGetPageKey\x12,.circulo.internal.graph.v1.GetPageKeyRequest\x1a-.circulo.internal.graph.v1.GetPageKeyResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -58,51 +58,51 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROFILE']._serialized_start=454
   _globals['_PROFILE']._serialized_end=556
   _globals['_GRAPHEVENT']._serialized_start=559
-  _globals['_GRAPHEVENT']._serialized_end=728
-  _globals['_TOMBSTONE']._serialized_start=730
-  _globals['_TOMBSTONE']._serialized_end=775
-  _globals['_NAME']._serialized_start=777
-  _globals['_NAME']._serialized_end=842
-  _globals['_EDGECURSOR']._serialized_start=844
-  _globals['_EDGECURSOR']._serialized_end=889
-  _globals['_AUDIENCE']._serialized_start=891
-  _globals['_AUDIENCE']._serialized_end=951
-  _globals['_GETFACTSREQUEST']._serialized_start=953
-  _globals['_GETFACTSREQUEST']._serialized_end=1069
-  _globals['_GETFACTSRESPONSE']._serialized_start=1072
-  _globals['_GETFACTSRESPONSE']._serialized_end=1221
-  _globals['_READLOGREQUEST']._serialized_start=1223
-  _globals['_READLOGREQUEST']._serialized_end=1305
-  _globals['_READLOGRESPONSE']._serialized_start=1308
-  _globals['_READLOGRESPONSE']._serialized_end=1508
-  _globals['_READAUDIENCESREQUEST']._serialized_start=1511
-  _globals['_READAUDIENCESREQUEST']._serialized_end=1656
-  _globals['_READAUDIENCESRESPONSE']._serialized_start=1659
-  _globals['_READAUDIENCESRESPONSE']._serialized_end=1793
-  _globals['_ENSUREUSERSREQUEST']._serialized_start=1795
-  _globals['_ENSUREUSERSREQUEST']._serialized_end=1833
-  _globals['_ENSUREUSERSRESPONSE']._serialized_start=1835
-  _globals['_ENSUREUSERSRESPONSE']._serialized_end=1856
-  _globals['_LISTTOMBSTONESREQUEST']._serialized_start=1858
-  _globals['_LISTTOMBSTONESREQUEST']._serialized_end=1896
-  _globals['_LISTTOMBSTONESRESPONSE']._serialized_start=1898
-  _globals['_LISTTOMBSTONESRESPONSE']._serialized_end=1980
-  _globals['_LISTNAMESREQUEST']._serialized_start=1982
-  _globals['_LISTNAMESREQUEST']._serialized_end=2047
-  _globals['_LISTNAMESRESPONSE']._serialized_start=2049
-  _globals['_LISTNAMESRESPONSE']._serialized_end=2116
-  _globals['_CHECKNOTICESREQUEST']._serialized_start=2118
-  _globals['_CHECKNOTICESREQUEST']._serialized_end=2198
-  _globals['_CHECKNOTICESRESPONSE']._serialized_start=2200
-  _globals['_CHECKNOTICESRESPONSE']._serialized_end=2238
-  _globals['_GETPAGEKEYREQUEST']._serialized_start=2240
-  _globals['_GETPAGEKEYREQUEST']._serialized_end=2259
-  _globals['_GETPAGEKEYRESPONSE']._serialized_start=2261
-  _globals['_GETPAGEKEYRESPONSE']._serialized_end=2294
-  _globals['_LISTRELATIONSREQUEST']._serialized_start=2296
-  _globals['_LISTRELATIONSREQUEST']._serialized_end=2411
-  _globals['_LISTRELATIONSRESPONSE']._serialized_start=2414
-  _globals['_LISTRELATIONSRESPONSE']._serialized_end=2554
-  _globals['_GRAPHINTERNALSERVICE']._serialized_start=2557
-  _globals['_GRAPHINTERNALSERVICE']._serialized_end=3608
+  _globals['_GRAPHEVENT']._serialized_end=739
+  _globals['_TOMBSTONE']._serialized_start=741
+  _globals['_TOMBSTONE']._serialized_end=786
+  _globals['_NAME']._serialized_start=788
+  _globals['_NAME']._serialized_end=853
+  _globals['_EDGECURSOR']._serialized_start=855
+  _globals['_EDGECURSOR']._serialized_end=900
+  _globals['_AUDIENCE']._serialized_start=902
+  _globals['_AUDIENCE']._serialized_end=962
+  _globals['_GETFACTSREQUEST']._serialized_start=964
+  _globals['_GETFACTSREQUEST']._serialized_end=1080
+  _globals['_GETFACTSRESPONSE']._serialized_start=1083
+  _globals['_GETFACTSRESPONSE']._serialized_end=1232
+  _globals['_READLOGREQUEST']._serialized_start=1234
+  _globals['_READLOGREQUEST']._serialized_end=1316
+  _globals['_READLOGRESPONSE']._serialized_start=1319
+  _globals['_READLOGRESPONSE']._serialized_end=1519
+  _globals['_READAUDIENCESREQUEST']._serialized_start=1522
+  _globals['_READAUDIENCESREQUEST']._serialized_end=1667
+  _globals['_READAUDIENCESRESPONSE']._serialized_start=1670
+  _globals['_READAUDIENCESRESPONSE']._serialized_end=1804
+  _globals['_ENSUREUSERSREQUEST']._serialized_start=1806
+  _globals['_ENSUREUSERSREQUEST']._serialized_end=1844
+  _globals['_ENSUREUSERSRESPONSE']._serialized_start=1846
+  _globals['_ENSUREUSERSRESPONSE']._serialized_end=1867
+  _globals['_LISTTOMBSTONESREQUEST']._serialized_start=1869
+  _globals['_LISTTOMBSTONESREQUEST']._serialized_end=1907
+  _globals['_LISTTOMBSTONESRESPONSE']._serialized_start=1909
+  _globals['_LISTTOMBSTONESRESPONSE']._serialized_end=1991
+  _globals['_LISTNAMESREQUEST']._serialized_start=1993
+  _globals['_LISTNAMESREQUEST']._serialized_end=2058
+  _globals['_LISTNAMESRESPONSE']._serialized_start=2060
+  _globals['_LISTNAMESRESPONSE']._serialized_end=2127
+  _globals['_CHECKNOTICESREQUEST']._serialized_start=2129
+  _globals['_CHECKNOTICESREQUEST']._serialized_end=2220
+  _globals['_CHECKNOTICESRESPONSE']._serialized_start=2222
+  _globals['_CHECKNOTICESRESPONSE']._serialized_end=2260
+  _globals['_GETPAGEKEYREQUEST']._serialized_start=2262
+  _globals['_GETPAGEKEYREQUEST']._serialized_end=2281
+  _globals['_GETPAGEKEYRESPONSE']._serialized_start=2283
+  _globals['_GETPAGEKEYRESPONSE']._serialized_end=2316
+  _globals['_LISTRELATIONSREQUEST']._serialized_start=2318
+  _globals['_LISTRELATIONSREQUEST']._serialized_end=2433
+  _globals['_LISTRELATIONSRESPONSE']._serialized_start=2436
+  _globals['_LISTRELATIONSRESPONSE']._serialized_end=2576
+  _globals['_GRAPHINTERNALSERVICE']._serialized_start=2579
+  _globals['_GRAPHINTERNALSERVICE']._serialized_end=3630
 # @@protoc_insertion_point(module_scope)

@@ -194,7 +194,7 @@ class GraphEvent(_message.Message):
         """Those among them whose name or description was written."""
 
     @_builtins.property
-    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.Notice]:
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
         """Who is to be told of it."""
 
     @_builtins.property
@@ -207,7 +207,7 @@ class GraphEvent(_message.Message):
         viewer_ids: _abc.Iterable[_builtins.str] | None = ...,
         sources: _abc.Iterable[_builtins.str] | None = ...,
         renamed: _abc.Iterable[_builtins.str] | None = ...,
-        notices: _abc.Iterable[_notification_pb2.Notice] | None = ...,
+        notices: _abc.Iterable[_notification_pb2.NotificationEvent] | None = ...,
         audit: _abc.Iterable[_moderation_pb2.AuditEntry] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
@@ -713,13 +713,13 @@ class CheckNoticesRequest(_message.Message):
 
     NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.Notice]:
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
         """Those that the graph gave."""
 
     def __init__(
         self,
         *,
-        notices: _abc.Iterable[_notification_pb2.Notice] | None = ...,
+        notices: _abc.Iterable[_notification_pb2.NotificationEvent] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

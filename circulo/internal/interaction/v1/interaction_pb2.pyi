@@ -27,13 +27,13 @@ class InteractionEvent(_message.Message):
 
     NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.Notice]:
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
         """Who is to be told of it."""
 
     def __init__(
         self,
         *,
-        notices: _abc.Iterable[_notification_pb2.Notice] | None = ...,
+        notices: _abc.Iterable[_notification_pb2.NotificationEvent] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -52,13 +52,13 @@ class TallyQuery(_message.Message):
     COUNTED_REFS_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     REACTED_REFS_FIELD_NUMBER: _builtins.int
-    WITH_TASTE_FIELD_NUMBER: _builtins.int
-    KNOWN_TASTE_FIELD_NUMBER: _builtins.int
+    WITH_AFFINITIES_FIELD_NUMBER: _builtins.int
+    KNOWN_FINGERPRINT_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """Whose reactions and taste, if anyone's."""
-    with_taste: _builtins.bool
-    """Return their taste too, unless its fingerprint is this one."""
-    known_taste: _builtins.int
+    """Whose reactions and affinities, if anyone's."""
+    with_affinities: _builtins.bool
+    """Return their affinities too, unless its fingerprint is this one."""
+    known_fingerprint: _builtins.int
     """0 is that of someone who has never acted."""
     @_builtins.property
     def counted_refs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -74,12 +74,12 @@ class TallyQuery(_message.Message):
         counted_refs: _abc.Iterable[_builtins.str] | None = ...,
         user_id: _builtins.str = ...,
         reacted_refs: _abc.Iterable[_builtins.str] | None = ...,
-        with_taste: _builtins.bool = ...,
-        known_taste: _builtins.int = ...,
+        with_affinities: _builtins.bool = ...,
+        known_fingerprint: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counted_refs", b"counted_refs", "known_taste", b"known_taste", "reacted_refs", b"reacted_refs", "user_id", b"user_id", "with_taste", b"with_taste"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counted_refs", b"counted_refs", "known_fingerprint", b"known_fingerprint", "reacted_refs", b"reacted_refs", "user_id", b"user_id", "with_affinities", b"with_affinities"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -94,7 +94,7 @@ class Tallies(_message.Message):
     REACTION_COUNTS_FIELD_NUMBER: _builtins.int
     COMMENT_COUNTS_FIELD_NUMBER: _builtins.int
     OWN_FIELD_NUMBER: _builtins.int
-    TASTE_FIELD_NUMBER: _builtins.int
+    AFFINITIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def reaction_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Reactions, in the order of `counted_refs`."""
@@ -108,7 +108,7 @@ class Tallies(_message.Message):
         """The user's reactions, in no order."""
 
     @_builtins.property
-    def taste(self) -> Global___Taste:
+    def affinities(self) -> Global___Affinities:
         """If it was asked for, and isn't the known one."""
 
     def __init__(
@@ -117,11 +117,11 @@ class Tallies(_message.Message):
         reaction_counts: _abc.Iterable[_builtins.int] | None = ...,
         comment_counts: _abc.Iterable[_builtins.int] | None = ...,
         own: _abc.Iterable[Global___OwnReaction] | None = ...,
-        taste: Global___Taste | None = ...,
+        affinities: Global___Affinities | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["taste", b"taste"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["affinities", b"affinities"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment_counts", b"comment_counts", "own", b"own", "reaction_counts", b"reaction_counts", "taste", b"taste"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["affinities", b"affinities", "comment_counts", b"comment_counts", "own", b"own", "reaction_counts", b"reaction_counts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -162,12 +162,12 @@ class OwnReaction(_message.Message):
 Global___OwnReaction: _TypeAlias = OwnReaction  # noqa: Y015
 
 @_typing.final
-class Taste(_message.Message):
+class Affinities(_message.Message):
     """What a user has recently reacted to and commented on, weighed by how recently."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    TRAITS_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
@@ -176,7 +176,7 @@ class Taste(_message.Message):
     fingerprint: _builtins.int
     """Changes when the acts do."""
     @_builtins.property
-    def traits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Authors, tags and kinds of media."""
 
     @_builtins.property
@@ -186,18 +186,18 @@ class Taste(_message.Message):
     def __init__(
         self,
         *,
-        traits: _abc.Iterable[_builtins.int] | None = ...,
+        features: _abc.Iterable[_builtins.int] | None = ...,
         weights: _abc.Iterable[_builtins.float] | None = ...,
         total: _builtins.float = ...,
         fingerprint: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "total", b"total", "traits", b"traits", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "fingerprint", b"fingerprint", "total", b"total", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Taste: _TypeAlias = Taste  # noqa: Y015
+Global___Affinities: _TypeAlias = Affinities  # noqa: Y015
 
 @_typing.final
 class StoredComment(_message.Message):

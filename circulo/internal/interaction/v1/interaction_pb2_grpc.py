@@ -66,7 +66,7 @@ class InteractionInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetTallies(self, request, context):
-        """Returns counts, users' own reactions and their tastes. For the mesh. Safe to retry.
+        """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

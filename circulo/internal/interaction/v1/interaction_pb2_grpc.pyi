@@ -38,7 +38,7 @@ class InteractionInternalServiceStub:
     ReadLog: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]
     """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
     GetTallies: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]
-    """Returns counts, users' own reactions and their tastes. For the mesh. Safe to retry."""
+    """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
     LoadComments: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.LoadCommentsRequest, _interaction_pb2.LoadCommentsResponse]
     """Returns comments by id. For the mesh. Safe to retry."""
 
@@ -52,7 +52,7 @@ class InteractionInternalServiceAsyncStub(InteractionInternalServiceStub):
     ReadLog: _aio.UnaryUnaryMultiCallable[_interaction_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
     GetTallies: _aio.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]  # type: ignore[assignment]
-    """Returns counts, users' own reactions and their tastes. For the mesh. Safe to retry."""
+    """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
     LoadComments: _aio.UnaryUnaryMultiCallable[_interaction_pb2.LoadCommentsRequest, _interaction_pb2.LoadCommentsResponse]  # type: ignore[assignment]
     """Returns comments by id. For the mesh. Safe to retry."""
 
@@ -75,7 +75,7 @@ class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _interaction_pb2.GetTalliesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_interaction_pb2.GetTalliesResponse, _abc.Awaitable[_interaction_pb2.GetTalliesResponse]]:
-        """Returns counts, users' own reactions and their tastes. For the mesh. Safe to retry."""
+        """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
 
     @_abc_1.abstractmethod
     def LoadComments(

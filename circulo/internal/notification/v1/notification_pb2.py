@@ -25,13 +25,13 @@ _sym_db = _symbol_database.Default()
 from circulo.notification.v1 import notification_pb2 as circulo_dot_notification_dot_v1_dot_notification__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n3circulo/internal/notification/v1/notification.proto\x12 circulo.internal.notification.v1\x1a*circulo/notification/v1/notification.proto\"\x94\x01\n\x06Notice\x12\x37\n\x04kind\x18\x01 \x01(\x0e\x32).circulo.notification.v1.NotificationKind\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63tor_id\x18\x03 \x01(\t\x12\x0b\n\x03ref\x18\x04 \x01(\t\x12\x0e\n\x06millis\x18\x05 \x01(\x03\x12\x11\n\tis_undone\x18\x06 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n3circulo/internal/notification/v1/notification.proto\x12 circulo.internal.notification.v1\x1a*circulo/notification/v1/notification.proto\"\x9f\x01\n\x11NotificationEvent\x12\x37\n\x04kind\x18\x01 \x01(\x0e\x32).circulo.notification.v1.NotificationKind\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63tor_id\x18\x03 \x01(\t\x12\x0b\n\x03ref\x18\x04 \x01(\t\x12\x0e\n\x06millis\x18\x05 \x01(\x03\x12\x11\n\tis_undone\x18\x06 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.internal.notification.v1.notification_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_NOTICE']._serialized_start=134
-  _globals['_NOTICE']._serialized_end=282
+  _globals['_NOTIFICATIONEVENT']._serialized_start=134
+  _globals['_NOTIFICATIONEVENT']._serialized_end=293
 # @@protoc_insertion_point(module_scope)

@@ -18,7 +18,7 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Notice(_message.Message):
+class NotificationEvent(_message.Message):
     """An act that someone is to be told of. It travels in the log of the service where it happened."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -57,4 +57,4 @@ class Notice(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Notice: _TypeAlias = Notice  # noqa: Y015
+Global___NotificationEvent: _TypeAlias = NotificationEvent  # noqa: Y015

@@ -132,7 +132,7 @@ class PostEvent(_message.Message):
         """Of a reset: the posts that came with it."""
 
     @_builtins.property
-    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.Notice]:
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
         """Who is to be told of it."""
 
     def __init__(
@@ -145,7 +145,7 @@ class PostEvent(_message.Message):
         commit_millis: _builtins.int = ...,
         post_id: _builtins.str = ...,
         imported_keys: _abc.Iterable[_builtins.int] | None = ...,
-        notices: _abc.Iterable[_notification_pb2.Notice] | None = ...,
+        notices: _abc.Iterable[_notification_pb2.NotificationEvent] | None = ...,
         bytes: _builtins.int = ...,
         traceparent: _builtins.str = ...,
     ) -> None: ...

@@ -37,7 +37,7 @@ class Path(StrEnum):
     STORE_DOWN = "pulled: feed store down"
 
 
-class Fate(StrEnum):
+class DropReason(StrEnum):
     KEPT = "kept"
     DELETED = "deleted"
     HIDDEN = "hidden"
@@ -54,9 +54,9 @@ class Open:
     path: Path | None = None
     has_pulled_sources: bool = False
     variant: str = ""
-    fates: dict[Fate, int] = field(default_factory=dict)
+    fates: dict[DropReason, int] = field(default_factory=dict)
 
-    def note(self, fate: Fate, posts: int) -> None:
+    def note(self, fate: DropReason, posts: int) -> None:
         if posts:
             self.fates[fate] = self.fates.get(fate, 0) + posts
 
@@ -81,7 +81,7 @@ def start_at_zero() -> None:
     SHADOW_READS.add(0, {"result": "different"})
     for path in Path:
         _PATHS.add(0, {"path": path.value})
-    for fate in Fate:
+    for fate in DropReason:
         _POSTS.add(0, {"fate": fate.value})
 
 

@@ -16,7 +16,7 @@ BEAT_SECONDS = 1
 _DEAD_SECONDS = 4
 
 
-class Crew:
+class ShardAssignment:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._id = uuid.uuid4().hex

@@ -31,7 +31,7 @@ def note_delivery(events: Iterable[PostEvent], bands: Mapping[str, str], now: fl
         _LAG.record(lag, {"lane": lane, "audience": bands[event.source]})
 
 
-class BacklogGauges:
+class BacklogMetrics:
     """Every replica reports the backlog of all shards."""
 
     def __init__(self, feeds: FeedStore, post: grpc.aio.Channel, clock: Clock) -> None:

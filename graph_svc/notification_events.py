@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from circulo.graph.v1.community_pb2 import ROLE_MODERATOR
 from circulo.internal.graph.v1.graph_pb2 import CheckNoticesRequest, CheckNoticesResponse
-from circulo.internal.notification.v1.notification_pb2 import Notice
+from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1.notification_pb2 import (
     NOTIFICATION_KIND_APPROVAL,
     NOTIFICATION_KIND_REQUEST,
@@ -25,7 +25,7 @@ def check(connection: Connection, request: CheckNoticesRequest) -> CheckNoticesR
     return CheckNoticesResponse(stands=[all(map(holds, edges)) for edges in needs])
 
 
-def _needed_edges(notice: Notice) -> list[Edge]:
+def _needed_edges(notice: NotificationEvent) -> list[Edge]:
     user_id, actor_id, community_id = notice.user_id, notice.actor_id, source_id(notice.ref)
     is_request = notice.kind == NOTIFICATION_KIND_REQUEST
     if community_id and is_request:

@@ -11,7 +11,7 @@ V = TypeVar("V")
 _ENTRY_BYTES = 200
 
 
-class Held(Generic[K, V]):
+class FifoCache(Generic[K, V]):
     """First in, first out. A page makes hundreds of lookups, and so each runs no Python at all.
 
     Noting which entries were used, as an LRU cache does, costs more than loading some twice.

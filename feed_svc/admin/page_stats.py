@@ -9,7 +9,7 @@ from circulo_core.runtime import metrics
 from circulo_core.runtime.clock import MINUTE, Clock
 from circulo_core.runtime.readership import Readership
 from circulo_core.storage.feedstore import FeedStore
-from feed_svc.gauges import cause_of
+from feed_svc.metrics import cause_of
 
 _ENTRIES = metrics.sizes(
     "circulo.feed.stored_entries", "Of a sampled reader's feed.", 10, 50, 200, 600, 2_000, 5_000
@@ -17,7 +17,7 @@ _ENTRIES = metrics.sizes(
 _MOST_ENTRIES = 5_001
 
 
-class Census:
+class PageStats:
     def __init__(self, store: FeedStore, readership: Readership, clock: Clock) -> None:
         self.readership = readership
         self._store = store

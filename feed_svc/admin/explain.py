@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from circulo.feed.v1 import feed_pb2 as pb
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.domain.visibility import why_hidden
+from feed_svc.admin.policy import Policies
 from feed_svc.content import FeedPost
 from feed_svc.feeds import Feeds
 from feed_svc.filters import EVERYTHING
-from feed_svc.gauges import Fate, Open
 from feed_svc.home import HomeKeys
-from feed_svc.policy import Policies
+from feed_svc.metrics import DropReason, Open
 from feed_svc.ranker import Ranker
 from feed_svc.reader import Reader, Readers
 from feed_svc.stored import FeedStoreDown
 from feed_svc.timelines import Span, Window
 
 _REASONS = {
-    Fate.OTHER_SOURCE: pb.EXPLAIN_REASON_NOT_SUBSCRIBED,
-    Fate.HIDDEN: pb.EXPLAIN_REASON_BLOCKED,
-    Fate.MUTED: pb.EXPLAIN_REASON_MUTED,
+    DropReason.OTHER_SOURCE: pb.EXPLAIN_REASON_NOT_SUBSCRIBED,
+    DropReason.HIDDEN: pb.EXPLAIN_REASON_BLOCKED,
+    DropReason.MUTED: pb.EXPLAIN_REASON_MUTED,
 }
 
 

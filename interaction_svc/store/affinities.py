@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Select, Subquery, Text, cast, func, select, union_all
 
-from circulo.internal.interaction.v1.interaction_pb2 import Taste
+from circulo.internal.interaction.v1.interaction_pb2 import Affinities
 from circulo.post.v1.post_pb2 import Post
-from circulo_core.domain.content_features import Topic, Traits, author_trait
+from circulo_core.domain.content_features import ContentFeatures, Topic, author_feature
 from circulo_core.runtime.clock import DAY
 from circulo_core.sql import INT64
 from circulo_core.storage import sql
@@ -52,21 +52,21 @@ def _latest(
     return theirs.order_by(micros.desc()).limit(count).correlate(user_id.table).subquery()
 
 
-def packed_traits(actor_id: str, author_id: str, post: Post | None = None) -> bytes:
+def packed_features(actor_id: str, author_id: str, post: Post | None = None) -> bytes:
     """What an act says of its actor's taste. One on their own words says nothing."""
     if actor_id == author_id:
         return b""
-    author, topic = Traits.of(post) if post else (author_trait(author_id), Topic((), ()))
+    author, topic = ContentFeatures.of(post) if post else (author_feature(author_id), Topic((), ()))
     traits = [author, *topic.tags, *topic.media]
     return struct.pack(f"<{len(traits)}I", *traits)
 
 
-def learn(latest_acts: Iterable[str], now: float) -> Taste:
+def learn(latest_acts: Iterable[str], now: float) -> Affinities:
     weights, total = defaultdict[int, float](float), 0.0
     for act in latest_acts:
         full_weight, micros, traits = act.split(" ")
         weight = int(full_weight) * 0.5 ** (max(now - int(micros) / 1e6, 0) / _HALF_LIFE)
         total += weight if traits else 0
-        for (trait,) in struct.iter_unpack("<I", bytes.fromhex(traits)):
-            weights[trait] += weight
-    return Taste(traits=weights, weights=weights.values(), total=total)
+        for (feature,) in struct.iter_unpack("<I", bytes.fromhex(traits)):
+            weights[feature] += weight
+    return Affinities(features=weights, weights=weights.values(), total=total)

@@ -14,12 +14,12 @@ from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.errors import InvalidField, NotFound, Unavailable
 from circulo_core.runtime.clock import HOUR, MINUTE, Clock
 from circulo_core.runtime.pacing import Pacer
-from feed_svc import gauges
-from feed_svc.changes import Changes
+from feed_svc import metrics
+from feed_svc.admin.policy import Policies
+from feed_svc.changes import CacheInvalidator
 from feed_svc.feeds import Feeds
 from feed_svc.filters import EVERYTHING
 from feed_svc.home import HomeKeys
-from feed_svc.policy import Policies
 from feed_svc.reader import Reader, Readers
 from feed_svc.stored import FeedStoreDown
 from feed_svc.timelines import Span, Timelines
@@ -40,7 +40,7 @@ class Comparison(NamedTuple):
     epoch: int
 
 
-class Checker:
+class FeedVerifier:
     def __init__(
         self, readers: Readers, feeds: Feeds, home: HomeKeys, timelines: Timelines
     ) -> None:
@@ -123,7 +123,7 @@ class Checker:
         )
 
 
-class Shadow:
+class ShadowReads:
     """Repeats a share of pages afterwards, one at a time. Under load it drops what it can't do.
 
     A difference means that the feed store has lost rows, most likely of other feeds too, so every
@@ -131,7 +131,7 @@ class Shadow:
     """
 
     def __init__(
-        self, checker: Checker, changes: Changes, policies: Policies, clock: Clock
+        self, checker: FeedVerifier, changes: CacheInvalidator, policies: Policies, clock: Clock
     ) -> None:
         self._checker = checker
         self._changes = changes
@@ -157,7 +157,9 @@ class Shadow:
         except NotFound:
             return True
         if comparison:
-            gauges.SHADOW_READS.add(1, {"result": "different" if comparison.difference else "same"})
+            metrics.SHADOW_READS.add(
+                1, {"result": "different" if comparison.difference else "same"}
+            )
         if comparison and (found := comparison.difference):
             logger.error(
                 "the stored feed of %r lacks %d posts and has %d too many; check the feed store",

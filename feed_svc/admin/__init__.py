@@ -1,0 +1,1 @@
+"""What operators use: the serving policy, verification, explanations and page statistics."""
