@@ -1,3 +1,5 @@
-"""The process around the services: `node` starts them, `grpc_server` listens, and `interceptor`
-takes each call from the socket to its servicer.
+"""The server process around the services.
+
+`process.py` starts them, a transport such as `grpc/` listens, and `dispatch.py` takes each call
+from its transport to its handler.
 """

@@ -1,4 +1,4 @@
-"""One RPC as the interceptor sees it: its method, its rule, and how its request is parsed."""
+"""One RPC as the dispatcher sees it: its handler, its rule, and how its request is parsed."""
 
 from typing import Any
 
@@ -17,10 +17,11 @@ class Endpoint:
     def __init__(self, api: Api, rpc: MethodDescriptor) -> None:
         self.name = f"{api.descriptor.full_name}/{rpc.name}"
         self.is_public = api.is_public
+        self.is_stream = rpc.server_streaming
         self.is_import = rpc.name.startswith("Import")
         # An export's messages are lists of rows and nothing else, whereas a watch's have a token.
         self.is_export = rpc.server_streaming and all(f.is_repeated for f in rpc.output_type.fields)
-        self.method = getattr(api.servicer, rpc.name)
+        self.handler = getattr(api.servicer, rpc.name)
         self.rule = RULES.get(rpc.full_name, NOBODY)
         self.labels = {"service": api.descriptor.name, "rpc": rpc.name}
         self.request_name = rpc.input_type.name
@@ -29,7 +30,7 @@ class Endpoint:
         self._request_type = message_factory.GetMessageClass(rpc.input_type)
 
     async def request(self, data: bytes, who: Caller) -> Any:
-        """The method's argument. An import gets its `Rows`, and checks them itself."""
+        """The handler's argument. An import gets its `Rows`, and checks them itself."""
         if not self.is_public:
             return wire.parse(self._request_type, data, limits.IMPORT_BYTES)
         wire.check_size(self.request_name, len(data), self._most_bytes)

@@ -8,11 +8,11 @@ import asyncio
 from collections.abc import Hashable
 from contextvars import Context
 from dataclasses import dataclass
-from typing import Any
 
 from circulo.reasons import Reason
 from circulo_core.api import limits
 from circulo_core.errors import ApiError
+from circulo_server.call import Call
 from circulo_server.memory import resident_bytes
 
 _LOOK_SECONDS = 0.05
@@ -83,7 +83,7 @@ class ReadSlots:
         self._bytes_read = 0
         self._watcher: asyncio.Task[None] | None = None
 
-    async def read(self, context: Any) -> bytes | None:
+    async def read(self, call: Call) -> bytes | None:
         """None if the client has sent its last message."""
         end = asyncio.timeout(None)
         try:
@@ -92,7 +92,7 @@ class ReadSlots:
             else:
                 await self._wait(end)
             async with end:
-                data = await context.read()
+                data = await call.read()
         except TimeoutError:
             problem = "the request came too slowly while others were waiting; back off and retry"
             raise ApiError(Reason.OVERLOADED, problem) from None
@@ -100,9 +100,7 @@ class ReadSlots:
             self._waiting.pop(end, None)
             self._slow.pop(end, None)
             self._release(end)
-        if not isinstance(data, bytes):
-            return None
-        self._bytes_read += len(data)
+        self._bytes_read += len(data or b"")
         return data
 
     def _wait(self, read: asyncio.Timeout) -> asyncio.Future[None]:

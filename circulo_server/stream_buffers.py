@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator, Hashable, Iterator
 from contextlib import asynccontextmanager
 from itertools import takewhile
 from time import monotonic
-from typing import Any
 from weakref import WeakValueDictionary
 
 from circulo.reasons import Reason
 from circulo_core.api import limits, wire
 from circulo_core.errors import ApiError
 from circulo_core.events.watchers import client_keeping_up
+from circulo_server.call import Call
 
 # A client that hasn't taken a message in this long has stalled. An export of such a client gives
 # way to one that needs its room.
@@ -48,7 +48,7 @@ class _Recipient:
         return sum(sender.held for sender in moving)
 
 
-class Outbox:
+class StreamBuffers:
     """The waiting messages of one kind of stream. One caller may hold up to `share` bytes."""
 
     def __init__(self, share: int) -> None:
@@ -59,14 +59,14 @@ class Outbox:
         self._divided: dict[Sender, float] = {}
 
     @asynccontextmanager
-    async def sender(self, context: Any, caller: Hashable) -> AsyncIterator["Sender"]:
+    async def sender(self, call: Call, caller: Hashable) -> AsyncIterator["Sender"]:
         try:
             async with asyncio.timeout(None) as end:
                 recipient = self._recipients.setdefault(caller, _Recipient())
                 client_keeping_up.set(recipient.keeping_up)
-                sender = Sender(self, context, recipient, end)
+                sender = Sender(self, call, recipient, end)
                 # The call is done only when gRPC has let go of its last message.
-                context.add_done_callback(lambda _: self.hold(sender, 0))
+                call.when_done(lambda: self.hold(sender, 0))
                 yield sender
         except TimeoutError:
             if not end.expired():
@@ -74,7 +74,7 @@ class Outbox:
             raise _ended("its client stopped reading, and the room was needed") from None
         finally:
             self._divided.pop(sender, None)
-            await sender.close()
+            self.hold(sender, sender.writing)
 
     def reserve(self, sender: "Sender", size: int) -> None:
         for stalled, since in list(self._divided.items()):
@@ -108,41 +108,27 @@ class Sender:
     """Writes one stream's messages."""
 
     def __init__(
-        self, outbox: Outbox, context: Any, recipient: _Recipient, end: asyncio.Timeout
+        self, buffers: StreamBuffers, call: Call, recipient: _Recipient, end: asyncio.Timeout
     ) -> None:
         self.recipient = recipient
         self.end = end
-        # The bytes that count against the outbox, and those of them that gRPC has.
+        # The bytes that count against the buffers, and those of them that gRPC has.
         self.held = self.writing = 0
-        self._outbox = outbox
-        self._context = context
-        self._headers: asyncio.Future[None] | None = None
+        self._buffers = buffers
+        self._call = call
 
     async def send(self, data: bytes, is_divisible: bool) -> None:
         """A message of rows alone is divisible, and goes in pieces so that gRPC holds little."""
         if len(data) <= limits.SMALL_MESSAGE_BYTES:
-            return await self._write(data)
-        self._outbox.reserve(self, len(data))
+            return await self._call.write(data)
+        self._buffers.reserve(self, len(data))
         for start, end in _pieces(data) if is_divisible else [(0, len(data))]:
             self.writing = end - start
-            self._outbox.note_write(self, is_piece=self.writing < len(data))
-            await self._write(data[start:end])
+            self._buffers.note_write(self, is_piece=self.writing < len(data))
+            await self._call.write(data[start:end])
         self.writing = 0
-        self._outbox.note_write(self, is_piece=False)
-        self._outbox.hold(self, 0)
-
-    async def close(self) -> None:
-        self._outbox.hold(self, self.writing)
-        if self._headers:
-            await self._headers
-
-    async def _write(self, data: bytes) -> None:
-        # gRPC notes that headers are sent only once that has finished. If it were interrupted, the
-        # status would send them again, and that crashes the process.
-        if not self._headers:
-            self._headers = asyncio.ensure_future(self._context.send_initial_metadata(()))
-            await asyncio.shield(self._headers)
-        await self._context.write(data)
+        self._buffers.note_write(self, is_piece=False)
+        self._buffers.hold(self, 0)
 
 
 def _pieces(data: bytes) -> Iterator[tuple[int, int]]:

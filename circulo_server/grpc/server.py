@@ -17,7 +17,8 @@ from circulo_core.clients import tls
 from circulo_core.errors import UsageError
 from circulo_core.runtime.settings import Settings
 from circulo_server.admission import Admission
-from circulo_server.grpc.handlers import Interceptor
+from circulo_server.dispatch import Dispatcher
+from circulo_server.grpc.handlers import add_api
 from circulo_server.grpc.standard_services import StandardServices
 
 _GRACE_SECONDS = 10
@@ -69,13 +70,13 @@ async def serving(
         admission = Admission(
             settings.max_in_flight, settings.max_streams, settings.max_queue_seconds, probe
         )
-        interceptor = Interceptor(admission, verifier, rates)
+        dispatcher = Dispatcher(admission, verifier, rates)
         for api in apis:
-            interceptor.serve(server, api)
+            add_api(server, dispatcher, api)
         standard = StandardServices(status)
         standard.add_health(server)
         api_names = [api.descriptor.full_name for api in apis]
-        standard.add_reflection(server, api_names, interceptor.require_token)
+        standard.add_reflection(server, api_names, dispatcher)
         if settings.health_listen:
             await stack.enter_async_context(_serving_health(settings.health_listen, standard))
         await server.start()

@@ -1,6 +1,6 @@
 """gRPC's own health and reflection services, with their requests read in turns like any other."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from importlib import import_module
 from operator import methodcaller
@@ -14,6 +14,8 @@ from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
 
 from circulo_core.api import limits, wire
 from circulo_core.errors import ApiError, InvalidField
+from circulo_server.dispatch import Dispatcher
+from circulo_server.grpc.handlers import GrpcCall
 from circulo_server.grpc.statuses import Context, refuse
 from circulo_server.request_queues import ReadSlots, Turns
 
@@ -52,7 +54,7 @@ class StandardServices:
         self,
         server: grpc.aio.Server,
         api_names: Sequence[str],
-        require_token: Callable[[Context], Awaitable[None]],
+        dispatcher: Dispatcher,
     ) -> None:
         # Behind a gateway, one service answers for the contracts of all.
         import_module("circulo.contract")
@@ -60,10 +62,11 @@ class StandardServices:
         servicer: Any = reflection.aio.ReflectionServicer(names)
 
         async def requests(context: Context) -> AsyncIterator[Any]:
-            await require_token(context)
+            call = GrpcCall(context)
+            await dispatcher.authenticate(call.metadata())
             while (request := await self._read(ServerReflectionRequest, context)) is not None:
                 # The token may have expired meanwhile.
-                await require_token(context)
+                await dispatcher.authenticate(call.metadata())
                 yield request
 
         async def reflect(_: object, context: Context) -> None:
@@ -83,7 +86,7 @@ class StandardServices:
         holder = request_type, context.peer()
         await self._turns.take(holder)
         try:
-            data = await self._reads.read(context)
+            data = await self._reads.read(GrpcCall(context))
         finally:
             self._turns.give_back(holder)
         return None if data is None else wire.parse(request_type, data, _REQUEST_BYTES)

@@ -21,6 +21,10 @@ class Rule(NamedTuple):
         if caller.scopes.isdisjoint(self.scopes):
             raise _needs(self.scopes[0], "this RPC")
 
+    def is_rate_limited(self, caller: Caller) -> bool:
+        """Services' own tokens lack the scope `service` too, but their RPCs have no rate."""
+        return bool(self.rate) and caller.is_user
+
     def apply(self, caller: Caller, request: Any) -> None:
         """Checks whom the request acts as, and marks an admin's as such."""
         if self.acts_as and caller.is_user:
