@@ -7,7 +7,7 @@ OUT ?= bench.json
 MESHES := tests/faults tests/deploy
 RELEASED := dev/released-contracts.binpb
 
-.PHONY: run mesh cassandra test test-mesh test-long bench bench-long bench-bounds lint protos \
+.PHONY: run mesh cassandra test test-mesh test-long bench bench-long bench-bounds lint protos stubs \
 	check-protos reference released-contracts constraints
 
 run: .venv/.test
@@ -53,7 +53,11 @@ lint: .venv/.dev check-protos
 	$(BIN)/lint-imports
 	$(BIN)/python -m dev.reference --check
 
-protos: .venv/.dev
+# Everything that is generated from protos/: the stubs, the client's methods and the reference.
+protos: stubs
+	$(BIN)/python -m dev.reference
+
+stubs: .venv/.dev
 	find $(STUBS)/circulo -name '*_pb2*' -type f -delete
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos \
 		--python_out=$(STUBS) --mypy_out=quiet:$(STUBS) $(PROTOS)
@@ -63,7 +67,7 @@ protos: .venv/.dev
 
 check-protos: .venv/.dev
 	rm -rf build/stubs && mkdir -p build/stubs/circulo
-	$(MAKE) --no-print-directory --silent protos STUBS=build/stubs
+	$(MAKE) --no-print-directory --silent stubs STUBS=build/stubs
 	for stubs in build/stubs/circulo/*/; do \
 		diff -rq -x __pycache__ $$stubs $${stubs#build/stubs/} \
 			|| { echo 'The stubs are stale: run `make protos`.'; exit 1; }; \

@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from circulo_cli.flags import Json, command
-from circulo_core.api import limits
 from circulo_core.errors import UsageError
 from circulo_core.runtime.settings import ClientSettings
 
@@ -97,9 +96,7 @@ def verify(
     ] = False,
     depth: Annotated[
         int,
-        Option(
-            min=0, max=limits.VERIFY_DEPTH, help="Posts of each feed. 1,000, or as FILE's longest."
-        ),
+        Option(min=0, help="Posts of each feed. 1,000, or as FILE's longest."),
     ] = 0,
     against: Annotated[
         Path | None,

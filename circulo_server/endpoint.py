@@ -7,9 +7,9 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from circulo_core.api import limits, wire
 from circulo_core.api.auth.caller import Caller
-from circulo_core.api.auth.rules import NOBODY, RULES
+from circulo_core.api.auth.rules import Rule
 from circulo_core.api.rpc import Api
-from circulo_core.api.validation import check_request
+from circulo_core.api.validation import check_message
 from circulo_core.runtime.pacing import Pacer
 
 
@@ -22,17 +22,17 @@ class Endpoint:
         # An export's messages are lists of rows and nothing else, whereas a watch's have a token.
         self.is_export = rpc.server_streaming and all(f.is_repeated for f in rpc.output_type.fields)
         self.handler = getattr(api.servicer, rpc.name)
-        self.rule = RULES.get(rpc.full_name, NOBODY)
+        self.rule = Rule.of(rpc)
         self.labels = {"service": api.descriptor.name, "rpc": rpc.name}
         self.request_name = rpc.input_type.name
-        self._most_bytes = limits.request_bytes(rpc.name)
+        self._most_bytes = limits.request_bytes(rpc)
         self._fields = rpc.input_type.fields_by_name
         self._request_type = message_factory.GetMessageClass(rpc.input_type)
 
     async def request(self, data: bytes, who: Caller) -> Any:
         """The handler's argument. An import gets its `Rows`, and checks them itself."""
         if not self.is_public:
-            return wire.parse(self._request_type, data, limits.IMPORT_BYTES)
+            return wire.parse(self._request_type, data, limits.LARGEST_REQUEST_BYTES)
         wire.check_size(self.request_name, len(data), self._most_bytes)
         if self.is_import:
             return wire.Rows(self._fields["rows"], data)
@@ -40,7 +40,7 @@ class Endpoint:
             return await self._large_rank_request(data)
         request = wire.parse(self._request_type, data, limits.REQUEST_BYTES)
         self.rule.apply(who, request)
-        check_request(request)
+        check_message(request)
         return wire.compacted(request, len(data))
 
     async def _large_rank_request(self, data: bytes) -> Any:

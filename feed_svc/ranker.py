@@ -12,7 +12,6 @@ import grpc
 from circulo.feed.v1.admin_pb2 import Variant
 from circulo.ranking.v1.ranking_pb2 import Candidates, RankRequest, Scores
 from circulo.ranking.v1.ranking_pb2_grpc import RankingServiceStub
-from circulo_core.api import limits
 from circulo_core.errors import ApiError
 from circulo_core.runtime.batching import Batcher
 from circulo_core.runtime.breaker import Breaker
@@ -28,7 +27,7 @@ DEADLINE = 0.120
 # How many fresh acts it takes to reach half of a full affinity or preference.
 _HALF_SURE = 5
 # Small, so that a slow model has few viewers to score within one deadline.
-_BATCH_VIEWERS = limits.RANK_VIEWERS // 4
+_BATCH_VIEWERS = 16
 
 
 class _BadAnswer(Exception):

@@ -8,7 +8,7 @@ from circulo.feed.v1 import feed_pb2 as pb
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor, GetItemsRequest, GetItemsResponse
 from circulo_core.api.page_tokens import Tokens
 from circulo_core.api.paging import Pages, fitting, page_size
-from circulo_core.api.validation import check_batch_size, masked_paths, require
+from circulo_core.api.validation import check_batch_size, masked_paths
 from circulo_core.api.wire import with_items
 from circulo_core.domain.keys import ABOVE_ALL
 from feed_svc.admin.explain import Explainer
@@ -94,7 +94,6 @@ class FeedServicer:
         return with_items(response, items.values())
 
     async def CountNewPosts(self, request: pb.CountNewPostsRequest) -> pb.CountNewPostsResponse:
-        require(request, "since_token")
         reader = await self._open(request.viewer_id)
         walk = self._feeds.home(reader, Filter.of(request.filter), _since(request))
         posts, scanned_to = await walk.take(MOST_COUNTED, ABOVE_ALL)

@@ -10,7 +10,7 @@ from circulo.notification.v1.notification_pb2 import (
 )
 from circulo.post.v1 import moderation_pb2 as actions
 from circulo.reasons import Reason
-from circulo_core.api.validation import masked_paths, require
+from circulo_core.api.validation import masked_paths
 from circulo_core.domain.audit import audit_entry
 from circulo_core.domain.sources import community_source
 from circulo_core.errors import ApiError, NotFound
@@ -24,7 +24,6 @@ _MOST_STAFF_NOTIFIED = 100
 
 
 def create(change: Change, request: pb.CreateCommunityRequest) -> pb.CreateCommunityResponse:
-    require(request.community, "community_id", prefix="community.")
     community_id = request.community.community_id
     change.check_actor(request.actor_id)
     row = COMMUNITIES.new_row(request.community, request.actor_id)
@@ -37,7 +36,6 @@ def create(change: Change, request: pb.CreateCommunityRequest) -> pb.CreateCommu
 
 
 def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommunityResponse:
-    require(request.community, "community_id", prefix="community.")
     community_id = request.community.community_id
     paths = masked_paths(request.update_mask, COMMUNITIES.mutable)
     require_role(change, request, community_id, ROLE_OWNER)
@@ -110,7 +108,6 @@ def unban(change: Change, request: pb.UnbanMemberRequest) -> pb.UnbanMemberRespo
 
 
 def set_role(change: Change, request: pb.SetMemberRoleRequest) -> pb.SetMemberRoleResponse:
-    require(request, "role")
     require_role(change, request, request.community_id, ROLE_OWNER)
     edge = change.edge(request.user_id, MEMBER, request.community_id)
     # A suspended user can lose a role, but gains none.

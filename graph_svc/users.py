@@ -14,7 +14,7 @@ from circulo.graph.v1.user_pb2 import (
     User,
 )
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_SUSPEND, AUDIT_ACTION_UNSUSPEND
-from circulo_core.api.validation import masked_paths, require
+from circulo_core.api.validation import masked_paths
 from circulo_core.domain.audit import audit_entry
 from circulo_core.errors import Suspended
 from graph_svc import store
@@ -25,7 +25,6 @@ from graph_svc.store import Node
 
 def create(change: Change, request: CreateUserRequest) -> CreateUserResponse:
     user = request.user
-    require(user, "user_id", prefix="user.")
     node = USERS.find(change.connection, user.user_id)
     if node is None:
         change.insert(USERS, [USERS.new_row(user)])
@@ -38,7 +37,6 @@ def create(change: Change, request: CreateUserRequest) -> CreateUserResponse:
 
 def update(change: Change, request: UpdateUserRequest) -> UpdateUserResponse:
     user = request.user
-    require(user, "user_id", prefix="user.")
     paths = masked_paths(request.update_mask, USERS.mutable)
     if request.allow_missing:
         node = USERS.find(change.connection, user.user_id)

@@ -59,7 +59,6 @@ class Comments:
         )
 
     async def create(self, actor_id: str, comment: Comment) -> Comment:
-        require(comment, "post_id", "text", prefix="comment.")
         check_new(comment, actor_id, now := self._clock())
         comment.author_id = actor_id
         comment.ClearField("update_time")
@@ -79,7 +78,7 @@ class Comments:
         return _created(comment, await self._add(draft))
 
     async def update(self, actor_id: str, values: Comment, paths: Sequence[str]) -> Comment:
-        require(values, "comment_id", *{"text"}.intersection(paths), prefix="comment.")
+        require(values, *{"text"}.intersection(paths), prefix="comment.")
         context = await self._access.of_actor(actor_id, "", values.comment_id)
         if context.comment().author_id != actor_id:
             raise ApiError(

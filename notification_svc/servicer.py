@@ -4,7 +4,6 @@ from typing import TypeVar
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1 import notification_pb2 as pb
 from circulo_core.api.page_tokens import Tokens
-from circulo_core.api.validation import require
 from circulo_core.clients.graph_facts import GraphFacts
 from notification_svc.inbox import Inbox
 from notification_svc.live import EVERYONE, Live
@@ -35,7 +34,6 @@ class NotificationServicer:
         return pb.GetUnreadCountResponse(count=count, is_lower_bound=is_cut_short)
 
     async def MarkRead(self, request: pb.MarkReadRequest) -> pb.MarkReadResponse:
-        require(request, "read_token")
         moment = _moments(request.actor_id, "read_token").read(request.read_token)
         await self._facts.about(request.actor_id, (), called="actor")
         await self._inbox.mark_read(request.actor_id, moment.position)

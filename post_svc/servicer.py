@@ -8,7 +8,7 @@ from circulo.post.v1.imports_pb2 import (
     ExportPostsResponse,
     ImportPostsResponse,
 )
-from circulo_core.api.validation import masked_paths, require
+from circulo_core.api.validation import masked_paths
 from circulo_core.api.wire import Rows, with_items
 from circulo_core.errors import NotFound
 from circulo_core.events.log import LogServer
@@ -35,7 +35,6 @@ class PostServicer:
         return pb.CreatePostResponse(post=await self._posts.create(request.actor_id, request.post))
 
     async def UpdatePost(self, request: pb.UpdatePostRequest) -> pb.UpdatePostResponse:
-        require(request.post, "post_id", prefix="post.")
         paths = masked_paths(request.update_mask, MUTABLE)
         post = await self._posts.update(request.actor_id, request.post, paths)
         return pb.UpdatePostResponse(post=post)

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 
 from circulo.search.v1 import search_pb2 as pb
-from circulo_core.api.validation import require
 from circulo_core.domain.visibility import shown_community, shown_user
 from search_svc.indexer import Indexer
 from search_svc.names import NameSearch
@@ -16,18 +15,15 @@ class SearchServicer:
         self._indexers = indexers
 
     async def SearchPosts(self, request: pb.SearchPostsRequest) -> pb.SearchPostsResponse:
-        require(request, "query")
         return await self._posts.search(request)
 
     async def SearchUsers(self, request: pb.SearchUsersRequest) -> pb.SearchUsersResponse:
-        require(request, "query")
         users, token = await self._names.search(request, USERS, shown_user)
         return pb.SearchUsersResponse(users=users, next_page_token=token)
 
     async def SearchCommunities(
         self, request: pb.SearchCommunitiesRequest
     ) -> pb.SearchCommunitiesResponse:
-        require(request, "query")
         communities, token = await self._names.search(request, COMMUNITIES, shown_community)
         return pb.SearchCommunitiesResponse(communities=communities, next_page_token=token)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from bench.bounds import content
-from bench.bounds.content import Fields, accents, ligatures, long_id, long_ids, words
+from bench.bounds.content import RULES, Fields, accents, ligatures, long_id, long_ids, words
 from circulo_core.api import limits
 from circulo_core.runtime.clock import DAY
 
@@ -17,7 +17,7 @@ ROWS = limits.IMPORT_ROWS
 STAR, CLUB, OTHER = long_id("star"), long_id("club0"), long_id("other")
 FANS = long_ids("fan", ROWS)
 FAN = FANS[0]
-MENTIONED = FANS[: limits.LIST_LENGTHS["mentioned_user_ids"]]
+MENTIONED = FANS[: RULES["mentioned_user_ids"].max_items]
 # As many of the largest posts and comments as one import holds.
 LARGE_POSTS, LARGE_COMMENTS = long_ids("large", 92), long_ids("long", 420)
 POST, COMMENT = long_id("post"), long_id("comment")
@@ -26,7 +26,7 @@ CHAINS = [long_ids(f"chain{n}.", limits.COMMENT_DEPTH + 1) for n in range(4)]
 TEXTS = {
     "ligatures": ligatures("text"),
     "combining marks": accents("text"),
-    "distinct words": words(limits.TEXT_BYTES["text"] // 5, 0),
+    "distinct words": words(RULES["text"].max_bytes // 5, 0),
 }
 PAGE: Fields = {"page_size": limits.PAGE_SIZE_MAX}
 REASON = {"reason": accents("reason")}
@@ -180,7 +180,7 @@ def _writes() -> Iterator[Case]:
 
 def _reads() -> Iterator[Case]:
     star, fan = {"viewer_id": STAR}, {"viewer_id": FAN}
-    most = limits.LIST_LENGTHS["user_ids"]
+    most = RULES["user_ids"].max_items
     yield Case("GetUser", "", fan | {"user_id": STAR})
     yield Case("BatchGetUsers", "dense custom", star | {"user_ids": long_ids("dense", most)})
     yield Case("BatchGetRelationships", "", star | {"user_ids": FANS[:most]})
@@ -238,7 +238,7 @@ def _reads() -> Iterator[Case]:
         "ligatures": ligatures("query"),
         "combining marks": accents("query"),
         "a word of every post": "every",
-        "many words": words(limits.TEXT_BYTES["query"] // 5, 0),
+        "many words": words(RULES["query"].max_bytes // 5, 0),
     }.items():
         for rpc in "SearchPosts", "SearchUsers", "SearchCommunities":
             yield Case(rpc, what, {**fan, **PAGE, "query": query})
@@ -247,7 +247,7 @@ def _reads() -> Iterator[Case]:
     numbers = "age_hours reaction_counts comment_counts author_affinities content_preferences"
     viewer: Fields = {name: [2**31] * len(names) for name in numbers.split()}
     viewer |= {"post_ids": names, "author_ids": names, "source_ids": names, "with_terms": True}
-    yield Case("Rank", "", {"viewers": [viewer] * limits.RANK_VIEWERS})
+    yield Case("Rank", "", {"viewers": [viewer] * RULES["viewers"].max_items})
 
 
 def _moderation() -> Iterator[Case]:
@@ -286,15 +286,16 @@ def _operations() -> Iterator[Case]:
     policy = {"push_threshold": 2**63 - 1, "adaptive": True}
     yield Case("UpdatePolicy", "", {"policy": policy, **_masked(policy)})
     variants = [
-        {"name": f"{n:0{limits.TEXT_BYTES['name']}}", "percent": 5, "weights": {"recency": 1e300}}
-        for n in range(limits.LIST_LENGTHS["variants"])
+        {"name": f"{n:0{RULES['name'].max_bytes}}", "percent": 5, "weights": {"recency": 1e300}}
+        for n in range(RULES["variants"].max_items)
     ]
     feed_policy = {"variants": variants}
     yield Case("UpdateFeedPolicy", "", {"policy": feed_policy, **_masked(feed_policy)})
-    checked = {"user_ids": FANS[: limits.LIST_LENGTHS["user_ids"]], "depth": limits.VERIFY_DEPTH}
+    deepest = RULES["depth"].max_value
+    checked = {"user_ids": FANS[: RULES["user_ids"].max_items], "depth": deepest}
     yield Case("VerifyFeeds", "", checked)
-    too_deep = checked | {"depth": limits.VERIFY_DEPTH + 1}
-    yield Case("VerifyFeeds", "too deep", too_deep, f"{limits.VERIFY_DEPTH:,}")
+    too_deep = checked | {"depth": deepest + 1}
+    yield Case("VerifyFeeds", "too deep", too_deep, f"{deepest:,}")
     yield Case("ResetFeeds")
     yield Case("RebuildIndex")
 

@@ -1,12 +1,24 @@
 """The largest and most awkward values that the limits allow."""
 
 import random
+from collections.abc import Iterator
 from typing import Any
 
+from circulo.contract import RPCS
 from circulo_core.api import limits
 
 Fields = dict[str, Any]
 
+
+def _fields(message: Any) -> Iterator[Any]:
+    for field in message.fields:
+        yield field
+        if field.message_type and field.message_type.full_name.startswith("circulo."):
+            yield from _fields(field.message_type)
+
+
+# By a field's name. Those that the cases use have the same limit in every message.
+RULES = {f.name: limits.field_rules(f) for rpc in RPCS.values() for f in _fields(rpc.input_type)}
 # One character that normalization turns into eighteen.
 _LIGATURE = "\ufdfa"
 
@@ -20,12 +32,12 @@ def long_ids(name: str, count: int) -> list[str]:
 
 
 def ligatures(field: str) -> str:
-    return _LIGATURE * (limits.TEXT_BYTES[field] // len(_LIGATURE.encode()))
+    return _LIGATURE * (RULES[field].max_bytes // len(_LIGATURE.encode()))
 
 
 def accents(field: str) -> str:
     """Combining marks in the reverse of their canonical order, which normalization must sort."""
-    count = (limits.TEXT_BYTES[field] - 1) // 4
+    count = (RULES[field].max_bytes - 1) // 4
     return "a" + "\u0301" * count + "\u0316" * count
 
 
@@ -35,7 +47,7 @@ def words(count: int, seed: int) -> str:
 
 
 def url(field: str) -> str:
-    return "https://example.org/".ljust(limits.TEXT_BYTES[field], "x")
+    return "https://example.org/".ljust(RULES[field].max_bytes, "x")
 
 
 def dense_custom() -> Fields:
@@ -48,7 +60,7 @@ def nested_custom(depth: int) -> Fields:
 
 
 def tags() -> list[str]:
-    return [f"{n:03}{ligatures('tags')[1:]}" for n in range(limits.LIST_LENGTHS["tags"])]
+    return [f"{n:03}{ligatures('tags')[1:]}" for n in range(RULES["tags"].max_items)]
 
 
 def profile(custom: Fields) -> Fields:
@@ -64,7 +76,7 @@ def post_content(text: str, mentioned: list[str]) -> Fields:
     media = {"kind": "MEDIA_KIND_IMAGE", "url": url("url"), "alt_text": accents("alt_text")}
     return {
         "text": text,
-        "media": [media] * limits.LIST_LENGTHS["media"],
+        "media": [media] * RULES["media"].max_items,
         "tags": tags(),
         "mentioned_user_ids": mentioned,
         "custom": dense_custom(),

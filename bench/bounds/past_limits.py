@@ -20,7 +20,7 @@ class Excess(NamedTuple):
 
 
 def past_limits(rpc: MethodDescriptor, valid: Any) -> Iterator[Excess]:
-    limit = limits.request_bytes(rpc.name)
+    limit = limits.request_bytes(rpc)
     yield Excess("the request's size", _padded(valid.SerializeToString(), limit + 1), limit)
     # One row shows a field's limit as well as thousands do.
     shortened = type(valid)()
@@ -48,7 +48,7 @@ def _values(field: FieldDescriptor, valid: Any) -> Iterator[tuple[str, Any, int]
         return
     items = deepcopy(valid)
     item = items[0] if items else items.add() if field.message_type else _any_scalar(field)
-    length = limits.LIST_LENGTHS[field.name]
+    length = limits.field_rules(field).max_items
     # An empty message keeps the request itself within its limit.
     yield "", [{} if field.message_type else item] * (length + 1), length
     for path, value, limit in _single_values(field, item):
@@ -57,7 +57,7 @@ def _values(field: FieldDescriptor, valid: Any) -> Iterator[tuple[str, Any, int]
 
 def _single_values(field: FieldDescriptor, valid: Any) -> Iterator[tuple[str, Any, int]]:
     if field.type == field.TYPE_STRING:
-        limit = limits.TEXT_BYTES.get(field.name, limits.ID_BYTES)
+        limit = limits.field_rules(field).max_bytes or limits.ID_BYTES
         yield "", "x" * (limit + 1), limit
     elif field.message_type and field.message_type.name == "Struct":
         yield "", {"kk": dense_custom()["k"] + [0]}, limits.CUSTOM_BYTES

@@ -22,7 +22,8 @@ from circulo_cli.importing import cells
 from circulo_cli.importing.columns import CUSTOM_PREFIX, Columns
 from circulo_cli.importing.dates import AmbiguousDate, Dates
 from circulo_cli.importing.options import KindName
-from circulo_core.api.validation import check_fields
+from circulo_core.api.limits import field_rules
+from circulo_core.api.validation import check_message
 from circulo_core.domain.import_rows import check_row
 from circulo_core.errors import InvalidField, UsageError
 
@@ -149,6 +150,9 @@ KINDS = {
 class RowBuilder:
     def __init__(self, kind: Kind, dates: Dates) -> None:
         self._build = kind.build
+        self._required = field_rules(
+            kind.request.DESCRIPTOR.fields_by_name["rows"]
+        ).required_fields[:]
         self._readers: dict[str, Reader] = {
             **_READERS,
             "state": partial(cells.choice, kind.states),
@@ -170,7 +174,7 @@ class RowBuilder:
                 raise UsageError(f"line {line}, column {column}: {_quote(value)} {error}") from None
         try:
             row = self._build(**read)
-            check_fields(row)
+            check_message(row, self._required)
             check_row(row)
         except InvalidField as error:
             column = error.field.removeprefix("community.")

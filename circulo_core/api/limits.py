@@ -1,4 +1,30 @@
-"""The size of every field, by its name. `docs/reference/limits.md` states them for callers."""
+"""The limits that aren't those of one field, and how to read a field's own from the protos."""
+
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
+
+from circulo.graph.v1.imports_pb2 import ImportUsersRequest
+from circulo.ranking.v1.ranking_pb2 import Candidates
+from circulo.rules.v1 import rules_pb2 as options
+
+# Protobuf's own FieldMask can't carry our options.
+_MASK_PATHS = options.FieldRules(max_items=20, max_bytes=64)
+
+
+def field_rules(field: FieldDescriptor) -> options.FieldRules:
+    given: Any = field.GetOptions().Extensions
+    return (
+        _MASK_PATHS
+        if field.full_name == "google.protobuf.FieldMask.paths"
+        else given[options.field]
+    )
+
+
+def request_bytes(rpc: MethodDescriptor) -> int:
+    given: Any = rpc.GetOptions().Extensions
+    return given[options.max_request_bytes] or REQUEST_BYTES
+
 
 ID_BYTES = 128
 CUSTOM_BYTES = 16 * 1024
@@ -13,15 +39,12 @@ MESSAGE_BYTES = 256_000
 # Of the posts in the answer of a batch get, and in BatchGetFeedItems of their profiles too.
 BATCH_BYTES = 16_000_000
 COMMENT_DEPTH = 1_000
-IMPORT_ROWS = 5_000
-VERIFY_DEPTH = 10_000
-RANK_CANDIDATES = 200
-RANK_VIEWERS = 64
+IMPORT_ROWS = field_rules(ImportUsersRequest.DESCRIPTOR.fields_by_name["rows"]).max_items
+RANK_CANDIDATES = field_rules(Candidates.DESCRIPTOR.fields_by_name["post_ids"]).max_items
 # Of a request, and of each row of an import. The largest post is about 400 KB.
 REQUEST_BYTES = 1024 * 1024
-RANK_BYTES = 8 * 1024 * 1024
-# Also of a call between services.
-IMPORT_BYTES = 32 * 1024 * 1024
+# No RPC's `max_request_bytes` may be more. It is also the limit of a call between services.
+LARGEST_REQUEST_BYTES = 32 * 1024 * 1024
 
 # What one process takes on at once. Further calls wait, unread.
 USER_CALLS = 4
@@ -39,53 +62,3 @@ UNREAD_BYTES = 32_000_000
 USER_UNREAD_BYTES = 2_000_000
 CONNECTION_UNREAD_BYTES = 24_000_000
 SMALL_MESSAGE_BYTES = 4_096
-
-# Strings that aren't ids.
-TEXT_BYTES = {
-    "alt_text": 4_096,
-    "avatar_url": 4_096,
-    "description": 16 * 1024,
-    "display_name": 512,
-    "kind": 64,
-    "name": 32,
-    "page_token": 3_000,
-    "paths": 64,
-    "query": 1_024,
-    "ranker_target": 1_024,
-    "read_token": 3_000,
-    "reason": 4_096,
-    "resume_token": 3_000,
-    "since_token": 3_000,
-    "source_ids": ID_BYTES + 2,
-    "tags": 256,
-    "text": 64 * 1024,
-    "url": 4_096,
-    "variant": 32,
-}
-
-LIST_LENGTHS = {
-    "age_hours": RANK_CANDIDATES,
-    "author_affinities": RANK_CANDIDATES,
-    "author_ids": RANK_CANDIDATES,
-    "comment_counts": RANK_CANDIDATES,
-    "content_preferences": RANK_CANDIDATES,
-    "media": 20,
-    "media_kinds": 20,
-    "mentioned_user_ids": 100,
-    "paths": 20,
-    "post_ids": 200,
-    "reaction_counts": RANK_CANDIDATES,
-    "rows": IMPORT_ROWS,
-    "source_ids": RANK_CANDIDATES,
-    "tags": 100,
-    "user_ids": 200,
-    "variants": 20,
-    "viewers": RANK_VIEWERS,
-}
-
-
-def request_bytes(rpc_name: str) -> int:
-    """The size that a public RPC's request may have."""
-    if rpc_name.startswith("Import"):
-        return IMPORT_BYTES
-    return RANK_BYTES if rpc_name == "Rank" else REQUEST_BYTES

@@ -1,10 +1,11 @@
-"""Checks any message against `limits`, by walking its fields."""
+"""Checks any message against the rules that its fields have in the protos."""
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.field_mask_pb2 import FieldMask
@@ -12,6 +13,7 @@ from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from circulo.rules.v1.rules_pb2 import FieldRules
 from circulo_core.api import limits
 from circulo_core.errors import InvalidField
 
@@ -23,32 +25,35 @@ _PLAIN_ID = re.compile(f"[!-~]{{1,{limits.ID_BYTES}}}")
 _YEAR_2200 = 7_258_118_400
 
 
-def check_request(request: Message) -> None:
-    """Checks every field, and that the ids at the top of the request are there."""
-    check_fields(request)
-    anonymous = getattr(request, "anonymous", None)
-    required, alternatives = _top_ids(request.DESCRIPTOR)
-    for name in required:
-        if name == "viewer_id" and anonymous is not None:
-            if anonymous == bool(getattr(request, name)):
-                raise InvalidField(name, "is required, or else `anonymous: true`; not both")
-        # An admin's list may span all communities.
-        elif not (name == "community_id" and _is_admins_list(request)):
-            require(request, name)
-    if alternatives and sum(bool(getattr(request, name)) for name in alternatives) != 1:
-        first, *others = alternatives
-        raise InvalidField(first, f"or {' or '.join(others)} is required, and only one of them")
+class _Requirement(NamedTuple):
+    """At least one of `names` must be set. If none is, the error names `field`."""
+
+    field: str
+    names: set[str]
+    problem: str = "is required"
+    is_exclusive: bool = False
 
 
-def check_fields(message: Message) -> None:
+def check_message(message: Message, required_here: Sequence[str] = ()) -> None:
+    """Checks each field's value, and then that the required fields are set."""
+    given = set()
     for field, value in message.ListFields():
+        given.add(field.name)
         try:
             field_check(field)(value)
         except InvalidField as error:
             raise InvalidField(field.name + error.field, error.problem) from None
+    for requirement in _requirements(message.DESCRIPTOR):
+        count = len(given & requirement.names)
+        if not count or (count > 1 and requirement.is_exclusive):
+            raise InvalidField(requirement.field, requirement.problem)
+    for name in required_here:
+        if name not in given:
+            raise InvalidField(name, "is required")
 
 
 def require(message: Message, *names: str, prefix: str = "") -> None:
+    """For fields that are required only in some cases, which no option can state."""
     for name in names:
         if not getattr(message, name):
             raise InvalidField(prefix + name, "is required")
@@ -73,39 +78,51 @@ def masked_paths(mask: FieldMask, mutable: Collection[str]) -> list[str]:
 
 @cache
 def field_check(field: FieldDescriptor) -> Check:
-    """Raises KeyError for a string or list that has no limit."""
-    check = _value_check(field)
-    if field.is_repeated:
-        return partial(_check_list, limits.LIST_LENGTHS[field.name], check)
-    return check
-
-
-def _is_admins_list(request: Message) -> bool:
-    return hasattr(request, "page_token") and getattr(request, "as_admin", False)
+    """Raises LookupError for a string or list that has no limit."""
+    rules = limits.field_rules(field)
+    check = _value_check(field, rules)
+    if not field.is_repeated:
+        return check
+    if not rules.max_items:
+        raise LookupError(f"{field.full_name} needs the option (rules.v1.field).max_items")
+    return partial(_check_list, rules.max_items, check)
 
 
 @cache
-def _top_ids(descriptor: Descriptor) -> tuple[list[str], list[str]]:
-    """The ids that a request needs, and those of which it needs one."""
-    names = [field.name for field in descriptor.fields if field.name.endswith("_id")]
-    has_choice = "post_id" in names and "comment_id" in names
-    alternatives = [n for n in names if has_choice and n not in ("viewer_id", "actor_id")]
-    return [
-        n for n in names if n not in (*alternatives, "parent_comment_id", "only_user_id")
-    ], alternatives
+def _requirements(descriptor: Descriptor) -> list[_Requirement]:
+    found = []
+    rules = {field: limits.field_rules(field) for field in descriptor.fields}
+    for field, own in rules.items():
+        if own.required or own.required_unless:
+            found.append(_Requirement(field.name, {field.name, own.required_unless}))
+        elif own.required_fields and not field.is_repeated:
+            found.append(_Requirement(f"{field.name}.{own.required_fields[0]}", {field.name}))
+        elif own.one_of:
+            first, *others = (each for each in rules if rules[each].one_of == own.one_of)
+            names = " or ".join(each.name for each in others)
+            problem = f"or {names} is required, and only one of them"
+            if others[0].type == field.TYPE_BOOL:
+                problem = f"is required, or else `{names}: true`; not both"
+            if field is first:
+                group = {each.name for each in (first, *others)}
+                found.append(_Requirement(field.name, group, problem, is_exclusive=True))
+    return found
 
 
-def _value_check(field: FieldDescriptor) -> Check:
+def _value_check(field: FieldDescriptor, rules: FieldRules) -> Check:
     if field.type == field.TYPE_STRING:
-        if field.name.endswith(("_id", "_ids")) and field.name not in limits.TEXT_BYTES:
+        if rules.max_bytes:
+            return partial(_check_text, rules.max_bytes)
+        if field.name.endswith(("_id", "_ids")):
             return _check_id
-        return partial(_check_text, limits.TEXT_BYTES[field.name])
+        raise LookupError(f"{field.full_name} needs the option (rules.v1.field).max_bytes")
     if field.enum_type:
         return partial(_check_enum, {value.number: value.name for value in field.enum_type.values})
     if field.message_type:
         well_known: dict[str, Check] = {"Struct": _check_custom, "Timestamp": _check_time}
-        return well_known.get(field.message_type.name, _check_nested)
-    return _check_number
+        nested = partial(_check_nested, tuple(rules.required_fields))
+        return well_known.get(field.message_type.name, nested)
+    return partial(_check_number, rules.max_value or inf)
 
 
 def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
@@ -118,9 +135,9 @@ def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
             raise InvalidField(f"[{index}]{error.field}", error.problem) from None
 
 
-def _check_nested(message: Message) -> None:
+def _check_nested(required_here: Sequence[str], message: Message) -> None:
     try:
-        check_fields(message)
+        check_message(message, required_here)
     except InvalidField as error:
         raise InvalidField("." + error.field, error.problem) from None
 
@@ -154,9 +171,11 @@ def _check_enum(names: dict[int, str], value: int) -> None:
         raise InvalidField("", "must be one of " + ", ".join(list(names.values())[1:]))
 
 
-def _check_number(value: float) -> None:
-    if not 0 <= value < float("inf"):
+def _check_number(highest: float, value: float) -> None:
+    if not 0 <= value < inf:
         raise InvalidField("", "must not be negative" if value < 0 else "must be finite")
+    if value > highest:
+        raise InvalidField("", f"is over the limit of {highest:,}")
 
 
 def _check_time(time: Timestamp) -> None:

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError, Message
 
 from circulo.internal.wire.v1.wire_pb2 import SerializedList
 from circulo_core.api import limits
-from circulo_core.api.validation import check_fields
+from circulo_core.api.validation import check_message
 from circulo_core.errors import InvalidField
 
 M = TypeVar("M", bound=Message)
@@ -87,7 +87,8 @@ class Rows(Generic[M]):
         self.name = field.name
         self._row_type: type[M] = message_factory.GetMessageClass(field.message_type)  # type: ignore[assignment]
         self._data = data
-        limit = limits.LIST_LENGTHS[field.name]
+        rules = limits.field_rules(field)
+        limit, self._required = rules.max_items, tuple(rules.required_fields)
         try:
             found = list(islice(spans(data), 2 * limit + 1))
         except DecodeError:
@@ -115,7 +116,7 @@ class Rows(Generic[M]):
             check_size(f"{self.name}[{index}]", end - start, limits.REQUEST_BYTES)
         try:
             row = self._row_type.FromString(self._data[start:end])
-            check_fields(row)
+            check_message(row, self._required)
         except DecodeError:
             raise _damaged(f"{self.name}[{index}]") from None
         except InvalidField as error:

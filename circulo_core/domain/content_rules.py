@@ -6,7 +6,6 @@ from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1.post_pb2 import VISIBILITY_COMMUNITY, VISIBILITY_FOLLOWERS, Post
 from circulo.reasons import Reason
 from circulo_core.api.auth import caller
-from circulo_core.api.validation import require
 from circulo_core.errors import ApiError, InvalidField
 from circulo_core.runtime.clock import is_too_far_ahead
 
@@ -16,8 +15,6 @@ C = TypeVar("C", Post, Comment)
 def check_post(post: Post, prefix: str = "post.") -> None:
     if not (post.text or post.media or post.custom.fields):
         raise InvalidField(prefix + "text", "is required in a post without media or custom")
-    for index, media in enumerate(post.media):
-        require(media, "url", "kind", prefix=f"{prefix}media[{index}].")
     if post.community_id and post.visibility == VISIBILITY_FOLLOWERS:
         raise InvalidField(prefix + "visibility", "can't be FOLLOWERS in a community")
     if not post.community_id and post.visibility == VISIBILITY_COMMUNITY:

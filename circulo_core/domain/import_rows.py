@@ -16,10 +16,9 @@ from circulo.bulk.v1.report_pb2 import (
 )
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED, STANDING_SUSPENDED, Standing
 from circulo.graph.v1.community_pb2 import MEMBERSHIP_STATE_ACTIVE, ROLE_MEMBER, Community
-from circulo.graph.v1.imports_pb2 import CommunityRow, FollowRow, MemberRow, PairRow
+from circulo.graph.v1.imports_pb2 import CommunityRow, MemberRow
 from circulo.graph.v1.user_pb2 import User
 from circulo.interaction.v1.comment_pb2 import Comment
-from circulo.interaction.v1.imports_pb2 import ReactionRow
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.api.validation import require
 from circulo_core.domain.content_rules import check_post
@@ -35,37 +34,22 @@ Outcome: TypeAlias = Kept | RowOutcome.ValueType
 
 
 def check_row(row: Message) -> None:
-    """Checks what `check_fields` can't know: required fields, and how they go together."""
+    """Checks how a row's fields go together, which their options can't state."""
     match row:
-        case FollowRow():
-            require(row, "follower_id", "followee_id")
-        case PairRow():
-            require(row, "actor_id", "user_id")
-        case MemberRow():
-            require(row, "community_id", "user_id")
-            if row.role > ROLE_MEMBER and row.state > MEMBERSHIP_STATE_ACTIVE:
-                raise InvalidField("role", "must be MEMBER unless the state is ACTIVE")
-        case ReactionRow():
-            require(row, "user_id", "post_id")
+        case MemberRow() if row.role > ROLE_MEMBER and row.state > MEMBERSHIP_STATE_ACTIVE:
+            raise InvalidField("role", "must be MEMBER unless the state is ACTIVE")
         case User():
             _check_standing(row)
-            require(row, "user_id")
         case CommunityRow():
             _check_standing(row.community)
-            require(row.community, "community_id", prefix="community.")
-        case Post() | Comment() if row.standing == STANDING_DELETED:
-            require(row, "post_id", *["comment_id"] * isinstance(row, Comment))
-            _require_time(row)
-        case Comment():
+        case Comment() if row.standing != STANDING_DELETED:
             _check_standing(row)
-            require(row, "comment_id", "post_id", "author_id", "text")
-            _require_time(row)
+            require(row, "author_id", "text")
             if row.parent_comment_id == row.comment_id:
                 raise InvalidField("parent_comment_id", "must be another comment")
-        case Post():
+        case Post() if row.standing != STANDING_DELETED:
             _check_standing(row)
-            require(row, "post_id", "author_id")
-            _require_time(row)
+            require(row, "author_id")
             check_post(row, prefix="")
 
 
@@ -74,11 +58,6 @@ def _check_standing(row: User | Community | Post | Comment) -> None:
         return
     if not isinstance(row, User if standing == STANDING_SUSPENDED else Post | Comment):
         raise InvalidField("standing", f"can't be {Standing.Name(standing)} in this kind of row")
-
-
-def _require_time(row: Post | Comment) -> None:
-    if not row.HasField("create_time"):
-        raise InvalidField("create_time", "is required")
 
 
 def differs(row_is_stricter: bool) -> Outcome:

@@ -30,7 +30,7 @@ _COMMON_OPTIONS = [
 ]
 _OPTIONS = [
     *_COMMON_OPTIONS,
-    ("grpc.max_receive_message_length", limits.IMPORT_BYTES),
+    ("grpc.max_receive_message_length", limits.LARGEST_REQUEST_BYTES),
     # Past these gRPC itself sheds calls, as CANCELLED. `Admission` comes first.
     ("grpc.server.max_pending_requests", 20_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),

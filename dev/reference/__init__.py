@@ -1,1 +1,1 @@
-"""Writes `docs/reference/` from the source. With `--check`, it fails if a page is stale."""
+"""Writes `docs/reference/` and the client's methods. With `--check`, it fails if one is stale."""

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 from google.protobuf import descriptor_pb2
 
 from circulo.contract import APIS
-from circulo_core.api.auth.rules import RULES
+from circulo_core.api import limits
+from circulo_core.api.auth.rules import Rule
 from dev.reference.tables import table
 
 # By the type of a part of a file: the fields that hold its own parts.
@@ -23,13 +24,15 @@ _PARTS = {
 
 
 def rpcs() -> list[str]:
-    parts = ["# RPCs", "*Scope* is the least that a [token](../security.md#scopes) needs."]
+    parts = [
+        "# RPCs",
+        "*Scope* is the least that a [token](../security.md#scopes) needs, and *rate class* is the "
+        "[rate limit](../security.md#rate-limits) that a `user` token's calls count against.",
+    ]
     for api in APIS:
         parts += [f"## {api.name}", f"`{api.full_name}`. {_comments()[api.full_name]}"]
         for rpc in api.methods:
-            stream = " Answers with a stream." * rpc.server_streaming
-            scope = RULES[rpc.full_name].scopes[0]
-            parts += [f"### {rpc.name}", f"{_comments()[rpc.full_name]}{stream} Scope: `{scope}`."]
+            parts += [f"### {rpc.name}", " ".join([_comments()[rpc.full_name], *_rpc_rules(rpc)])]
             for title, message in (("Request", rpc.input_type), ("Answer", rpc.output_type)):
                 parts += [_fields(title, message)] if message.fields else []
     return parts
@@ -51,8 +54,50 @@ def messages() -> list[str]:
 
 
 def _fields(title: str, message: Any) -> str:
-    rows = ((f"`{f.name}`", _type_of(f), _comments()[f.full_name]) for f in message.fields)
+    rows = (
+        (f"`{f.name}`", _type_of(f), " ".join([_comments()[f.full_name], *_field_rules(f)]))
+        for f in message.fields
+    )
     return table((title, "Type", ""), rows)
+
+
+def _rpc_rules(rpc: Any) -> Iterator[str]:
+    if not (rule := Rule.of(rpc)).scopes:
+        sys.exit(
+            f"{rpc.name} needs the option (rules.v1.scope), and with SCOPE_USER also "
+            "(rules.v1.rate) and a `viewer_id` or `actor_id`."
+        )
+    if rpc.server_streaming:
+        yield "Answers with a stream."
+    if (size := limits.request_bytes(rpc)) != limits.REQUEST_BYTES:
+        yield f"A request may have {size:,} bytes."
+    yield f"Scope: `{rule.scopes[0]}`." + f" Rate class: `{rule.rate}`." * bool(rule.rate)
+
+
+def _field_rules(field: Any) -> Iterator[str]:
+    rules = limits.field_rules(field)
+    if rules.required:
+        yield "Required."
+    if rules.required_unless:
+        yield f"Required unless `{rules.required_unless}` is set."
+    if rules.one_of:
+        group = (
+            f for f in field.containing_type.fields if limits.field_rules(f).one_of == rules.one_of
+        )
+        yield f"Give exactly one of {_listed(f.name for f in group)}."
+    if rules.required_fields:
+        yield f"Needs {_listed(rules.required_fields)}."
+    for limit, unit in (
+        (rules.max_items, " items"),
+        (rules.max_bytes, " bytes"),
+        (rules.max_value, ""),
+    ):
+        if limit:
+            yield f"Up to {limit:,}{unit}{' each' * (field.is_repeated and unit == ' bytes')}."
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def _type_of(field: Any) -> str:

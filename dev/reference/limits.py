@@ -26,10 +26,7 @@ def limits() -> list[str]:
         "Scan budget: posts examined for a page of a feed, or a `CountNewPosts`": walk.SCAN_BUDGET,
         "Scan budget: rows for a page of another list, or a `GetUnreadCount`": paging.SCAN_BUDGET,
         "Posts that `CountNewPosts` counts": MOST_COUNTED,
-        "`depth` of `VerifyFeeds`": sizes.VERIFY_DEPTH,
-        "Bytes of a request, and of a row of an import": sizes.REQUEST_BYTES,
-        "Bytes of a `Rank` request": sizes.RANK_BYTES,
-        "Bytes of an import request": sizes.IMPORT_BYTES,
+        "Bytes of an import's row, and of a request unless its RPC says": sizes.REQUEST_BYTES,
         "Calls in progress for one `user` token's `sub`; more wait": sizes.USER_CALLS,
         "Import calls in progress in a process; more wait": sizes.IMPORTS_AT_ONCE,
         "Calls of one caller that may wait": sizes.WAITING_CALLS // 2,
@@ -42,10 +39,7 @@ def limits() -> list[str]:
         "Past a limit, a call is refused with a message that names it, unless a row says "
         "otherwise. Rates are under [Security](../security.md#rate-limits).",
         table(("What", "Limit"), others.items()),
-        "## Strings",
-        "In bytes of UTF-8, by the field's name. None may hold U+0000.",
-        table(("Field", "Bytes"), ((f"`{name}`", n) for name, n in sizes.TEXT_BYTES.items())),
-        "## Lists",
+        "The limit of each string and list is with its field, under [RPCs](rpcs.md) and "
+        "[Messages](messages.md). Strings are measured in UTF-8, and none may hold U+0000. "
         "A batch of very large posts may be over the 4 MiB that gRPC clients accept by default.",
-        table(("Field", "Items"), ((f"`{name}`", n) for name, n in sizes.LIST_LENGTHS.items())),
     ]

@@ -8,10 +8,9 @@ from math import inf
 from typing import NamedTuple
 
 from circulo.feed.v1.admin_pb2 import FeedDifference, VerifyFeedsResponse
-from circulo_core.api import limits
 from circulo_core.domain.differences import differences
 from circulo_core.domain.keys import ABOVE_ALL
-from circulo_core.errors import InvalidField, NotFound, Unavailable
+from circulo_core.errors import NotFound, Unavailable
 from circulo_core.runtime.clock import HOUR, MINUTE, Clock
 from circulo_core.runtime.pacing import Pacer
 from feed_svc import metrics
@@ -50,8 +49,6 @@ class FeedVerifier:
         self._timelines = timelines
 
     async def verify_all(self, user_ids: Iterable[str], depth: int) -> VerifyFeedsResponse:
-        if depth > limits.VERIFY_DEPTH:
-            raise InvalidField("depth", f"is over the limit of {limits.VERIFY_DEPTH:,}")
         response, pacer = VerifyFeedsResponse(), Pacer()
         # One at a time, so that it never crowds pages out.
         for user_id in dict.fromkeys(user_ids):

@@ -10,11 +10,13 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from circulo_core.api.auth.rules import RULES
+from circulo.rules.v1 import rules_pb2
+from circulo_core.api.auth.rules import Rule
 from circulo_core.errors import UsageError
-from tests.client import Client, reason_of, refused
+from tests.client import RPCS, Client, reason_of, refused
 from tests.rankers import ranker, scoring
 from tests.tokens import SECRET, token
 
@@ -71,7 +73,7 @@ def answer(net, rpc, bearer):
 def test_every_rpc_gives_every_token_the_contracts_answer(net):
     paths = net.process.runtime.local_methods
     names = [path[1:].replace("/", ".") for path in paths]
-    assert sorted(names) == sorted(RULES)
+    assert {rpc.full_name for rpc in RPCS.values()} < set(names)
     no_scope, wrong_user = (("PERMISSION_DENIED", r) for r in ("SCOPE_REQUIRED", "WRONG_USER"))
     for rpc in map(descriptor_pool.Default().FindMethodByName, names):
         scopes, everything = scopes_for(rpc), "user service admin mesh"
@@ -87,8 +89,27 @@ def test_every_rpc_gives_every_token_the_contracts_answer(net):
         assert {bearer: answer(net, rpc, bearer) for bearer in expected} == expected, rpc.full_name
 
 
-def test_an_rpc_without_a_rule_is_refused_even_by_an_open_server(serve, monkeypatch):
-    monkeypatch.delitem(RULES, "circulo.graph.v1.GraphService.CreateUser")
+@pytest.mark.parametrize(
+    ("request_name", "options"),
+    [
+        ("FollowRequest", {}),
+        ("FollowRequest", {rules_pb2.scope: rules_pb2.SCOPE_USER}),
+        ("CreateUserRequest", {rules_pb2.scope: rules_pb2.SCOPE_USER, rules_pb2.rate: 1}),
+    ],
+    ids=["no scope", "no rate", "no actor"],
+)
+def test_an_rpc_without_a_whole_rule_is_refused_even_by_an_open_server(
+    serve, monkeypatch, request, request_name, options
+):
+    name = f"circulo.graph.v1.{request_name}"
+    file = FileDescriptorProto(name=request.node.name, package=f"test{id(options)}")
+    file.dependency.append(RPCS[request_name.removesuffix("Request")].input_type.file.name)
+    method = file.service.add(name="New").method.add(name="New", input_type=name, output_type=name)
+    for option, value in options.items():
+        method.options.Extensions[option] = value
+    added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
+    rule = Rule.of(added.services_by_name["New"].methods[0])
+    monkeypatch.setattr(Rule, "of", lambda _: rule)
     with refused("PERMISSION_DENIED", naming="no rule"):
         serve().users("a")
 

@@ -24,7 +24,7 @@ def complaint(net, name, fields):
 
 def test_every_string_of_every_request_is_refused_from_one_byte_past_its_limit(net):
     for name, path, spelled in each_field(is_string):
-        limit = 128 if is_id(path[-1]) else limits.TEXT_BYTES[path[-1].name]
+        limit = 128 if is_id(path[-1]) else limits.field_rules(path[-1]).max_bytes
         fitting = "é" * (limit // 2)
         assert "limit" not in complaint(net, name, with_value(path, fitting))
         said = complaint(net, name, with_value(path, fitting + "x"))
@@ -34,7 +34,7 @@ def test_every_string_of_every_request_is_refused_from_one_byte_past_its_limit(n
 def test_every_list_of_every_request_is_refused_from_one_item_past_its_limit(net):
     for name, path, spelled in each_field(lambda field: field.is_repeated):
         *parents, field = path
-        limit = limits.LIST_LENGTHS[field.name]
+        limit = limits.field_rules(field).max_items
         item = {} if field.message_type else "x" if is_string(field) else 1
         fitting, over = (with_value(parents, {field.name: [item] * n}) for n in (limit, limit + 1))
         assert "limit" not in complaint(net, name, fitting)

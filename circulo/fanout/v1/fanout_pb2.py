@@ -22,11 +22,12 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63irculo/fanout/v1/fanout.proto\x12\x11\x63irculo.fanout.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"B\n\x06Policy\x12\x16\n\x0epush_threshold\x18\x01 \x01(\x03\x12\x10\n\x08\x61\x64\x61ptive\x18\x02 \x01(\x08\x12\x0e\n\x06paused\x18\x03 \x01(\x08\"\x12\n\x10GetPolicyRequest\">\n\x11GetPolicyResponse\x12)\n\x06policy\x18\x01 \x01(\x0b\x32\x19.circulo.fanout.v1.Policy\"q\n\x13UpdatePolicyRequest\x12)\n\x06policy\x18\x01 \x01(\x0b\x32\x19.circulo.fanout.v1.Policy\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"A\n\x14UpdatePolicyResponse\x12)\n\x06policy\x18\x01 \x01(\x0b\x32\x19.circulo.fanout.v1.Policy\"\x12\n\x10GetStatusRequest\"R\n\x11GetStatusResponse\x12\x15\n\rpending_posts\x18\x01 \x01(\x03\x12&\n\x03lag\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x13\n\x11ResetFeedsRequest\"\x14\n\x12ResetFeedsResponse\"G\n\rSourceTraffic\x12\x10\n\x08\x61udience\x18\x01 \x01(\x03\x12\x0f\n\x07readers\x18\x02 \x01(\x01\x12\x13\n\x0bposts_a_day\x18\x03 \x01(\x01\"\x16\n\x14SampleTrafficRequest\"J\n\x15SampleTrafficResponse\x12\x31\n\x07sources\x18\x01 \x03(\x0b\x32 .circulo.fanout.v1.SourceTraffic2\xdf\x03\n\rFanoutService\x12V\n\tGetPolicy\x12#.circulo.fanout.v1.GetPolicyRequest\x1a$.circulo.fanout.v1.GetPolicyResponse\x12_\n\x0cUpdatePolicy\x12&.circulo.fanout.v1.UpdatePolicyRequest\x1a\'.circulo.fanout.v1.UpdatePolicyResponse\x12V\n\tGetStatus\x12#.circulo.fanout.v1.GetStatusRequest\x1a$.circulo.fanout.v1.GetStatusResponse\x12Y\n\nResetFeeds\x12$.circulo.fanout.v1.ResetFeedsRequest\x1a%.circulo.fanout.v1.ResetFeedsResponse\x12\x62\n\rSampleTraffic\x12\'.circulo.fanout.v1.SampleTrafficRequest\x1a(.circulo.fanout.v1.SampleTrafficResponseB>\n\x11\x63irculo.fanout.v1B\x0b\x46\x61noutProtoP\x01Z\x1a\x63irculo/fanout/v1;fanoutv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63irculo/fanout/v1/fanout.proto\x12\x11\x63irculo.fanout.v1\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\"B\n\x06Policy\x12\x16\n\x0epush_threshold\x18\x01 \x01(\x03\x12\x10\n\x08\x61\x64\x61ptive\x18\x02 \x01(\x08\x12\x0e\n\x06paused\x18\x03 \x01(\x08\"\x12\n\x10GetPolicyRequest\">\n\x11GetPolicyResponse\x12)\n\x06policy\x18\x01 \x01(\x0b\x32\x19.circulo.fanout.v1.Policy\"q\n\x13UpdatePolicyRequest\x12)\n\x06policy\x18\x01 \x01(\x0b\x32\x19.circulo.fanout.v1.Policy\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"A\n\x14UpdatePolicyResponse\x12)\n\x06policy\x18\x01 \x01(\x0b\x32\x19.circulo.fanout.v1.Policy\"\x12\n\x10GetStatusRequest\"R\n\x11GetStatusResponse\x12\x15\n\rpending_posts\x18\x01 \x01(\x03\x12&\n\x03lag\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x13\n\x11ResetFeedsRequest\"\x14\n\x12ResetFeedsResponse\"G\n\rSourceTraffic\x12\x10\n\x08\x61udience\x18\x01 \x01(\x03\x12\x0f\n\x07readers\x18\x02 \x01(\x01\x12\x13\n\x0bposts_a_day\x18\x03 \x01(\x01\"\x16\n\x14SampleTrafficRequest\"J\n\x15SampleTrafficResponse\x12\x31\n\x07sources\x18\x01 \x03(\x0b\x32 .circulo.fanout.v1.SourceTraffic2\xfd\x03\n\rFanoutService\x12\\\n\tGetPolicy\x12#.circulo.fanout.v1.GetPolicyRequest\x1a$.circulo.fanout.v1.GetPolicyResponse\"\x04\x88\xc3\x1c\x03\x12\x65\n\x0cUpdatePolicy\x12&.circulo.fanout.v1.UpdatePolicyRequest\x1a\'.circulo.fanout.v1.UpdatePolicyResponse\"\x04\x88\xc3\x1c\x03\x12\\\n\tGetStatus\x12#.circulo.fanout.v1.GetStatusRequest\x1a$.circulo.fanout.v1.GetStatusResponse\"\x04\x88\xc3\x1c\x03\x12_\n\nResetFeeds\x12$.circulo.fanout.v1.ResetFeedsRequest\x1a%.circulo.fanout.v1.ResetFeedsResponse\"\x04\x88\xc3\x1c\x03\x12h\n\rSampleTraffic\x12\'.circulo.fanout.v1.SampleTrafficRequest\x1a(.circulo.fanout.v1.SampleTrafficResponse\"\x04\x88\xc3\x1c\x03\x42>\n\x11\x63irculo.fanout.v1B\x0b\x46\x61noutProtoP\x01Z\x1a\x63irculo/fanout/v1;fanoutv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,30 +35,40 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.fanout.v1.fanout_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\021circulo.fanout.v1B\013FanoutProtoP\001Z\032circulo/fanout/v1;fanoutv1'
-  _globals['_POLICY']._serialized_start=119
-  _globals['_POLICY']._serialized_end=185
-  _globals['_GETPOLICYREQUEST']._serialized_start=187
-  _globals['_GETPOLICYREQUEST']._serialized_end=205
-  _globals['_GETPOLICYRESPONSE']._serialized_start=207
-  _globals['_GETPOLICYRESPONSE']._serialized_end=269
-  _globals['_UPDATEPOLICYREQUEST']._serialized_start=271
-  _globals['_UPDATEPOLICYREQUEST']._serialized_end=384
-  _globals['_UPDATEPOLICYRESPONSE']._serialized_start=386
-  _globals['_UPDATEPOLICYRESPONSE']._serialized_end=451
-  _globals['_GETSTATUSREQUEST']._serialized_start=453
-  _globals['_GETSTATUSREQUEST']._serialized_end=471
-  _globals['_GETSTATUSRESPONSE']._serialized_start=473
-  _globals['_GETSTATUSRESPONSE']._serialized_end=555
-  _globals['_RESETFEEDSREQUEST']._serialized_start=557
-  _globals['_RESETFEEDSREQUEST']._serialized_end=576
-  _globals['_RESETFEEDSRESPONSE']._serialized_start=578
-  _globals['_RESETFEEDSRESPONSE']._serialized_end=598
-  _globals['_SOURCETRAFFIC']._serialized_start=600
-  _globals['_SOURCETRAFFIC']._serialized_end=671
-  _globals['_SAMPLETRAFFICREQUEST']._serialized_start=673
-  _globals['_SAMPLETRAFFICREQUEST']._serialized_end=695
-  _globals['_SAMPLETRAFFICRESPONSE']._serialized_start=697
-  _globals['_SAMPLETRAFFICRESPONSE']._serialized_end=771
-  _globals['_FANOUTSERVICE']._serialized_start=774
-  _globals['_FANOUTSERVICE']._serialized_end=1253
+  _globals['_FANOUTSERVICE'].methods_by_name['GetPolicy']._loaded_options = None
+  _globals['_FANOUTSERVICE'].methods_by_name['GetPolicy']._serialized_options = b'\210\303\034\003'
+  _globals['_FANOUTSERVICE'].methods_by_name['UpdatePolicy']._loaded_options = None
+  _globals['_FANOUTSERVICE'].methods_by_name['UpdatePolicy']._serialized_options = b'\210\303\034\003'
+  _globals['_FANOUTSERVICE'].methods_by_name['GetStatus']._loaded_options = None
+  _globals['_FANOUTSERVICE'].methods_by_name['GetStatus']._serialized_options = b'\210\303\034\003'
+  _globals['_FANOUTSERVICE'].methods_by_name['ResetFeeds']._loaded_options = None
+  _globals['_FANOUTSERVICE'].methods_by_name['ResetFeeds']._serialized_options = b'\210\303\034\003'
+  _globals['_FANOUTSERVICE'].methods_by_name['SampleTraffic']._loaded_options = None
+  _globals['_FANOUTSERVICE'].methods_by_name['SampleTraffic']._serialized_options = b'\210\303\034\003'
+  _globals['_POLICY']._serialized_start=149
+  _globals['_POLICY']._serialized_end=215
+  _globals['_GETPOLICYREQUEST']._serialized_start=217
+  _globals['_GETPOLICYREQUEST']._serialized_end=235
+  _globals['_GETPOLICYRESPONSE']._serialized_start=237
+  _globals['_GETPOLICYRESPONSE']._serialized_end=299
+  _globals['_UPDATEPOLICYREQUEST']._serialized_start=301
+  _globals['_UPDATEPOLICYREQUEST']._serialized_end=414
+  _globals['_UPDATEPOLICYRESPONSE']._serialized_start=416
+  _globals['_UPDATEPOLICYRESPONSE']._serialized_end=481
+  _globals['_GETSTATUSREQUEST']._serialized_start=483
+  _globals['_GETSTATUSREQUEST']._serialized_end=501
+  _globals['_GETSTATUSRESPONSE']._serialized_start=503
+  _globals['_GETSTATUSRESPONSE']._serialized_end=585
+  _globals['_RESETFEEDSREQUEST']._serialized_start=587
+  _globals['_RESETFEEDSREQUEST']._serialized_end=606
+  _globals['_RESETFEEDSRESPONSE']._serialized_start=608
+  _globals['_RESETFEEDSRESPONSE']._serialized_end=628
+  _globals['_SOURCETRAFFIC']._serialized_start=630
+  _globals['_SOURCETRAFFIC']._serialized_end=701
+  _globals['_SAMPLETRAFFICREQUEST']._serialized_start=703
+  _globals['_SAMPLETRAFFICREQUEST']._serialized_end=725
+  _globals['_SAMPLETRAFFICRESPONSE']._serialized_start=727
+  _globals['_SAMPLETRAFFICRESPONSE']._serialized_end=801
+  _globals['_FANOUTSERVICE']._serialized_start=804
+  _globals['_FANOUTSERVICE']._serialized_end=1313
 # @@protoc_insertion_point(module_scope)

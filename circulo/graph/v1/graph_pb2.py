@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from circulo.graph.v1 import community_pb2 as circulo_dot_graph_dot_v1_dot_community__pb2
 from circulo.graph.v1 import follow_pb2 as circulo_dot_graph_dot_v1_dot_follow__pb2
 from circulo.graph.v1 import user_pb2 as circulo_dot_graph_dot_v1_dot_user__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63irculo/graph/v1/graph.proto\x12\x10\x63irculo.graph.v1\x1a circulo/graph/v1/community.proto\x1a\x1d\x63irculo/graph/v1/follow.proto\x1a\x1b\x63irculo/graph/v1/user.proto2\xdf\x17\n\x0cGraphService\x12W\n\nCreateUser\x12#.circulo.graph.v1.CreateUserRequest\x1a$.circulo.graph.v1.CreateUserResponse\x12W\n\nUpdateUser\x12#.circulo.graph.v1.UpdateUserRequest\x1a$.circulo.graph.v1.UpdateUserResponse\x12N\n\x07GetUser\x12 .circulo.graph.v1.GetUserRequest\x1a!.circulo.graph.v1.GetUserResponse\x12`\n\rBatchGetUsers\x12&.circulo.graph.v1.BatchGetUsersRequest\x1a\'.circulo.graph.v1.BatchGetUsersResponse\x12W\n\nDeleteUser\x12#.circulo.graph.v1.DeleteUserRequest\x1a$.circulo.graph.v1.DeleteUserResponse\x12Z\n\x0bSuspendUser\x12$.circulo.graph.v1.SuspendUserRequest\x1a%.circulo.graph.v1.SuspendUserResponse\x12`\n\rUnsuspendUser\x12&.circulo.graph.v1.UnsuspendUserRequest\x1a\'.circulo.graph.v1.UnsuspendUserResponse\x12K\n\x06\x46ollow\x12\x1f.circulo.graph.v1.FollowRequest\x1a .circulo.graph.v1.FollowResponse\x12Q\n\x08Unfollow\x12!.circulo.graph.v1.UnfollowRequest\x1a\".circulo.graph.v1.UnfollowResponse\x12\x66\n\x0f\x41pproveFollower\x12(.circulo.graph.v1.ApproveFollowerRequest\x1a).circulo.graph.v1.ApproveFollowerResponse\x12\x63\n\x0eRemoveFollower\x12\'.circulo.graph.v1.RemoveFollowerRequest\x1a(.circulo.graph.v1.RemoveFollowerResponse\x12H\n\x05\x42lock\x12\x1e.circulo.graph.v1.BlockRequest\x1a\x1f.circulo.graph.v1.BlockResponse\x12N\n\x07Unblock\x12 .circulo.graph.v1.UnblockRequest\x1a!.circulo.graph.v1.UnblockResponse\x12\x45\n\x04Mute\x12\x1d.circulo.graph.v1.MuteRequest\x1a\x1e.circulo.graph.v1.MuteResponse\x12K\n\x06Unmute\x12\x1f.circulo.graph.v1.UnmuteRequest\x1a .circulo.graph.v1.UnmuteResponse\x12`\n\rListFollowers\x12&.circulo.graph.v1.ListFollowersRequest\x1a\'.circulo.graph.v1.ListFollowersResponse\x12`\n\rListFollowing\x12&.circulo.graph.v1.ListFollowingRequest\x1a\'.circulo.graph.v1.ListFollowingResponse\x12i\n\x10ListBlockedUsers\x12).circulo.graph.v1.ListBlockedUsersRequest\x1a*.circulo.graph.v1.ListBlockedUsersResponse\x12\x63\n\x0eListMutedUsers\x12\'.circulo.graph.v1.ListMutedUsersRequest\x1a(.circulo.graph.v1.ListMutedUsersResponse\x12x\n\x15\x42\x61tchGetRelationships\x12..circulo.graph.v1.BatchGetRelationshipsRequest\x1a/.circulo.graph.v1.BatchGetRelationshipsResponse\x12\x66\n\x0f\x43reateCommunity\x12(.circulo.graph.v1.CreateCommunityRequest\x1a).circulo.graph.v1.CreateCommunityResponse\x12\x66\n\x0fUpdateCommunity\x12(.circulo.graph.v1.UpdateCommunityRequest\x1a).circulo.graph.v1.UpdateCommunityResponse\x12]\n\x0cGetCommunity\x12%.circulo.graph.v1.GetCommunityRequest\x1a&.circulo.graph.v1.GetCommunityResponse\x12\x66\n\x0f\x44\x65leteCommunity\x12(.circulo.graph.v1.DeleteCommunityRequest\x1a).circulo.graph.v1.DeleteCommunityResponse\x12`\n\rJoinCommunity\x12&.circulo.graph.v1.JoinCommunityRequest\x1a\'.circulo.graph.v1.JoinCommunityResponse\x12\x63\n\x0eLeaveCommunity\x12\'.circulo.graph.v1.LeaveCommunityRequest\x1a(.circulo.graph.v1.LeaveCommunityResponse\x12`\n\rApproveMember\x12&.circulo.graph.v1.ApproveMemberRequest\x1a\'.circulo.graph.v1.ApproveMemberResponse\x12]\n\x0cRemoveMember\x12%.circulo.graph.v1.RemoveMemberRequest\x1a&.circulo.graph.v1.RemoveMemberResponse\x12Z\n\x0bUnbanMember\x12$.circulo.graph.v1.UnbanMemberRequest\x1a%.circulo.graph.v1.UnbanMemberResponse\x12`\n\rSetMemberRole\x12&.circulo.graph.v1.SetMemberRoleRequest\x1a\'.circulo.graph.v1.SetMemberRoleResponse\x12Z\n\x0bListMembers\x12$.circulo.graph.v1.ListMembersRequest\x1a%.circulo.graph.v1.ListMembersResponse\x12r\n\x13ListUserCommunities\x12,.circulo.graph.v1.ListUserCommunitiesRequest\x1a-.circulo.graph.v1.ListUserCommunitiesResponseB:\n\x10\x63irculo.graph.v1B\nGraphProtoP\x01Z\x18\x63irculo/graph/v1;graphv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63irculo/graph/v1/graph.proto\x12\x10\x63irculo.graph.v1\x1a circulo/graph/v1/community.proto\x1a\x1d\x63irculo/graph/v1/follow.proto\x1a\x1b\x63irculo/graph/v1/user.proto\x1a\x1c\x63irculo/rules/v1/rules.proto2\xa0\x1a\n\x0cGraphService\x12]\n\nCreateUser\x12#.circulo.graph.v1.CreateUserRequest\x1a$.circulo.graph.v1.CreateUserResponse\"\x04\x88\xc3\x1c\x02\x12q\n\nUpdateUser\x12#.circulo.graph.v1.UpdateUserRequest\x1a$.circulo.graph.v1.UpdateUserResponse\"\x18\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x9a\xc3\x1c\x0cuser.user_id\x12X\n\x07GetUser\x12 .circulo.graph.v1.GetUserRequest\x1a!.circulo.graph.v1.GetUserResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12j\n\rBatchGetUsers\x12&.circulo.graph.v1.BatchGetUsersRequest\x1a\'.circulo.graph.v1.BatchGetUsersResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12]\n\nDeleteUser\x12#.circulo.graph.v1.DeleteUserRequest\x1a$.circulo.graph.v1.DeleteUserResponse\"\x04\x88\xc3\x1c\x02\x12`\n\x0bSuspendUser\x12$.circulo.graph.v1.SuspendUserRequest\x1a%.circulo.graph.v1.SuspendUserResponse\"\x04\x88\xc3\x1c\x03\x12\x66\n\rUnsuspendUser\x12&.circulo.graph.v1.UnsuspendUserRequest\x1a\'.circulo.graph.v1.UnsuspendUserResponse\"\x04\x88\xc3\x1c\x03\x12U\n\x06\x46ollow\x12\x1f.circulo.graph.v1.FollowRequest\x1a .circulo.graph.v1.FollowResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12[\n\x08Unfollow\x12!.circulo.graph.v1.UnfollowRequest\x1a\".circulo.graph.v1.UnfollowResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12p\n\x0f\x41pproveFollower\x12(.circulo.graph.v1.ApproveFollowerRequest\x1a).circulo.graph.v1.ApproveFollowerResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12m\n\x0eRemoveFollower\x12\'.circulo.graph.v1.RemoveFollowerRequest\x1a(.circulo.graph.v1.RemoveFollowerResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12R\n\x05\x42lock\x12\x1e.circulo.graph.v1.BlockRequest\x1a\x1f.circulo.graph.v1.BlockResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12X\n\x07Unblock\x12 .circulo.graph.v1.UnblockRequest\x1a!.circulo.graph.v1.UnblockResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12O\n\x04Mute\x12\x1d.circulo.graph.v1.MuteRequest\x1a\x1e.circulo.graph.v1.MuteResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12U\n\x06Unmute\x12\x1f.circulo.graph.v1.UnmuteRequest\x1a .circulo.graph.v1.UnmuteResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12j\n\rListFollowers\x12&.circulo.graph.v1.ListFollowersRequest\x1a\'.circulo.graph.v1.ListFollowersResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12j\n\rListFollowing\x12&.circulo.graph.v1.ListFollowingRequest\x1a\'.circulo.graph.v1.ListFollowingResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12s\n\x10ListBlockedUsers\x12).circulo.graph.v1.ListBlockedUsersRequest\x1a*.circulo.graph.v1.ListBlockedUsersResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12m\n\x0eListMutedUsers\x12\'.circulo.graph.v1.ListMutedUsersRequest\x1a(.circulo.graph.v1.ListMutedUsersResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12\x82\x01\n\x15\x42\x61tchGetRelationships\x12..circulo.graph.v1.BatchGetRelationshipsRequest\x1a/.circulo.graph.v1.BatchGetRelationshipsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12p\n\x0f\x43reateCommunity\x12(.circulo.graph.v1.CreateCommunityRequest\x1a).circulo.graph.v1.CreateCommunityResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12p\n\x0fUpdateCommunity\x12(.circulo.graph.v1.UpdateCommunityRequest\x1a).circulo.graph.v1.UpdateCommunityResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12g\n\x0cGetCommunity\x12%.circulo.graph.v1.GetCommunityRequest\x1a&.circulo.graph.v1.GetCommunityResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12p\n\x0f\x44\x65leteCommunity\x12(.circulo.graph.v1.DeleteCommunityRequest\x1a).circulo.graph.v1.DeleteCommunityResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12j\n\rJoinCommunity\x12&.circulo.graph.v1.JoinCommunityRequest\x1a\'.circulo.graph.v1.JoinCommunityResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12m\n\x0eLeaveCommunity\x12\'.circulo.graph.v1.LeaveCommunityRequest\x1a(.circulo.graph.v1.LeaveCommunityResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12j\n\rApproveMember\x12&.circulo.graph.v1.ApproveMemberRequest\x1a\'.circulo.graph.v1.ApproveMemberResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12g\n\x0cRemoveMember\x12%.circulo.graph.v1.RemoveMemberRequest\x1a&.circulo.graph.v1.RemoveMemberResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12\x64\n\x0bUnbanMember\x12$.circulo.graph.v1.UnbanMemberRequest\x1a%.circulo.graph.v1.UnbanMemberResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12j\n\rSetMemberRole\x12&.circulo.graph.v1.SetMemberRoleRequest\x1a\'.circulo.graph.v1.SetMemberRoleResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12\x64\n\x0bListMembers\x12$.circulo.graph.v1.ListMembersRequest\x1a%.circulo.graph.v1.ListMembersResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12|\n\x13ListUserCommunities\x12,.circulo.graph.v1.ListUserCommunitiesRequest\x1a-.circulo.graph.v1.ListUserCommunitiesResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x42:\n\x10\x63irculo.graph.v1B\nGraphProtoP\x01Z\x18\x63irculo/graph/v1;graphv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,6 +36,70 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.graph.v1.graph_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\020circulo.graph.v1B\nGraphProtoP\001Z\030circulo/graph/v1;graphv1'
-  _globals['_GRAPHSERVICE']._serialized_start=145
-  _globals['_GRAPHSERVICE']._serialized_end=3184
+  _globals['_GRAPHSERVICE'].methods_by_name['CreateUser']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['CreateUser']._serialized_options = b'\210\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['UpdateUser']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['UpdateUser']._serialized_options = b'\210\303\034\001\220\303\034\002\232\303\034\014user.user_id'
+  _globals['_GRAPHSERVICE'].methods_by_name['GetUser']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['GetUser']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['BatchGetUsers']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['BatchGetUsers']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['DeleteUser']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['DeleteUser']._serialized_options = b'\210\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['SuspendUser']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['SuspendUser']._serialized_options = b'\210\303\034\003'
+  _globals['_GRAPHSERVICE'].methods_by_name['UnsuspendUser']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['UnsuspendUser']._serialized_options = b'\210\303\034\003'
+  _globals['_GRAPHSERVICE'].methods_by_name['Follow']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['Follow']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['Unfollow']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['Unfollow']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['ApproveFollower']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ApproveFollower']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['RemoveFollower']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['RemoveFollower']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['Block']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['Block']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['Unblock']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['Unblock']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['Mute']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['Mute']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['Unmute']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['Unmute']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListFollowers']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ListFollowers']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListFollowing']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ListFollowing']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListBlockedUsers']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ListBlockedUsers']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListMutedUsers']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ListMutedUsers']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['BatchGetRelationships']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['BatchGetRelationships']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['CreateCommunity']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['CreateCommunity']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['UpdateCommunity']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['UpdateCommunity']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['GetCommunity']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['GetCommunity']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['DeleteCommunity']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['DeleteCommunity']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['JoinCommunity']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['JoinCommunity']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['LeaveCommunity']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['LeaveCommunity']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['ApproveMember']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ApproveMember']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['RemoveMember']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['RemoveMember']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['UnbanMember']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['UnbanMember']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['SetMemberRole']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['SetMemberRole']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListMembers']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ListMembers']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE'].methods_by_name['ListUserCommunities']._loaded_options = None
+  _globals['_GRAPHSERVICE'].methods_by_name['ListUserCommunities']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_GRAPHSERVICE']._serialized_start=175
+  _globals['_GRAPHSERVICE']._serialized_end=3535
 # @@protoc_insertion_point(module_scope)

@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from circulo.bulk.v1 import standing_pb2 as circulo_dot_bulk_dot_v1_dot_standing__pb2
 from circulo.graph.v1 import user_pb2 as circulo_dot_graph_dot_v1_dot_user__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$circulo/interaction/v1/comment.proto\x12\x16\x63irculo.interaction.v1\x1a\x1e\x63irculo/bulk/v1/standing.proto\x1a\x1b\x63irculo/graph/v1/user.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x95\x02\n\x07\x43omment\x12\x12\n\ncomment_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x19\n\x11parent_comment_id\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x0c\n\x04text\x18\x05 \x01(\t\x12\x1a\n\x12mentioned_user_ids\x18\x06 \x03(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08standing\x18\t \x01(\x0e\x32\x19.circulo.bulk.v1.Standing\"\xc5\x01\n\x0b\x43ommentItem\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\x12&\n\x06\x61uthor\x18\x02 \x01(\x0b\x32\x16.circulo.graph.v1.User\x12\x13\n\x0breply_count\x18\x03 \x01(\x03\x12\x16\n\x0ereaction_count\x18\x04 \x01(\x03\x12\x17\n\x0fviewer_reaction\x18\x05 \x01(\t\x12\x16\n\x0eis_placeholder\x18\x06 \x01(\x08\"Z\n\x14\x43reateCommentRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x30\n\x07\x63omment\x18\x02 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"I\n\x15\x43reateCommentResponse\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"\x8b\x01\n\x14UpdateCommentRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x30\n\x07\x63omment\x18\x02 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"I\n\x15UpdateCommentResponse\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"M\n\x11GetCommentRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\x12\n\ncomment_id\x18\x03 \x01(\t\"F\n\x12GetCommentResponse\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"<\n\x14\x44\x65leteCommentRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteCommentResponse\"\x8e\x01\n\x13ListCommentsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\x0f\n\x07post_id\x18\x03 \x01(\t\x12\x19\n\x11parent_comment_id\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"c\n\x14ListCommentsResponse\x12\x32\n\x05items\x18\x01 \x03(\x0b\x32#.circulo.interaction.v1.CommentItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"^\n\x14RemoveCommentRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x17\n\x15RemoveCommentResponse\"_\n\x15RestoreCommentRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x12\n\ncomment_id\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x18\n\x16RestoreCommentResponseBN\n\x16\x63irculo.interaction.v1B\x0c\x43ommentProtoP\x01Z$circulo/interaction/v1;interactionv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$circulo/interaction/v1/comment.proto\x12\x16\x63irculo.interaction.v1\x1a\x1e\x63irculo/bulk/v1/standing.proto\x1a\x1b\x63irculo/graph/v1/user.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa7\x02\n\x07\x43omment\x12\x12\n\ncomment_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x19\n\x11parent_comment_id\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x16\n\x04text\x18\x05 \x01(\tB\x08\x8a\xc3\x1c\x04(\x80\x80\x04\x12\"\n\x12mentioned_user_ids\x18\x06 \x03(\tB\x06\x8a\xc3\x1c\x02\x30\x64\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08standing\x18\t \x01(\x0e\x32\x19.circulo.bulk.v1.Standing\"\xc5\x01\n\x0b\x43ommentItem\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\x12&\n\x06\x61uthor\x18\x02 \x01(\x0b\x32\x16.circulo.graph.v1.User\x12\x13\n\x0breply_count\x18\x03 \x01(\x03\x12\x16\n\x0ereaction_count\x18\x04 \x01(\x03\x12\x17\n\x0fviewer_reaction\x18\x05 \x01(\t\x12\x16\n\x0eis_placeholder\x18\x06 \x01(\x08\"w\n\x14\x43reateCommentRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x45\n\x07\x63omment\x18\x02 \x01(\x0b\x32\x1f.circulo.interaction.v1.CommentB\x13\x8a\xc3\x1c\x0f\"\x07post_id\"\x04text\"I\n\x15\x43reateCommentResponse\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"\xa5\x01\n\x14UpdateCommentRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x42\n\x07\x63omment\x18\x02 \x01(\x0b\x32\x1f.circulo.interaction.v1.CommentB\x10\x8a\xc3\x1c\x0c\"\ncomment_id\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"I\n\x15UpdateCommentResponse\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"q\n\x11GetCommentRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1a\n\ncomment_id\x18\x03 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"F\n\x12GetCommentResponse\x12\x30\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\"L\n\x14\x44\x65leteCommentRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1a\n\ncomment_id\x18\x02 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x17\n\x15\x44\x65leteCommentResponse\"\xbb\x01\n\x13ListCommentsRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x17\n\x07post_id\x18\x03 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x19\n\x11parent_comment_id\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x1b\n\npage_token\x18\x06 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"c\n\x14ListCommentsResponse\x12\x32\n\x05items\x18\x01 \x03(\x0b\x32#.circulo.interaction.v1.CommentItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"w\n\x14RemoveCommentRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1a\n\ncomment_id\x18\x02 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x17\n\x06reason\x18\x03 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80 \x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x17\n\x15RemoveCommentResponse\"x\n\x15RestoreCommentRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1a\n\ncomment_id\x18\x02 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x17\n\x06reason\x18\x03 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80 \x12\x10\n\x08\x61s_admin\x18\x04 \x01(\x08\"\x18\n\x16RestoreCommentResponseBN\n\x16\x63irculo.interaction.v1B\x0c\x43ommentProtoP\x01Z$circulo/interaction/v1;interactionv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,36 +37,78 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.interaction.v1.comm
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\026circulo.interaction.v1B\014CommentProtoP\001Z$circulo/interaction/v1;interactionv1'
-  _globals['_COMMENT']._serialized_start=193
-  _globals['_COMMENT']._serialized_end=470
-  _globals['_COMMENTITEM']._serialized_start=473
-  _globals['_COMMENTITEM']._serialized_end=670
-  _globals['_CREATECOMMENTREQUEST']._serialized_start=672
-  _globals['_CREATECOMMENTREQUEST']._serialized_end=762
-  _globals['_CREATECOMMENTRESPONSE']._serialized_start=764
-  _globals['_CREATECOMMENTRESPONSE']._serialized_end=837
-  _globals['_UPDATECOMMENTREQUEST']._serialized_start=840
-  _globals['_UPDATECOMMENTREQUEST']._serialized_end=979
-  _globals['_UPDATECOMMENTRESPONSE']._serialized_start=981
-  _globals['_UPDATECOMMENTRESPONSE']._serialized_end=1054
-  _globals['_GETCOMMENTREQUEST']._serialized_start=1056
-  _globals['_GETCOMMENTREQUEST']._serialized_end=1133
-  _globals['_GETCOMMENTRESPONSE']._serialized_start=1135
-  _globals['_GETCOMMENTRESPONSE']._serialized_end=1205
-  _globals['_DELETECOMMENTREQUEST']._serialized_start=1207
-  _globals['_DELETECOMMENTREQUEST']._serialized_end=1267
-  _globals['_DELETECOMMENTRESPONSE']._serialized_start=1269
-  _globals['_DELETECOMMENTRESPONSE']._serialized_end=1292
-  _globals['_LISTCOMMENTSREQUEST']._serialized_start=1295
-  _globals['_LISTCOMMENTSREQUEST']._serialized_end=1437
-  _globals['_LISTCOMMENTSRESPONSE']._serialized_start=1439
-  _globals['_LISTCOMMENTSRESPONSE']._serialized_end=1538
-  _globals['_REMOVECOMMENTREQUEST']._serialized_start=1540
-  _globals['_REMOVECOMMENTREQUEST']._serialized_end=1634
-  _globals['_REMOVECOMMENTRESPONSE']._serialized_start=1636
-  _globals['_REMOVECOMMENTRESPONSE']._serialized_end=1659
-  _globals['_RESTORECOMMENTREQUEST']._serialized_start=1661
-  _globals['_RESTORECOMMENTREQUEST']._serialized_end=1756
-  _globals['_RESTORECOMMENTRESPONSE']._serialized_start=1758
-  _globals['_RESTORECOMMENTRESPONSE']._serialized_end=1782
+  _globals['_COMMENT'].fields_by_name['text']._loaded_options = None
+  _globals['_COMMENT'].fields_by_name['text']._serialized_options = b'\212\303\034\004(\200\200\004'
+  _globals['_COMMENT'].fields_by_name['mentioned_user_ids']._loaded_options = None
+  _globals['_COMMENT'].fields_by_name['mentioned_user_ids']._serialized_options = b'\212\303\034\0020d'
+  _globals['_CREATECOMMENTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_CREATECOMMENTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_CREATECOMMENTREQUEST'].fields_by_name['comment']._loaded_options = None
+  _globals['_CREATECOMMENTREQUEST'].fields_by_name['comment']._serialized_options = b'\212\303\034\017\"\007post_id\"\004text'
+  _globals['_UPDATECOMMENTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_UPDATECOMMENTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_UPDATECOMMENTREQUEST'].fields_by_name['comment']._loaded_options = None
+  _globals['_UPDATECOMMENTREQUEST'].fields_by_name['comment']._serialized_options = b'\212\303\034\014\"\ncomment_id'
+  _globals['_GETCOMMENTREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_GETCOMMENTREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_GETCOMMENTREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_GETCOMMENTREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_GETCOMMENTREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_GETCOMMENTREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_DELETECOMMENTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_DELETECOMMENTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_DELETECOMMENTREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_DELETECOMMENTREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['post_id']._loaded_options = None
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['post_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['page_token']._loaded_options = None
+  _globals['_LISTCOMMENTSREQUEST'].fields_by_name['page_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_REMOVECOMMENTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_REMOVECOMMENTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_REMOVECOMMENTREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_REMOVECOMMENTREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_REMOVECOMMENTREQUEST'].fields_by_name['reason']._loaded_options = None
+  _globals['_REMOVECOMMENTREQUEST'].fields_by_name['reason']._serialized_options = b'\212\303\034\003(\200 '
+  _globals['_RESTORECOMMENTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_RESTORECOMMENTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_RESTORECOMMENTREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_RESTORECOMMENTREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_RESTORECOMMENTREQUEST'].fields_by_name['reason']._loaded_options = None
+  _globals['_RESTORECOMMENTREQUEST'].fields_by_name['reason']._serialized_options = b'\212\303\034\003(\200 '
+  _globals['_COMMENT']._serialized_start=223
+  _globals['_COMMENT']._serialized_end=518
+  _globals['_COMMENTITEM']._serialized_start=521
+  _globals['_COMMENTITEM']._serialized_end=718
+  _globals['_CREATECOMMENTREQUEST']._serialized_start=720
+  _globals['_CREATECOMMENTREQUEST']._serialized_end=839
+  _globals['_CREATECOMMENTRESPONSE']._serialized_start=841
+  _globals['_CREATECOMMENTRESPONSE']._serialized_end=914
+  _globals['_UPDATECOMMENTREQUEST']._serialized_start=917
+  _globals['_UPDATECOMMENTREQUEST']._serialized_end=1082
+  _globals['_UPDATECOMMENTRESPONSE']._serialized_start=1084
+  _globals['_UPDATECOMMENTRESPONSE']._serialized_end=1157
+  _globals['_GETCOMMENTREQUEST']._serialized_start=1159
+  _globals['_GETCOMMENTREQUEST']._serialized_end=1272
+  _globals['_GETCOMMENTRESPONSE']._serialized_start=1274
+  _globals['_GETCOMMENTRESPONSE']._serialized_end=1344
+  _globals['_DELETECOMMENTREQUEST']._serialized_start=1346
+  _globals['_DELETECOMMENTREQUEST']._serialized_end=1422
+  _globals['_DELETECOMMENTRESPONSE']._serialized_start=1424
+  _globals['_DELETECOMMENTRESPONSE']._serialized_end=1447
+  _globals['_LISTCOMMENTSREQUEST']._serialized_start=1450
+  _globals['_LISTCOMMENTSREQUEST']._serialized_end=1637
+  _globals['_LISTCOMMENTSRESPONSE']._serialized_start=1639
+  _globals['_LISTCOMMENTSRESPONSE']._serialized_end=1738
+  _globals['_REMOVECOMMENTREQUEST']._serialized_start=1740
+  _globals['_REMOVECOMMENTREQUEST']._serialized_end=1859
+  _globals['_REMOVECOMMENTRESPONSE']._serialized_start=1861
+  _globals['_REMOVECOMMENTRESPONSE']._serialized_end=1884
+  _globals['_RESTORECOMMENTREQUEST']._serialized_start=1886
+  _globals['_RESTORECOMMENTREQUEST']._serialized_end=2006
+  _globals['_RESTORECOMMENTRESPONSE']._serialized_start=2008
+  _globals['_RESTORECOMMENTRESPONSE']._serialized_end=2032
 # @@protoc_insertion_point(module_scope)

@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from circulo.interaction.v1 import comment_pb2 as circulo_dot_interaction_dot_v1_dot_comment__pb2
 from circulo.interaction.v1 import reaction_pb2 as circulo_dot_interaction_dot_v1_dot_reaction__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(circulo/interaction/v1/interaction.proto\x12\x16\x63irculo.interaction.v1\x1a$circulo/interaction/v1/comment.proto\x1a%circulo/interaction/v1/reaction.proto2\xd4\x08\n\x12InteractionService\x12\x66\n\x0bSetReaction\x12*.circulo.interaction.v1.SetReactionRequest\x1a+.circulo.interaction.v1.SetReactionResponse\x12o\n\x0e\x44\x65leteReaction\x12-.circulo.interaction.v1.DeleteReactionRequest\x1a..circulo.interaction.v1.DeleteReactionResponse\x12l\n\rListReactions\x12,.circulo.interaction.v1.ListReactionsRequest\x1a-.circulo.interaction.v1.ListReactionsResponse\x12l\n\rCreateComment\x12,.circulo.interaction.v1.CreateCommentRequest\x1a-.circulo.interaction.v1.CreateCommentResponse\x12l\n\rUpdateComment\x12,.circulo.interaction.v1.UpdateCommentRequest\x1a-.circulo.interaction.v1.UpdateCommentResponse\x12\x63\n\nGetComment\x12).circulo.interaction.v1.GetCommentRequest\x1a*.circulo.interaction.v1.GetCommentResponse\x12l\n\rDeleteComment\x12,.circulo.interaction.v1.DeleteCommentRequest\x1a-.circulo.interaction.v1.DeleteCommentResponse\x12i\n\x0cListComments\x12+.circulo.interaction.v1.ListCommentsRequest\x1a,.circulo.interaction.v1.ListCommentsResponse\x12l\n\rRemoveComment\x12,.circulo.interaction.v1.RemoveCommentRequest\x1a-.circulo.interaction.v1.RemoveCommentResponse\x12o\n\x0eRestoreComment\x12-.circulo.interaction.v1.RestoreCommentRequest\x1a..circulo.interaction.v1.RestoreCommentResponseBR\n\x16\x63irculo.interaction.v1B\x10InteractionProtoP\x01Z$circulo/interaction/v1;interactionv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(circulo/interaction/v1/interaction.proto\x12\x16\x63irculo.interaction.v1\x1a$circulo/interaction/v1/comment.proto\x1a%circulo/interaction/v1/reaction.proto\x1a\x1c\x63irculo/rules/v1/rules.proto2\xb8\t\n\x12InteractionService\x12p\n\x0bSetReaction\x12*.circulo.interaction.v1.SetReactionRequest\x1a+.circulo.interaction.v1.SetReactionResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12y\n\x0e\x44\x65leteReaction\x12-.circulo.interaction.v1.DeleteReactionRequest\x1a..circulo.interaction.v1.DeleteReactionResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12v\n\rListReactions\x12,.circulo.interaction.v1.ListReactionsRequest\x1a-.circulo.interaction.v1.ListReactionsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12v\n\rCreateComment\x12,.circulo.interaction.v1.CreateCommentRequest\x1a-.circulo.interaction.v1.CreateCommentResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12v\n\rUpdateComment\x12,.circulo.interaction.v1.UpdateCommentRequest\x1a-.circulo.interaction.v1.UpdateCommentResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12m\n\nGetComment\x12).circulo.interaction.v1.GetCommentRequest\x1a*.circulo.interaction.v1.GetCommentResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12v\n\rDeleteComment\x12,.circulo.interaction.v1.DeleteCommentRequest\x1a-.circulo.interaction.v1.DeleteCommentResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12s\n\x0cListComments\x12+.circulo.interaction.v1.ListCommentsRequest\x1a,.circulo.interaction.v1.ListCommentsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12v\n\rRemoveComment\x12,.circulo.interaction.v1.RemoveCommentRequest\x1a-.circulo.interaction.v1.RemoveCommentResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12y\n\x0eRestoreComment\x12-.circulo.interaction.v1.RestoreCommentRequest\x1a..circulo.interaction.v1.RestoreCommentResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x42R\n\x16\x63irculo.interaction.v1B\x10InteractionProtoP\x01Z$circulo/interaction/v1;interactionv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,6 +35,26 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.interaction.v1.inte
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\026circulo.interaction.v1B\020InteractionProtoP\001Z$circulo/interaction/v1;interactionv1'
-  _globals['_INTERACTIONSERVICE']._serialized_start=146
-  _globals['_INTERACTIONSERVICE']._serialized_end=1254
+  _globals['_INTERACTIONSERVICE'].methods_by_name['SetReaction']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['SetReaction']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['DeleteReaction']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['DeleteReaction']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['ListReactions']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['ListReactions']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['CreateComment']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['CreateComment']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['UpdateComment']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['UpdateComment']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['GetComment']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['GetComment']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['DeleteComment']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['DeleteComment']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['ListComments']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['ListComments']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['RemoveComment']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['RemoveComment']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE'].methods_by_name['RestoreComment']._loaded_options = None
+  _globals['_INTERACTIONSERVICE'].methods_by_name['RestoreComment']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_INTERACTIONSERVICE']._serialized_start=176
+  _globals['_INTERACTIONSERVICE']._serialized_end=1384
 # @@protoc_insertion_point(module_scope)

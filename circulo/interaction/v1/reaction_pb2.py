@@ -23,10 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from circulo.graph.v1 import user_pb2 as circulo_dot_graph_dot_v1_dot_user__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/interaction/v1/reaction.proto\x12\x16\x63irculo.interaction.v1\x1a\x1b\x63irculo/graph/v1/user.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n\x08Reaction\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"Y\n\x12SetReactionRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\x12\x0c\n\x04kind\x18\x04 \x01(\t\"\x15\n\x13SetReactionResponse\"N\n\x15\x44\x65leteReactionRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\x12\x12\n\ncomment_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteReactionResponse\"\x88\x01\n\x14ListReactionsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\x0f\n\x07post_id\x18\x03 \x01(\t\x12\x12\n\ncomment_id\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\"e\n\x15ListReactionsResponse\x12\x33\n\treactions\x18\x01 \x03(\x0b\x32 .circulo.interaction.v1.Reaction\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\tBO\n\x16\x63irculo.interaction.v1B\rReactionProtoP\x01Z$circulo/interaction/v1;interactionv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/interaction/v1/reaction.proto\x12\x16\x63irculo.interaction.v1\x1a\x1b\x63irculo/graph/v1/user.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n\x08Reaction\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x85\x01\n\x12SetReactionRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1d\n\x07post_id\x18\x02 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06target\x12 \n\ncomment_id\x18\x03 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06target\x12\x14\n\x04kind\x18\x04 \x01(\tB\x06\x8a\xc3\x1c\x02(@\"\x15\n\x13SetReactionResponse\"r\n\x15\x44\x65leteReactionRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1d\n\x07post_id\x18\x02 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06target\x12 \n\ncomment_id\x18\x03 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06target\"\x18\n\x16\x44\x65leteReactionResponse\"\xc9\x01\n\x14ListReactionsRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1d\n\x07post_id\x18\x03 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06target\x12 \n\ncomment_id\x18\x04 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06target\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x1b\n\npage_token\x18\x06 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"e\n\x15ListReactionsResponse\x12\x33\n\treactions\x18\x01 \x03(\x0b\x32 .circulo.interaction.v1.Reaction\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\tBO\n\x16\x63irculo.interaction.v1B\rReactionProtoP\x01Z$circulo/interaction/v1;interactionv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,18 +35,42 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.interaction.v1.reac
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\026circulo.interaction.v1B\rReactionProtoP\001Z$circulo/interaction/v1;interactionv1'
-  _globals['_REACTION']._serialized_start=127
-  _globals['_REACTION']._serialized_end=238
-  _globals['_SETREACTIONREQUEST']._serialized_start=240
-  _globals['_SETREACTIONREQUEST']._serialized_end=329
-  _globals['_SETREACTIONRESPONSE']._serialized_start=331
-  _globals['_SETREACTIONRESPONSE']._serialized_end=352
-  _globals['_DELETEREACTIONREQUEST']._serialized_start=354
-  _globals['_DELETEREACTIONREQUEST']._serialized_end=432
-  _globals['_DELETEREACTIONRESPONSE']._serialized_start=434
-  _globals['_DELETEREACTIONRESPONSE']._serialized_end=458
-  _globals['_LISTREACTIONSREQUEST']._serialized_start=461
-  _globals['_LISTREACTIONSREQUEST']._serialized_end=597
-  _globals['_LISTREACTIONSRESPONSE']._serialized_start=599
-  _globals['_LISTREACTIONSRESPONSE']._serialized_end=700
+  _globals['_SETREACTIONREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_SETREACTIONREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_SETREACTIONREQUEST'].fields_by_name['post_id']._loaded_options = None
+  _globals['_SETREACTIONREQUEST'].fields_by_name['post_id']._serialized_options = b'\212\303\034\010\032\006target'
+  _globals['_SETREACTIONREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_SETREACTIONREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\010\032\006target'
+  _globals['_SETREACTIONREQUEST'].fields_by_name['kind']._loaded_options = None
+  _globals['_SETREACTIONREQUEST'].fields_by_name['kind']._serialized_options = b'\212\303\034\002(@'
+  _globals['_DELETEREACTIONREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_DELETEREACTIONREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_DELETEREACTIONREQUEST'].fields_by_name['post_id']._loaded_options = None
+  _globals['_DELETEREACTIONREQUEST'].fields_by_name['post_id']._serialized_options = b'\212\303\034\010\032\006target'
+  _globals['_DELETEREACTIONREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_DELETEREACTIONREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\010\032\006target'
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['post_id']._loaded_options = None
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['post_id']._serialized_options = b'\212\303\034\010\032\006target'
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['comment_id']._loaded_options = None
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['comment_id']._serialized_options = b'\212\303\034\010\032\006target'
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['page_token']._loaded_options = None
+  _globals['_LISTREACTIONSREQUEST'].fields_by_name['page_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_REACTION']._serialized_start=157
+  _globals['_REACTION']._serialized_end=268
+  _globals['_SETREACTIONREQUEST']._serialized_start=271
+  _globals['_SETREACTIONREQUEST']._serialized_end=404
+  _globals['_SETREACTIONRESPONSE']._serialized_start=406
+  _globals['_SETREACTIONRESPONSE']._serialized_end=427
+  _globals['_DELETEREACTIONREQUEST']._serialized_start=429
+  _globals['_DELETEREACTIONREQUEST']._serialized_end=543
+  _globals['_DELETEREACTIONRESPONSE']._serialized_start=545
+  _globals['_DELETEREACTIONRESPONSE']._serialized_end=569
+  _globals['_LISTREACTIONSREQUEST']._serialized_start=572
+  _globals['_LISTREACTIONSREQUEST']._serialized_end=773
+  _globals['_LISTREACTIONSRESPONSE']._serialized_start=775
+  _globals['_LISTREACTIONSRESPONSE']._serialized_end=876
 # @@protoc_insertion_point(module_scope)

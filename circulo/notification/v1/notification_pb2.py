@@ -26,10 +26,11 @@ from circulo.graph.v1 import community_pb2 as circulo_dot_graph_dot_v1_dot_commu
 from circulo.graph.v1 import user_pb2 as circulo_dot_graph_dot_v1_dot_user__pb2
 from circulo.interaction.v1 import comment_pb2 as circulo_dot_interaction_dot_v1_dot_comment__pb2
 from circulo.post.v1 import post_pb2 as circulo_dot_post_dot_v1_dot_post__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n*circulo/notification/v1/notification.proto\x12\x17\x63irculo.notification.v1\x1a circulo/graph/v1/community.proto\x1a\x1b\x63irculo/graph/v1/user.proto\x1a$circulo/interaction/v1/comment.proto\x1a\x1a\x63irculo/post/v1/post.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x03\n\x0cNotification\x12\x17\n\x0fnotification_id\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x37\n\x04kind\x18\x03 \x01(\x0e\x32).circulo.notification.v1.NotificationKind\x12&\n\x06\x61\x63tors\x18\x04 \x03(\x0b\x32\x16.circulo.graph.v1.User\x12\x13\n\x0b\x61\x63tor_count\x18\x05 \x01(\x05\x12#\n\x04post\x18\x06 \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x30\n\x07\x63omment\x18\x07 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\x12.\n\tcommunity\x18\x08 \x01(\x0b\x32\x1b.circulo.graph.v1.Community\x12\x15\n\rreaction_kind\x18\t \x01(\t\x12\x11\n\tis_unread\x18\n \x01(\x08\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\x0fnew_actor_count\x18\x0c \x01(\x05\"T\n\x18ListNotificationsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x86\x01\n\x19ListNotificationsResponse\x12<\n\rnotifications\x18\x01 \x03(\x0b\x32%.circulo.notification.v1.Notification\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\nread_token\x18\x03 \x01(\t\"*\n\x15GetUnreadCountRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\"?\n\x16GetUnreadCountResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\x12\x16\n\x0eis_lower_bound\x18\x02 \x01(\x08\"7\n\x0fMarkReadRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x12\n\nread_token\x18\x02 \x01(\t\"\x12\n\x10MarkReadResponse\"D\n\x19WatchNotificationsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x14\n\x0cresume_token\x18\x02 \x01(\t\"p\n\x1aWatchNotificationsResponse\x12<\n\rnotifications\x18\x01 \x03(\x0b\x32%.circulo.notification.v1.Notification\x12\x14\n\x0cresume_token\x18\x02 \x01(\t\"4\n\x1cWatchAllNotificationsRequest\x12\x14\n\x0cresume_token\x18\x01 \x01(\t\"s\n\x1dWatchAllNotificationsResponse\x12<\n\rnotifications\x18\x01 \x03(\x0b\x32%.circulo.notification.v1.Notification\x12\x14\n\x0cresume_token\x18\x02 \x01(\t*\x8d\x02\n\x10NotificationKind\x12!\n\x1dNOTIFICATION_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1aNOTIFICATION_KIND_REACTION\x10\x01\x12\x1d\n\x19NOTIFICATION_KIND_COMMENT\x10\x02\x12\x1b\n\x17NOTIFICATION_KIND_REPLY\x10\x03\x12\x1d\n\x19NOTIFICATION_KIND_MENTION\x10\x04\x12\x1c\n\x18NOTIFICATION_KIND_FOLLOW\x10\x05\x12\x1d\n\x19NOTIFICATION_KIND_REQUEST\x10\x06\x12\x1e\n\x1aNOTIFICATION_KIND_APPROVAL\x10\x07\x32\xf1\x04\n\x13NotificationService\x12z\n\x11ListNotifications\x12\x31.circulo.notification.v1.ListNotificationsRequest\x1a\x32.circulo.notification.v1.ListNotificationsResponse\x12q\n\x0eGetUnreadCount\x12..circulo.notification.v1.GetUnreadCountRequest\x1a/.circulo.notification.v1.GetUnreadCountResponse\x12_\n\x08MarkRead\x12(.circulo.notification.v1.MarkReadRequest\x1a).circulo.notification.v1.MarkReadResponse\x12\x7f\n\x12WatchNotifications\x12\x32.circulo.notification.v1.WatchNotificationsRequest\x1a\x33.circulo.notification.v1.WatchNotificationsResponse0\x01\x12\x88\x01\n\x15WatchAllNotifications\x12\x35.circulo.notification.v1.WatchAllNotificationsRequest\x1a\x36.circulo.notification.v1.WatchAllNotificationsResponse0\x01\x42V\n\x17\x63irculo.notification.v1B\x11NotificationProtoP\x01Z&circulo/notification/v1;notificationv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n*circulo/notification/v1/notification.proto\x12\x17\x63irculo.notification.v1\x1a circulo/graph/v1/community.proto\x1a\x1b\x63irculo/graph/v1/user.proto\x1a$circulo/interaction/v1/comment.proto\x1a\x1a\x63irculo/post/v1/post.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x03\n\x0cNotification\x12\x17\n\x0fnotification_id\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x37\n\x04kind\x18\x03 \x01(\x0e\x32).circulo.notification.v1.NotificationKind\x12&\n\x06\x61\x63tors\x18\x04 \x03(\x0b\x32\x16.circulo.graph.v1.User\x12\x13\n\x0b\x61\x63tor_count\x18\x05 \x01(\x05\x12#\n\x04post\x18\x06 \x01(\x0b\x32\x15.circulo.post.v1.Post\x12\x30\n\x07\x63omment\x18\x07 \x01(\x0b\x32\x1f.circulo.interaction.v1.Comment\x12.\n\tcommunity\x18\x08 \x01(\x0b\x32\x1b.circulo.graph.v1.Community\x12\x15\n\rreaction_kind\x18\t \x01(\t\x12\x11\n\tis_unread\x18\n \x01(\x08\x12/\n\x0b\x63reate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x17\n\x0fnew_actor_count\x18\x0c \x01(\x05\"e\n\x18ListNotificationsRequest\x12\x19\n\tviewer_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x1b\n\npage_token\x18\x03 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"\x86\x01\n\x19ListNotificationsResponse\x12<\n\rnotifications\x18\x01 \x03(\x0b\x32%.circulo.notification.v1.Notification\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\nread_token\x18\x03 \x01(\t\"2\n\x15GetUnreadCountRequest\x12\x19\n\tviewer_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"?\n\x16GetUnreadCountResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\x12\x16\n\x0eis_lower_bound\x18\x02 \x01(\x08\"J\n\x0fMarkReadRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1d\n\nread_token\x18\x02 \x01(\tB\t\x8a\xc3\x1c\x05\x08\x01(\xb8\x17\"\x12\n\x10MarkReadResponse\"U\n\x19WatchNotificationsRequest\x12\x19\n\tviewer_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x1d\n\x0cresume_token\x18\x02 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"p\n\x1aWatchNotificationsResponse\x12<\n\rnotifications\x18\x01 \x03(\x0b\x32%.circulo.notification.v1.Notification\x12\x14\n\x0cresume_token\x18\x02 \x01(\t\"=\n\x1cWatchAllNotificationsRequest\x12\x1d\n\x0cresume_token\x18\x01 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"s\n\x1dWatchAllNotificationsResponse\x12<\n\rnotifications\x18\x01 \x03(\x0b\x32%.circulo.notification.v1.Notification\x12\x14\n\x0cresume_token\x18\x02 \x01(\t*\x8d\x02\n\x10NotificationKind\x12!\n\x1dNOTIFICATION_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1aNOTIFICATION_KIND_REACTION\x10\x01\x12\x1d\n\x19NOTIFICATION_KIND_COMMENT\x10\x02\x12\x1b\n\x17NOTIFICATION_KIND_REPLY\x10\x03\x12\x1d\n\x19NOTIFICATION_KIND_MENTION\x10\x04\x12\x1c\n\x18NOTIFICATION_KIND_FOLLOW\x10\x05\x12\x1d\n\x19NOTIFICATION_KIND_REQUEST\x10\x06\x12\x1e\n\x1aNOTIFICATION_KIND_APPROVAL\x10\x07\x32\xa1\x05\n\x13NotificationService\x12\x84\x01\n\x11ListNotifications\x12\x31.circulo.notification.v1.ListNotificationsRequest\x1a\x32.circulo.notification.v1.ListNotificationsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12{\n\x0eGetUnreadCount\x12..circulo.notification.v1.GetUnreadCountRequest\x1a/.circulo.notification.v1.GetUnreadCountResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12i\n\x08MarkRead\x12(.circulo.notification.v1.MarkReadRequest\x1a).circulo.notification.v1.MarkReadResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12\x89\x01\n\x12WatchNotifications\x12\x32.circulo.notification.v1.WatchNotificationsRequest\x1a\x33.circulo.notification.v1.WatchNotificationsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x04\x30\x01\x12\x8e\x01\n\x15WatchAllNotifications\x12\x35.circulo.notification.v1.WatchAllNotificationsRequest\x1a\x36.circulo.notification.v1.WatchAllNotificationsResponse\"\x04\x88\xc3\x1c\x02\x30\x01\x42V\n\x17\x63irculo.notification.v1B\x11NotificationProtoP\x01Z&circulo/notification/v1;notificationv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,30 +38,56 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.notification.v1.not
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\027circulo.notification.v1B\021NotificationProtoP\001Z&circulo/notification/v1;notificationv1'
-  _globals['_NOTIFICATIONKIND']._serialized_start=1426
-  _globals['_NOTIFICATIONKIND']._serialized_end=1695
-  _globals['_NOTIFICATION']._serialized_start=234
-  _globals['_NOTIFICATION']._serialized_end=659
-  _globals['_LISTNOTIFICATIONSREQUEST']._serialized_start=661
-  _globals['_LISTNOTIFICATIONSREQUEST']._serialized_end=745
-  _globals['_LISTNOTIFICATIONSRESPONSE']._serialized_start=748
-  _globals['_LISTNOTIFICATIONSRESPONSE']._serialized_end=882
-  _globals['_GETUNREADCOUNTREQUEST']._serialized_start=884
-  _globals['_GETUNREADCOUNTREQUEST']._serialized_end=926
-  _globals['_GETUNREADCOUNTRESPONSE']._serialized_start=928
-  _globals['_GETUNREADCOUNTRESPONSE']._serialized_end=991
-  _globals['_MARKREADREQUEST']._serialized_start=993
-  _globals['_MARKREADREQUEST']._serialized_end=1048
-  _globals['_MARKREADRESPONSE']._serialized_start=1050
-  _globals['_MARKREADRESPONSE']._serialized_end=1068
-  _globals['_WATCHNOTIFICATIONSREQUEST']._serialized_start=1070
-  _globals['_WATCHNOTIFICATIONSREQUEST']._serialized_end=1138
-  _globals['_WATCHNOTIFICATIONSRESPONSE']._serialized_start=1140
-  _globals['_WATCHNOTIFICATIONSRESPONSE']._serialized_end=1252
-  _globals['_WATCHALLNOTIFICATIONSREQUEST']._serialized_start=1254
-  _globals['_WATCHALLNOTIFICATIONSREQUEST']._serialized_end=1306
-  _globals['_WATCHALLNOTIFICATIONSRESPONSE']._serialized_start=1308
-  _globals['_WATCHALLNOTIFICATIONSRESPONSE']._serialized_end=1423
-  _globals['_NOTIFICATIONSERVICE']._serialized_start=1698
-  _globals['_NOTIFICATIONSERVICE']._serialized_end=2323
+  _globals['_LISTNOTIFICATIONSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_LISTNOTIFICATIONSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_LISTNOTIFICATIONSREQUEST'].fields_by_name['page_token']._loaded_options = None
+  _globals['_LISTNOTIFICATIONSREQUEST'].fields_by_name['page_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_GETUNREADCOUNTREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_GETUNREADCOUNTREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_MARKREADREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_MARKREADREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_MARKREADREQUEST'].fields_by_name['read_token']._loaded_options = None
+  _globals['_MARKREADREQUEST'].fields_by_name['read_token']._serialized_options = b'\212\303\034\005\010\001(\270\027'
+  _globals['_WATCHNOTIFICATIONSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_WATCHNOTIFICATIONSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_WATCHNOTIFICATIONSREQUEST'].fields_by_name['resume_token']._loaded_options = None
+  _globals['_WATCHNOTIFICATIONSREQUEST'].fields_by_name['resume_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_WATCHALLNOTIFICATIONSREQUEST'].fields_by_name['resume_token']._loaded_options = None
+  _globals['_WATCHALLNOTIFICATIONSREQUEST'].fields_by_name['resume_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['ListNotifications']._loaded_options = None
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['ListNotifications']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['GetUnreadCount']._loaded_options = None
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['GetUnreadCount']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['MarkRead']._loaded_options = None
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['MarkRead']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['WatchNotifications']._loaded_options = None
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['WatchNotifications']._serialized_options = b'\210\303\034\001\220\303\034\004'
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['WatchAllNotifications']._loaded_options = None
+  _globals['_NOTIFICATIONSERVICE'].methods_by_name['WatchAllNotifications']._serialized_options = b'\210\303\034\002'
+  _globals['_NOTIFICATIONKIND']._serialized_start=1526
+  _globals['_NOTIFICATIONKIND']._serialized_end=1795
+  _globals['_NOTIFICATION']._serialized_start=264
+  _globals['_NOTIFICATION']._serialized_end=689
+  _globals['_LISTNOTIFICATIONSREQUEST']._serialized_start=691
+  _globals['_LISTNOTIFICATIONSREQUEST']._serialized_end=792
+  _globals['_LISTNOTIFICATIONSRESPONSE']._serialized_start=795
+  _globals['_LISTNOTIFICATIONSRESPONSE']._serialized_end=929
+  _globals['_GETUNREADCOUNTREQUEST']._serialized_start=931
+  _globals['_GETUNREADCOUNTREQUEST']._serialized_end=981
+  _globals['_GETUNREADCOUNTRESPONSE']._serialized_start=983
+  _globals['_GETUNREADCOUNTRESPONSE']._serialized_end=1046
+  _globals['_MARKREADREQUEST']._serialized_start=1048
+  _globals['_MARKREADREQUEST']._serialized_end=1122
+  _globals['_MARKREADRESPONSE']._serialized_start=1124
+  _globals['_MARKREADRESPONSE']._serialized_end=1142
+  _globals['_WATCHNOTIFICATIONSREQUEST']._serialized_start=1144
+  _globals['_WATCHNOTIFICATIONSREQUEST']._serialized_end=1229
+  _globals['_WATCHNOTIFICATIONSRESPONSE']._serialized_start=1231
+  _globals['_WATCHNOTIFICATIONSRESPONSE']._serialized_end=1343
+  _globals['_WATCHALLNOTIFICATIONSREQUEST']._serialized_start=1345
+  _globals['_WATCHALLNOTIFICATIONSREQUEST']._serialized_end=1406
+  _globals['_WATCHALLNOTIFICATIONSRESPONSE']._serialized_start=1408
+  _globals['_WATCHALLNOTIFICATIONSRESPONSE']._serialized_end=1523
+  _globals['_NOTIFICATIONSERVICE']._serialized_start=1798
+  _globals['_NOTIFICATIONSERVICE']._serialized_end=2471
 # @@protoc_insertion_point(module_scope)

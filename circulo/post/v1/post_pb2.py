@@ -23,12 +23,13 @@ _sym_db = _symbol_database.Default()
 
 
 from circulo.bulk.v1 import standing_pb2 as circulo_dot_bulk_dot_v1_dot_standing__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63irculo/post/v1/post.proto\x12\x0f\x63irculo.post.v1\x1a\x1e\x63irculo/bulk/v1/standing.proto\x1a google/protobuf/field_mask.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"P\n\x05Media\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.circulo.post.v1.MediaKind\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x10\n\x08\x61lt_text\x18\x03 \x01(\t\"\x88\x03\n\x04Post\x12\x0f\n\x07post_id\x18\x01 \x01(\t\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x03 \x01(\t\x12/\n\nvisibility\x18\x04 \x01(\x0e\x32\x1b.circulo.post.v1.Visibility\x12\x0c\n\x04text\x18\x05 \x01(\t\x12%\n\x05media\x18\x06 \x03(\x0b\x32\x16.circulo.post.v1.Media\x12\x0c\n\x04tags\x18\x07 \x03(\t\x12\x1a\n\x12mentioned_user_ids\x18\x08 \x03(\t\x12\'\n\x06\x63ustom\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08standing\x18\x0c \x01(\x0e\x32\x19.circulo.bulk.v1.Standing\"J\n\x11\x43reatePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12#\n\x04post\x18\x02 \x01(\x0b\x32\x15.circulo.post.v1.Post\"9\n\x12\x43reatePostResponse\x12#\n\x04post\x18\x01 \x01(\x0b\x32\x15.circulo.post.v1.Post\"{\n\x11UpdatePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12#\n\x04post\x18\x02 \x01(\x0b\x32\x15.circulo.post.v1.Post\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"9\n\x12UpdatePostResponse\x12#\n\x04post\x18\x01 \x01(\x0b\x32\x15.circulo.post.v1.Post\"6\n\x11\x44\x65letePostRequest\x12\x10\n\x08\x61\x63tor_id\x18\x01 \x01(\t\x12\x0f\n\x07post_id\x18\x02 \x01(\t\"\x14\n\x12\x44\x65letePostResponse\"G\n\x0eGetPostRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\x0f\n\x07post_id\x18\x03 \x01(\t\"6\n\x0fGetPostResponse\x12#\n\x04post\x18\x01 \x01(\x0b\x32\x15.circulo.post.v1.Post\"N\n\x14\x42\x61tchGetPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\x10\n\x08post_ids\x18\x03 \x03(\t\"W\n\x15\x42\x61tchGetPostsResponse\x12$\n\x05posts\x18\x01 \x03(\x0b\x32\x15.circulo.post.v1.Post\x12\x18\n\x10missing_post_ids\x18\x02 \x03(\t*s\n\nVisibility\x12\x1a\n\x16VISIBILITY_UNSPECIFIED\x10\x00\x12\x15\n\x11VISIBILITY_PUBLIC\x10\x01\x12\x18\n\x14VISIBILITY_FOLLOWERS\x10\x02\x12\x18\n\x14VISIBILITY_COMMUNITY\x10\x03*S\n\tMediaKind\x12\x1a\n\x16MEDIA_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10MEDIA_KIND_IMAGE\x10\x01\x12\x14\n\x10MEDIA_KIND_VIDEO\x10\x02\x32\xc0\x03\n\x0bPostService\x12U\n\nCreatePost\x12\".circulo.post.v1.CreatePostRequest\x1a#.circulo.post.v1.CreatePostResponse\x12U\n\nUpdatePost\x12\".circulo.post.v1.UpdatePostRequest\x1a#.circulo.post.v1.UpdatePostResponse\x12U\n\nDeletePost\x12\".circulo.post.v1.DeletePostRequest\x1a#.circulo.post.v1.DeletePostResponse\x12L\n\x07GetPost\x12\x1f.circulo.post.v1.GetPostRequest\x1a .circulo.post.v1.GetPostResponse\x12^\n\rBatchGetPosts\x12%.circulo.post.v1.BatchGetPostsRequest\x1a&.circulo.post.v1.BatchGetPostsResponseB6\n\x0f\x63irculo.post.v1B\tPostProtoP\x01Z\x16\x63irculo/post/v1;postv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63irculo/post/v1/post.proto\x12\x0f\x63irculo.post.v1\x1a\x1e\x63irculo/bulk/v1/standing.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a google/protobuf/field_mask.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"l\n\x05Media\x12\x30\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.circulo.post.v1.MediaKindB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x16\n\x03url\x18\x02 \x01(\tB\t\x8a\xc3\x1c\x05\x08\x01(\x80 \x12\x19\n\x08\x61lt_text\x18\x03 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80 \"\xad\x03\n\x04Post\x12\x0f\n\x07post_id\x18\x01 \x01(\t\x12\x11\n\tauthor_id\x18\x02 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x03 \x01(\t\x12/\n\nvisibility\x18\x04 \x01(\x0e\x32\x1b.circulo.post.v1.Visibility\x12\x16\n\x04text\x18\x05 \x01(\tB\x08\x8a\xc3\x1c\x04(\x80\x80\x04\x12-\n\x05media\x18\x06 \x03(\x0b\x32\x16.circulo.post.v1.MediaB\x06\x8a\xc3\x1c\x02\x30\x14\x12\x17\n\x04tags\x18\x07 \x03(\tB\t\x8a\xc3\x1c\x05(\x80\x02\x30\x64\x12\"\n\x12mentioned_user_ids\x18\x08 \x03(\tB\x06\x8a\xc3\x1c\x02\x30\x64\x12\'\n\x06\x63ustom\x18\t \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x0b\x63reate_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\x08standing\x18\x0c \x01(\x0e\x32\x19.circulo.bulk.v1.Standing\"R\n\x11\x43reatePostRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12#\n\x04post\x18\x02 \x01(\x0b\x32\x15.circulo.post.v1.Post\"9\n\x12\x43reatePostResponse\x12#\n\x04post\x18\x01 \x01(\x0b\x32\x15.circulo.post.v1.Post\"\x92\x01\n\x11UpdatePostRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x32\n\x04post\x18\x02 \x01(\x0b\x32\x15.circulo.post.v1.PostB\r\x8a\xc3\x1c\t\"\x07post_id\x12/\n\x0bupdate_mask\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"9\n\x12UpdatePostResponse\x12#\n\x04post\x18\x01 \x01(\x0b\x32\x15.circulo.post.v1.Post\"F\n\x11\x44\x65letePostRequest\x12\x18\n\x08\x61\x63tor_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\x12\x17\n\x07post_id\x18\x02 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x14\n\x12\x44\x65letePostResponse\"k\n\x0eGetPostRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x17\n\x07post_id\x18\x03 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"6\n\x0fGetPostResponse\x12#\n\x04post\x18\x01 \x01(\x0b\x32\x15.circulo.post.v1.Post\"s\n\x14\x42\x61tchGetPostsRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x19\n\x08post_ids\x18\x03 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\"W\n\x15\x42\x61tchGetPostsResponse\x12$\n\x05posts\x18\x01 \x03(\x0b\x32\x15.circulo.post.v1.Post\x12\x18\n\x10missing_post_ids\x18\x02 \x03(\t*s\n\nVisibility\x12\x1a\n\x16VISIBILITY_UNSPECIFIED\x10\x00\x12\x15\n\x11VISIBILITY_PUBLIC\x10\x01\x12\x18\n\x14VISIBILITY_FOLLOWERS\x10\x02\x12\x18\n\x14VISIBILITY_COMMUNITY\x10\x03*S\n\tMediaKind\x12\x1a\n\x16MEDIA_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10MEDIA_KIND_IMAGE\x10\x01\x12\x14\n\x10MEDIA_KIND_VIDEO\x10\x02\x32\xf2\x03\n\x0bPostService\x12_\n\nCreatePost\x12\".circulo.post.v1.CreatePostRequest\x1a#.circulo.post.v1.CreatePostResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12_\n\nUpdatePost\x12\".circulo.post.v1.UpdatePostRequest\x1a#.circulo.post.v1.UpdatePostResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12_\n\nDeletePost\x12\".circulo.post.v1.DeletePostRequest\x1a#.circulo.post.v1.DeletePostResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x02\x12V\n\x07GetPost\x12\x1f.circulo.post.v1.GetPostRequest\x1a .circulo.post.v1.GetPostResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x12h\n\rBatchGetPosts\x12%.circulo.post.v1.BatchGetPostsRequest\x1a&.circulo.post.v1.BatchGetPostsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x01\x42\x36\n\x0f\x63irculo.post.v1B\tPostProtoP\x01Z\x16\x63irculo/post/v1;postv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,34 +37,80 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.post.v1.post_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017circulo.post.v1B\tPostProtoP\001Z\026circulo/post/v1;postv1'
-  _globals['_VISIBILITY']._serialized_start=1348
-  _globals['_VISIBILITY']._serialized_end=1463
-  _globals['_MEDIAKIND']._serialized_start=1465
-  _globals['_MEDIAKIND']._serialized_end=1548
-  _globals['_MEDIA']._serialized_start=176
-  _globals['_MEDIA']._serialized_end=256
-  _globals['_POST']._serialized_start=259
-  _globals['_POST']._serialized_end=651
-  _globals['_CREATEPOSTREQUEST']._serialized_start=653
-  _globals['_CREATEPOSTREQUEST']._serialized_end=727
-  _globals['_CREATEPOSTRESPONSE']._serialized_start=729
-  _globals['_CREATEPOSTRESPONSE']._serialized_end=786
-  _globals['_UPDATEPOSTREQUEST']._serialized_start=788
-  _globals['_UPDATEPOSTREQUEST']._serialized_end=911
-  _globals['_UPDATEPOSTRESPONSE']._serialized_start=913
-  _globals['_UPDATEPOSTRESPONSE']._serialized_end=970
-  _globals['_DELETEPOSTREQUEST']._serialized_start=972
-  _globals['_DELETEPOSTREQUEST']._serialized_end=1026
-  _globals['_DELETEPOSTRESPONSE']._serialized_start=1028
-  _globals['_DELETEPOSTRESPONSE']._serialized_end=1048
-  _globals['_GETPOSTREQUEST']._serialized_start=1050
-  _globals['_GETPOSTREQUEST']._serialized_end=1121
-  _globals['_GETPOSTRESPONSE']._serialized_start=1123
-  _globals['_GETPOSTRESPONSE']._serialized_end=1177
-  _globals['_BATCHGETPOSTSREQUEST']._serialized_start=1179
-  _globals['_BATCHGETPOSTSREQUEST']._serialized_end=1257
-  _globals['_BATCHGETPOSTSRESPONSE']._serialized_start=1259
-  _globals['_BATCHGETPOSTSRESPONSE']._serialized_end=1346
-  _globals['_POSTSERVICE']._serialized_start=1551
-  _globals['_POSTSERVICE']._serialized_end=1999
+  _globals['_MEDIA'].fields_by_name['kind']._loaded_options = None
+  _globals['_MEDIA'].fields_by_name['kind']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_MEDIA'].fields_by_name['url']._loaded_options = None
+  _globals['_MEDIA'].fields_by_name['url']._serialized_options = b'\212\303\034\005\010\001(\200 '
+  _globals['_MEDIA'].fields_by_name['alt_text']._loaded_options = None
+  _globals['_MEDIA'].fields_by_name['alt_text']._serialized_options = b'\212\303\034\003(\200 '
+  _globals['_POST'].fields_by_name['text']._loaded_options = None
+  _globals['_POST'].fields_by_name['text']._serialized_options = b'\212\303\034\004(\200\200\004'
+  _globals['_POST'].fields_by_name['media']._loaded_options = None
+  _globals['_POST'].fields_by_name['media']._serialized_options = b'\212\303\034\0020\024'
+  _globals['_POST'].fields_by_name['tags']._loaded_options = None
+  _globals['_POST'].fields_by_name['tags']._serialized_options = b'\212\303\034\005(\200\0020d'
+  _globals['_POST'].fields_by_name['mentioned_user_ids']._loaded_options = None
+  _globals['_POST'].fields_by_name['mentioned_user_ids']._serialized_options = b'\212\303\034\0020d'
+  _globals['_CREATEPOSTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_CREATEPOSTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_UPDATEPOSTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_UPDATEPOSTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_UPDATEPOSTREQUEST'].fields_by_name['post']._loaded_options = None
+  _globals['_UPDATEPOSTREQUEST'].fields_by_name['post']._serialized_options = b'\212\303\034\t\"\007post_id'
+  _globals['_DELETEPOSTREQUEST'].fields_by_name['actor_id']._loaded_options = None
+  _globals['_DELETEPOSTREQUEST'].fields_by_name['actor_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_DELETEPOSTREQUEST'].fields_by_name['post_id']._loaded_options = None
+  _globals['_DELETEPOSTREQUEST'].fields_by_name['post_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_GETPOSTREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_GETPOSTREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_GETPOSTREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_GETPOSTREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_GETPOSTREQUEST'].fields_by_name['post_id']._loaded_options = None
+  _globals['_GETPOSTREQUEST'].fields_by_name['post_id']._serialized_options = b'\212\303\034\002\010\001'
+  _globals['_BATCHGETPOSTSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_BATCHGETPOSTSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_BATCHGETPOSTSREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_BATCHGETPOSTSREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_BATCHGETPOSTSREQUEST'].fields_by_name['post_ids']._loaded_options = None
+  _globals['_BATCHGETPOSTSREQUEST'].fields_by_name['post_ids']._serialized_options = b'\212\303\034\0030\310\001'
+  _globals['_POSTSERVICE'].methods_by_name['CreatePost']._loaded_options = None
+  _globals['_POSTSERVICE'].methods_by_name['CreatePost']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_POSTSERVICE'].methods_by_name['UpdatePost']._loaded_options = None
+  _globals['_POSTSERVICE'].methods_by_name['UpdatePost']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_POSTSERVICE'].methods_by_name['DeletePost']._loaded_options = None
+  _globals['_POSTSERVICE'].methods_by_name['DeletePost']._serialized_options = b'\210\303\034\001\220\303\034\002'
+  _globals['_POSTSERVICE'].methods_by_name['GetPost']._loaded_options = None
+  _globals['_POSTSERVICE'].methods_by_name['GetPost']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_POSTSERVICE'].methods_by_name['BatchGetPosts']._loaded_options = None
+  _globals['_POSTSERVICE'].methods_by_name['BatchGetPosts']._serialized_options = b'\210\303\034\001\220\303\034\001'
+  _globals['_VISIBILITY']._serialized_start=1564
+  _globals['_VISIBILITY']._serialized_end=1679
+  _globals['_MEDIAKIND']._serialized_start=1681
+  _globals['_MEDIAKIND']._serialized_end=1764
+  _globals['_MEDIA']._serialized_start=206
+  _globals['_MEDIA']._serialized_end=314
+  _globals['_POST']._serialized_start=317
+  _globals['_POST']._serialized_end=746
+  _globals['_CREATEPOSTREQUEST']._serialized_start=748
+  _globals['_CREATEPOSTREQUEST']._serialized_end=830
+  _globals['_CREATEPOSTRESPONSE']._serialized_start=832
+  _globals['_CREATEPOSTRESPONSE']._serialized_end=889
+  _globals['_UPDATEPOSTREQUEST']._serialized_start=892
+  _globals['_UPDATEPOSTREQUEST']._serialized_end=1038
+  _globals['_UPDATEPOSTRESPONSE']._serialized_start=1040
+  _globals['_UPDATEPOSTRESPONSE']._serialized_end=1097
+  _globals['_DELETEPOSTREQUEST']._serialized_start=1099
+  _globals['_DELETEPOSTREQUEST']._serialized_end=1169
+  _globals['_DELETEPOSTRESPONSE']._serialized_start=1171
+  _globals['_DELETEPOSTRESPONSE']._serialized_end=1191
+  _globals['_GETPOSTREQUEST']._serialized_start=1193
+  _globals['_GETPOSTREQUEST']._serialized_end=1300
+  _globals['_GETPOSTRESPONSE']._serialized_start=1302
+  _globals['_GETPOSTRESPONSE']._serialized_end=1356
+  _globals['_BATCHGETPOSTSREQUEST']._serialized_start=1358
+  _globals['_BATCHGETPOSTSREQUEST']._serialized_end=1473
+  _globals['_BATCHGETPOSTSRESPONSE']._serialized_start=1475
+  _globals['_BATCHGETPOSTSRESPONSE']._serialized_end=1562
+  _globals['_POSTSERVICE']._serialized_start=1767
+  _globals['_POSTSERVICE']._serialized_end=2265
 # @@protoc_insertion_point(module_scope)

@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from circulo.feed.v1 import feed_pb2 as circulo_dot_feed_dot_v1_dot_feed__pb2
 from circulo.graph.v1 import community_pb2 as circulo_dot_graph_dot_v1_dot_community__pb2
 from circulo.graph.v1 import user_pb2 as circulo_dot_graph_dot_v1_dot_user__pb2
+from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63irculo/search/v1/search.proto\x12\x11\x63irculo.search.v1\x1a\x1a\x63irculo/feed/v1/feed.proto\x1a circulo/graph/v1/community.proto\x1a\x1b\x63irculo/graph/v1/user.proto\"p\n\x12SearchPostsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\r\n\x05query\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"\x8c\x01\n\x13SearchPostsResponse\x12(\n\x05items\x18\x01 \x03(\x0b\x32\x19.circulo.feed.v1.FeedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x32\n\x0c\x64\x65gradations\x18\x03 \x03(\x0e\x32\x1c.circulo.feed.v1.Degradation\"p\n\x12SearchUsersRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\r\n\x05query\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"U\n\x13SearchUsersResponse\x12%\n\x05users\x18\x01 \x03(\x0b\x32\x16.circulo.graph.v1.User\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"v\n\x18SearchCommunitiesRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x11\n\tanonymous\x18\x02 \x01(\x08\x12\r\n\x05query\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"f\n\x19SearchCommunitiesResponse\x12\x30\n\x0b\x63ommunities\x18\x01 \x03(\x0b\x32\x1b.circulo.graph.v1.Community\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x15\n\x13RebuildIndexRequest\"\x16\n\x14RebuildIndexResponse\"\x17\n\x15GetIndexStatusRequest\"/\n\x16GetIndexStatusResponse\x12\x15\n\ris_rebuilding\x18\x01 \x01(\x08\x32\x83\x04\n\rSearchService\x12\\\n\x0bSearchPosts\x12%.circulo.search.v1.SearchPostsRequest\x1a&.circulo.search.v1.SearchPostsResponse\x12\\\n\x0bSearchUsers\x12%.circulo.search.v1.SearchUsersRequest\x1a&.circulo.search.v1.SearchUsersResponse\x12n\n\x11SearchCommunities\x12+.circulo.search.v1.SearchCommunitiesRequest\x1a,.circulo.search.v1.SearchCommunitiesResponse\x12_\n\x0cRebuildIndex\x12&.circulo.search.v1.RebuildIndexRequest\x1a\'.circulo.search.v1.RebuildIndexResponse\x12\x65\n\x0eGetIndexStatus\x12(.circulo.search.v1.GetIndexStatusRequest\x1a).circulo.search.v1.GetIndexStatusResponseB>\n\x11\x63irculo.search.v1B\x0bSearchProtoP\x01Z\x1a\x63irculo/search/v1;searchv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63irculo/search/v1/search.proto\x12\x11\x63irculo.search.v1\x1a\x1a\x63irculo/feed/v1/feed.proto\x1a circulo/graph/v1/community.proto\x1a\x1b\x63irculo/graph/v1/user.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"\xa0\x01\n\x12SearchPostsRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x18\n\x05query\x18\x03 \x01(\tB\t\x8a\xc3\x1c\x05\x08\x01(\x80\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x1b\n\npage_token\x18\x05 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"\x8c\x01\n\x13SearchPostsResponse\x12(\n\x05items\x18\x01 \x03(\x0b\x32\x19.circulo.feed.v1.FeedItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x32\n\x0c\x64\x65gradations\x18\x03 \x03(\x0e\x32\x1c.circulo.feed.v1.Degradation\"\xa0\x01\n\x12SearchUsersRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x18\n\x05query\x18\x03 \x01(\tB\t\x8a\xc3\x1c\x05\x08\x01(\x80\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x1b\n\npage_token\x18\x05 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"U\n\x13SearchUsersResponse\x12%\n\x05users\x18\x01 \x03(\x0b\x32\x16.circulo.graph.v1.User\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xa6\x01\n\x18SearchCommunitiesRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x18\n\x05query\x18\x03 \x01(\tB\t\x8a\xc3\x1c\x05\x08\x01(\x80\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x1b\n\npage_token\x18\x05 \x01(\tB\x07\x8a\xc3\x1c\x03(\xb8\x17\"f\n\x19SearchCommunitiesResponse\x12\x30\n\x0b\x63ommunities\x18\x01 \x03(\x0b\x32\x1b.circulo.graph.v1.Community\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x15\n\x13RebuildIndexRequest\"\x16\n\x14RebuildIndexResponse\"\x17\n\x15GetIndexStatusRequest\"/\n\x16GetIndexStatusResponse\x12\x15\n\ris_rebuilding\x18\x01 \x01(\x08\x32\xad\x04\n\rSearchService\x12\x66\n\x0bSearchPosts\x12%.circulo.search.v1.SearchPostsRequest\x1a&.circulo.search.v1.SearchPostsResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x03\x12\x66\n\x0bSearchUsers\x12%.circulo.search.v1.SearchUsersRequest\x1a&.circulo.search.v1.SearchUsersResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x03\x12x\n\x11SearchCommunities\x12+.circulo.search.v1.SearchCommunitiesRequest\x1a,.circulo.search.v1.SearchCommunitiesResponse\"\x08\x88\xc3\x1c\x01\x90\xc3\x1c\x03\x12\x65\n\x0cRebuildIndex\x12&.circulo.search.v1.RebuildIndexRequest\x1a\'.circulo.search.v1.RebuildIndexResponse\"\x04\x88\xc3\x1c\x03\x12k\n\x0eGetIndexStatus\x12(.circulo.search.v1.GetIndexStatusRequest\x1a).circulo.search.v1.GetIndexStatusResponse\"\x04\x88\xc3\x1c\x03\x42>\n\x11\x63irculo.search.v1B\x0bSearchProtoP\x01Z\x1a\x63irculo/search/v1;searchv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,26 +36,60 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.search.v1.search_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\021circulo.search.v1B\013SearchProtoP\001Z\032circulo/search/v1;searchv1'
-  _globals['_SEARCHPOSTSREQUEST']._serialized_start=144
-  _globals['_SEARCHPOSTSREQUEST']._serialized_end=256
-  _globals['_SEARCHPOSTSRESPONSE']._serialized_start=259
-  _globals['_SEARCHPOSTSRESPONSE']._serialized_end=399
-  _globals['_SEARCHUSERSREQUEST']._serialized_start=401
-  _globals['_SEARCHUSERSREQUEST']._serialized_end=513
-  _globals['_SEARCHUSERSRESPONSE']._serialized_start=515
-  _globals['_SEARCHUSERSRESPONSE']._serialized_end=600
-  _globals['_SEARCHCOMMUNITIESREQUEST']._serialized_start=602
-  _globals['_SEARCHCOMMUNITIESREQUEST']._serialized_end=720
-  _globals['_SEARCHCOMMUNITIESRESPONSE']._serialized_start=722
-  _globals['_SEARCHCOMMUNITIESRESPONSE']._serialized_end=824
-  _globals['_REBUILDINDEXREQUEST']._serialized_start=826
-  _globals['_REBUILDINDEXREQUEST']._serialized_end=847
-  _globals['_REBUILDINDEXRESPONSE']._serialized_start=849
-  _globals['_REBUILDINDEXRESPONSE']._serialized_end=871
-  _globals['_GETINDEXSTATUSREQUEST']._serialized_start=873
-  _globals['_GETINDEXSTATUSREQUEST']._serialized_end=896
-  _globals['_GETINDEXSTATUSRESPONSE']._serialized_start=898
-  _globals['_GETINDEXSTATUSRESPONSE']._serialized_end=945
-  _globals['_SEARCHSERVICE']._serialized_start=948
-  _globals['_SEARCHSERVICE']._serialized_end=1463
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['query']._loaded_options = None
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['query']._serialized_options = b'\212\303\034\005\010\001(\200\010'
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['page_token']._loaded_options = None
+  _globals['_SEARCHPOSTSREQUEST'].fields_by_name['page_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['query']._loaded_options = None
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['query']._serialized_options = b'\212\303\034\005\010\001(\200\010'
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['page_token']._loaded_options = None
+  _globals['_SEARCHUSERSREQUEST'].fields_by_name['page_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['viewer_id']._loaded_options = None
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['viewer_id']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['anonymous']._loaded_options = None
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['anonymous']._serialized_options = b'\212\303\034\010\032\006viewer'
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['query']._loaded_options = None
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['query']._serialized_options = b'\212\303\034\005\010\001(\200\010'
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['page_token']._loaded_options = None
+  _globals['_SEARCHCOMMUNITIESREQUEST'].fields_by_name['page_token']._serialized_options = b'\212\303\034\003(\270\027'
+  _globals['_SEARCHSERVICE'].methods_by_name['SearchPosts']._loaded_options = None
+  _globals['_SEARCHSERVICE'].methods_by_name['SearchPosts']._serialized_options = b'\210\303\034\001\220\303\034\003'
+  _globals['_SEARCHSERVICE'].methods_by_name['SearchUsers']._loaded_options = None
+  _globals['_SEARCHSERVICE'].methods_by_name['SearchUsers']._serialized_options = b'\210\303\034\001\220\303\034\003'
+  _globals['_SEARCHSERVICE'].methods_by_name['SearchCommunities']._loaded_options = None
+  _globals['_SEARCHSERVICE'].methods_by_name['SearchCommunities']._serialized_options = b'\210\303\034\001\220\303\034\003'
+  _globals['_SEARCHSERVICE'].methods_by_name['RebuildIndex']._loaded_options = None
+  _globals['_SEARCHSERVICE'].methods_by_name['RebuildIndex']._serialized_options = b'\210\303\034\003'
+  _globals['_SEARCHSERVICE'].methods_by_name['GetIndexStatus']._loaded_options = None
+  _globals['_SEARCHSERVICE'].methods_by_name['GetIndexStatus']._serialized_options = b'\210\303\034\003'
+  _globals['_SEARCHPOSTSREQUEST']._serialized_start=175
+  _globals['_SEARCHPOSTSREQUEST']._serialized_end=335
+  _globals['_SEARCHPOSTSRESPONSE']._serialized_start=338
+  _globals['_SEARCHPOSTSRESPONSE']._serialized_end=478
+  _globals['_SEARCHUSERSREQUEST']._serialized_start=481
+  _globals['_SEARCHUSERSREQUEST']._serialized_end=641
+  _globals['_SEARCHUSERSRESPONSE']._serialized_start=643
+  _globals['_SEARCHUSERSRESPONSE']._serialized_end=728
+  _globals['_SEARCHCOMMUNITIESREQUEST']._serialized_start=731
+  _globals['_SEARCHCOMMUNITIESREQUEST']._serialized_end=897
+  _globals['_SEARCHCOMMUNITIESRESPONSE']._serialized_start=899
+  _globals['_SEARCHCOMMUNITIESRESPONSE']._serialized_end=1001
+  _globals['_REBUILDINDEXREQUEST']._serialized_start=1003
+  _globals['_REBUILDINDEXREQUEST']._serialized_end=1024
+  _globals['_REBUILDINDEXRESPONSE']._serialized_start=1026
+  _globals['_REBUILDINDEXRESPONSE']._serialized_end=1048
+  _globals['_GETINDEXSTATUSREQUEST']._serialized_start=1050
+  _globals['_GETINDEXSTATUSREQUEST']._serialized_end=1073
+  _globals['_GETINDEXSTATUSRESPONSE']._serialized_start=1075
+  _globals['_GETINDEXSTATUSRESPONSE']._serialized_end=1122
+  _globals['_SEARCHSERVICE']._serialized_start=1125
+  _globals['_SEARCHSERVICE']._serialized_end=1682
 # @@protoc_insertion_point(module_scope)
