@@ -5,6 +5,10 @@ lint:
   use:
     - STANDARD
     - COMMENTS
+  ignore_only:
+    # The three logs take the same request.
+    RPC_REQUEST_RESPONSE_UNIQUE:
+      - protos/circulo/internal
 breaking:
   use:
     - FILE

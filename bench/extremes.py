@@ -26,7 +26,7 @@ from circulo.graph.v1.community_pb2 import Community
 from circulo.graph.v1.follow_pb2 import MuteRequest, UnmuteRequest
 from circulo.graph.v1.graph_pb2_grpc import GraphServiceStub
 from circulo.graph.v1.imports_pb2 import CommunityRow, FollowRow, MemberRow
-from circulo.internal.post.v1.post_pb2 import ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo.post.v1.post_pb2 import CreatePostRequest, Post
 from circulo.post.v1.post_pb2_grpc import PostServiceStub

@@ -10,10 +10,10 @@ from typing import Any
 from bench.load import closed_loop, open_loop
 from bench.systems import System
 from bench.work import WORKLOADS
-from circulo.internal.post.v1.post_pb2 import ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.clients.logs import MOST_EVENTS
 from circulo_core.domain.sources import shard_of
-from circulo_core.events.log import MOST_EVENTS
 from circulo_core.storage.feedstore import FeedStore
 
 _SECONDS, _FAULT_SECONDS = 6, 15

@@ -19,8 +19,8 @@ from circulo_core.api.auth.rates import Rates
 from circulo_core.api.auth.tokens import Verifier
 from circulo_core.errors import ApiError, InvalidField
 from circulo_core.runtime import metrics, tracing
-from circulo_core.runtime.bulk_pacing import BulkPacer, ordinary_calls
 from circulo_core.runtime.deadlines import deadline
+from circulo_core.runtime.pacing import BulkPacer, ordinary_calls
 from circulo_server.admission import Admission
 from circulo_server.call import Call, ClientGone
 from circulo_server.endpoint import Endpoint

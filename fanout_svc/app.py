@@ -42,5 +42,5 @@ def create(runtime: Runtime) -> Service:
         jobs.append(Job("fan-out heartbeat", assignment.beat, BEAT_SECONDS))
     if metrics.is_on:
         jobs.append(Job("backlog gauge", BacklogMetrics(feeds, post, runtime.clock).measure, 5))
-    servicer = FanoutServicer(database, feeds, post, sampler, runtime.clock, wakeup)
+    servicer = FanoutServicer(database, feeds, post, sampler, resets, runtime.clock, wakeup)
     return Service(apis(servicer, fanout_pb2), jobs, database, needs=["graph", "post"])

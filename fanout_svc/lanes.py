@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import grpc
 
 from circulo.fanout.v1.fanout_pb2 import Policy
-from circulo.internal.post.v1.post_pb2 import PostEvent, ReadLogRequest
-from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo.internal.post.v1.post_pb2 import PostEvent
+from circulo_core.clients.logs import post_log
 from circulo_core.domain.post_events import adds_post
 from circulo_core.domain.sources import shard_of
 from circulo_core.runtime import tracing
@@ -43,7 +43,7 @@ class Lane:
         self._assignment = assignment
         self._database = database
         self._feeds = feeds
-        self._post = PostInternalServiceStub(post)
+        self._log = post_log(post)
         self._delivery = delivery
         self._resets = resets
         self._clock = clock
@@ -67,7 +67,7 @@ class Lane:
 
         first = min(shards, key=lambda shard: (delivered[shard], not found.event_ids[shard]))
         after, after_id = delivered[first], found.event_ids[first]
-        log = await self._post.ReadLog(ReadLogRequest(after=after, after_id=after_id, limit=size))
+        log = await self._log.read(after, after_id, size)
         event_ids = dict(enumerate([after_id, *log.event_ids], after))
         if lost := [
             shard
@@ -92,7 +92,7 @@ class Lane:
         if behind := [shard for shard in shards if delivered[shard] < reached]:
             await self._feeds.set_delivered(behind, reached, found.next_version, event_ids[reached])
             self._resets.note_progress()
-        return reached < log.head
+        return reached < int(log.head)
 
     async def _deliver(self, posts: Sequence[PostEvent], policy: Policy) -> None:
         keys = defaultdict[str, list[int]](list)

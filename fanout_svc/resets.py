@@ -1,4 +1,4 @@
-"""Starts delivery over for shards that have lost their place in the post log."""
+"""Starts delivery over, for `ResetFeeds` and for shards that lost their place in the log."""
 
 import asyncio
 from collections.abc import Sequence
@@ -21,17 +21,26 @@ class Resets:
         # Appended, and not yet in the feed store. Delivery can start from it however late.
         self._unused: AppendResetResponse | None = None
 
-    async def start_over(self, positions_seen: dict[int, int], lost: Sequence[int]) -> None:
-        """Skips to the present. The reset voids every checkpoint that relied on what is skipped."""
+    async def reset(self) -> None:
+        """Voids every checkpoint. After a restore, it also takes `delivered` back onto the log."""
         async with self._lock:
-            positions, version, _ = await self._feeds.delivered()
-            if all(positions.get(shard) != positions_seen.get(shard) for shard in lost):
-                return
-            self._unused = self._unused or await self._post.AppendReset(AppendResetRequest())
-            reset = self._unused
-            await self._feeds.set_delivered(list(SHARDS), reset.position, version, reset.event_id)
             self._unused = None
+            await self._skip_to_a_reset()
+
+    async def start_over(self, positions_seen: dict[int, int], lost: Sequence[int]) -> None:
+        """Resets, unless another lane or replica has moved the lost shards meanwhile."""
+        async with self._lock:
+            positions = (await self._feeds.delivered()).positions
+            if any(positions.get(shard) == positions_seen.get(shard) for shard in lost):
+                await self._skip_to_a_reset()
 
     def note_progress(self) -> None:
         """Delivery works, so a reset that was left unused would only take it back."""
+        self._unused = None
+
+    async def _skip_to_a_reset(self) -> None:
+        """The reset voids every checkpoint that relied on the posts that are skipped."""
+        reset = self._unused = self._unused or await self._post.AppendReset(AppendResetRequest())
+        version = (await self._feeds.delivered()).next_version
+        await self._feeds.set_delivered(list(SHARDS), reset.position, version, reset.event_id)
         self._unused = None

@@ -1,15 +1,13 @@
 import grpc
 
 from circulo.fanout.v1 import fanout_pb2 as pb
-from circulo.internal.post.v1.post_pb2 import AppendResetRequest
-from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.api.validation import masked_paths
-from circulo_core.domain.sources import SHARDS
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database
 from circulo_core.storage.feedstore import FeedStore
 from fanout_svc import status, store
+from fanout_svc.resets import Resets
 from fanout_svc.traffic import Sampler
 
 
@@ -20,6 +18,7 @@ class FanoutServicer:
         feeds: FeedStore,
         post: grpc.aio.Channel,
         sampler: Sampler,
+        resets: Resets,
         clock: Clock,
         wakeup: Wakeup,
     ) -> None:
@@ -27,6 +26,7 @@ class FanoutServicer:
         self._feeds = feeds
         self._post = post
         self._sampler = sampler
+        self._resets = resets
         self._clock = clock
         self._wakeup = wakeup
 
@@ -49,8 +49,5 @@ class FanoutServicer:
         return pb.SampleTrafficResponse(sources=[pb.SourceTraffic(**t._asdict()) for t in found])
 
     async def ResetFeeds(self, _: pb.ResetFeedsRequest) -> pb.ResetFeedsResponse:
-        reset = await PostInternalServiceStub(self._post).AppendReset(AppendResetRequest())
-        # After a restore of the posts, `delivered` may be ahead of the log, even while paused.
-        version = (await self._feeds.delivered()).next_version
-        await self._feeds.set_delivered(list(SHARDS), reset.position, version, reset.event_id)
+        await self._resets.reset()
         return pb.ResetFeedsResponse()

@@ -8,7 +8,8 @@ import grpc
 
 from circulo.internal.graph.v1.graph_pb2 import Audience, ReadAudiencesRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
-from circulo.internal.post.v1.post_pb2 import POST_EVENT_KIND_CREATED, ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
+from circulo.internal.post.v1.post_pb2 import POST_EVENT_KIND_CREATED
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.domain.sources import is_user, source_id
 from circulo_core.runtime.clock import DAY

@@ -1,20 +1,19 @@
 """Catches up with the post and graph logs before each answer, which keeps the caches exact."""
 
 from dataclasses import dataclass
+from itertools import count
 from time import monotonic
 
 import grpc
 
 from circulo.internal.graph.v1 import graph_pb2
-from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.internal.post.v1 import post_pb2
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.clients.logs import LogTail, graph_log, post_log
 from circulo_core.domain.post_events import adds_post
 from circulo_core.domain.sources import community_posts_of
-from circulo_core.events.log import MOST_EVENTS
 from circulo_core.events.watchers import Watchers
 from circulo_core.runtime.batching import Batcher
-from circulo_core.runtime.pacing import Pacer
 from feed_svc.backlog import Backlog
 from feed_svc.content import Content
 from feed_svc.remembered import Arrivals
@@ -52,12 +51,11 @@ class CacheInvalidator:
         timelines: Timelines,
     ) -> None:
         self._post = PostInternalServiceStub(post)
-        self._graph = GraphInternalServiceStub(graph)
+        self._post_log = LogTail(post_log(post), self._apply_post_log)
+        self._graph_log = LogTail(graph_log(graph), self._apply_graph_log)
         self._content = content
         self._timelines = timelines
-        # No log continues from here, so the first read starts afresh.
-        self._post_position = self._graph_position = -1
-        self._post_event_id = self._graph_event_id = self._graph_server_id = 0
+        self._graph_server_id = 0
         # The post log's epoch, and its database's server.
         self._post_history = (-1, 0)
         self.backlog = Backlog.empty(0, 0)
@@ -88,8 +86,8 @@ class CacheInvalidator:
     async def _read_logs(self, waiting: list[None]) -> list[Snapshot]:
         self.read_time = monotonic()
         # Posts first: whoever sees a post must see every revocation that came before it.
-        log = await self._read_post_log()
-        await self._read_graph_log()
+        log = await self._post_log.catch_up(LONG_BACKLOG)
+        await self._graph_log.catch_up(LONG_BACKLOG)
         snapshot = Snapshot(
             log.head,
             log.high_key,
@@ -100,64 +98,38 @@ class CacheInvalidator:
         )
         return [snapshot] * len(waiting)
 
-    async def _read_post_log(self) -> post_pb2.ReadLogResponse:
-        pacer = Pacer()
-        while True:
-            request = post_pb2.ReadLogRequest(
-                after=self._post_position, after_id=self._post_event_id, limit=MOST_EVENTS
-            )
-            log = await self._post.ReadLog(request)
-            is_lost = log.is_gap or log.head - request.after > LONG_BACKLOG
-            if is_lost or (log.epoch, log.server_id) != self._post_history:
-                self._post_history = log.epoch, log.server_id
-                self._clear_caches()
-            if is_lost:
-                self._post_position, self._post_event_id = log.head, log.head_id
-                self._forget_feeds()
-            else:
-                for event, event_id in zip(log.events, log.event_ids, strict=True):
-                    self._apply(event, event_id)
-            if self._post_position == log.head:
-                return log
-            await pacer.rest()
+    def _apply_post_log(self, log: post_pb2.ReadLogResponse, has_skipped: bool) -> None:
+        if has_skipped or (log.epoch, log.server_id) != self._post_history:
+            self._post_history = log.epoch, log.server_id
+            self._clear_caches()
+        if has_skipped:
+            return self._forget_feeds()
+        first = self._post_log.position - len(log.events) + 1
+        for position, event, event_id in zip(count(first), log.events, log.event_ids):
+            self._apply(event, position, event_id)
 
-    def _apply(self, event: post_pb2.PostEvent, event_id: int) -> None:
-        self._post_position, self._post_event_id = self._post_position + 1, event_id
+    def _apply(self, event: post_pb2.PostEvent, position: int, event_id: int) -> None:
         self._content.posts.evict(event.key)
-        self.backlog.event_ids[self._post_position] = event_id
+        self.backlog.event_ids[position] = event_id
         if adds_post(event):
             self._timelines.recent.evict(event.source)
             self._timelines.recent.evict(community_posts_of(event.author_id))
             self.watchers.wake([event.source, ANY_POST])
             self.arrivals.add(event.source, event.key)
-            self.backlog.add(event.source, self._post_position, event.key)
+            self.backlog.add(event.source, position, event.key)
         if len(self.backlog.event_ids) > LONG_BACKLOG:
-            self.backlog = Backlog.empty(self._post_position, event_id)
+            self.backlog = Backlog.empty(position, event_id)
 
-    async def _read_graph_log(self) -> None:
-        pacer = Pacer()
-        while True:
-            request = graph_pb2.ReadLogRequest(
-                after=self._graph_position, after_id=self._graph_event_id, limit=MOST_EVENTS
-            )
-            log = await self._graph.ReadLog(request)
-            is_lost = log.is_gap or log.head - request.after > LONG_BACKLOG
-            is_new_server = log.server_id != self._graph_server_id
-            self._graph_server_id = log.server_id
-            self._needs_reset |= log.is_replaced
-            if is_lost or is_new_server:
-                self._clear_caches()
-            if log.is_replaced or is_new_server:
-                self._forget_feeds()
-            if is_lost:
-                self._graph_position, self._graph_event_id = log.head, log.head_id
-            elif log.events:
-                self._graph_event_id = log.event_ids[-1]
-                for event in log.events:
-                    self._evict(event)
-            if self._graph_position == log.head:
-                return
-            await pacer.rest()
+    def _apply_graph_log(self, log: graph_pb2.ReadLogResponse, has_skipped: bool) -> None:
+        is_new_server = log.server_id != self._graph_server_id
+        self._graph_server_id = log.server_id
+        self._needs_reset |= log.is_replaced
+        if has_skipped or is_new_server:
+            self._clear_caches()
+        if log.is_replaced or is_new_server:
+            self._forget_feeds()
+        for event in () if has_skipped else log.events:
+            self._evict(event)
 
     def _clear_caches(self) -> None:
         """A new database server counts too: a cache may hold a write that its log never had."""
@@ -167,11 +139,10 @@ class CacheInvalidator:
 
     def _forget_feeds(self) -> None:
         """Pages then pull, until the feed store's poll finds that it can be relied on again."""
-        self.backlog = Backlog.empty(self._post_position, self._post_event_id)
+        self.backlog = Backlog.empty(self._post_log.position, self._post_log.event_id)
         self.arrivals.skip()
 
     def _evict(self, event: graph_pb2.GraphEvent) -> None:
-        self._graph_position += 1
         for viewer_id in event.viewer_ids:
             self._content.viewers.evict(viewer_id)
         if self.watchers:

@@ -4,7 +4,8 @@ from circulo_core.api.paging import Pages
 from circulo_core.api.rpc import apis
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.clients.loaders import PostLoader
-from circulo_core.events.consumer import LogConsumer, post_log
+from circulo_core.clients.logs import post_log
+from circulo_core.events.consumer import LogConsumer
 from circulo_core.events.erasure import Erasure
 from circulo_core.events.log import LogServer
 from circulo_core.runtime.jobs import Job

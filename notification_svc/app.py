@@ -2,7 +2,7 @@ from circulo.notification.v1 import notification_pb2
 from circulo_core.api.paging import Pages
 from circulo_core.api.rpc import apis
 from circulo_core.clients.graph_facts import GraphFacts
-from circulo_core.events.consumer import graph_log, interaction_log, post_log
+from circulo_core.clients.logs import graph_log, interaction_log, post_log
 from circulo_core.events.erasure import Erasure
 from circulo_core.runtime.clock import HOUR
 from circulo_core.runtime.jobs import Job

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from circulo_core.events.consumer import LogConsumer, Source
+from circulo_core.clients.logs import LogClient
+from circulo_core.events.consumer import LogConsumer
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database, Work
@@ -12,7 +13,7 @@ from notification_svc import store, tables
 
 
 class Collector:
-    def __init__(self, source: Source, database: Database, clock: Clock, wakeup: Wakeup) -> None:
+    def __init__(self, source: LogClient, database: Database, clock: Clock, wakeup: Wakeup) -> None:
         self._clock = clock
         self._wakeup = wakeup
         self._has_news = False

@@ -11,6 +11,7 @@ from circulo.post.v1 import moderation_pb2 as pb
 from circulo.reasons import Reason
 from circulo_core.api.paging import Pages, Scanned
 from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.clients.logs import graph_log
 from circulo_core.domain.audit import audit_entry
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.sources import (
@@ -22,7 +23,7 @@ from circulo_core.domain.sources import (
 )
 from circulo_core.domain.visibility import Profiles, may_review, may_see_comment
 from circulo_core.errors import ApiError, InvalidField, NotFound
-from circulo_core.events.consumer import LogConsumer, graph_log
+from circulo_core.events.consumer import LogConsumer
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import Clock, timestamp
 from circulo_core.runtime.pacing import Pacer

@@ -1,7 +1,7 @@
 from circulo.search.v1 import search_pb2
 from circulo_core.api.paging import Pages
 from circulo_core.api.rpc import apis
-from circulo_core.events.consumer import graph_log, post_log
+from circulo_core.clients.logs import graph_log, post_log
 from circulo_core.runtime.jobs import Job
 from circulo_core.wiring import Runtime, Service
 from search_svc.indexer import Indexer

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 from sqlalchemy import Connection
 
 from circulo_core.clients.loaders import BATCH_POSTS
+from circulo_core.clients.logs import LogClient
 from circulo_core.domain.text import FOLDING_VERSION
-from circulo_core.events.consumer import LogConsumer, Source
+from circulo_core.events.consumer import LogConsumer
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.pacing import StepSize
 from circulo_core.storage.database import Database, Work
@@ -46,7 +47,7 @@ class Corpus(Protocol):
 class Indexer:
     """Any number of replicas may run one. They may repeat each other's work, but never undo it."""
 
-    def __init__(self, source: Source, database: Database, corpus: Corpus) -> None:
+    def __init__(self, source: LogClient, database: Database, corpus: Corpus) -> None:
         self._log = source.name
         self._database = database
         self._corpus = corpus

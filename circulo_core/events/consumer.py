@@ -2,18 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-import grpc
 from sqlalchemy import Column, Connection, MetaData, Table, Text, bindparam, select, text
 
-from circulo.internal.graph.v1 import graph_pb2
-from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
-from circulo.internal.interaction.v1 import interaction_pb2
-from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
-from circulo.internal.post.v1 import post_pb2
-from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.api.paging import fitting
+from circulo_core.clients.logs import LogClient
 from circulo_core.runtime.pacing import StepSize
 from circulo_core.sql import ID, INT64
 from circulo_core.storage import bulk
@@ -22,27 +16,6 @@ from circulo_core.storage.database import Database, Work
 E = TypeVar("E")
 
 STEP_EVENTS = 500
-
-
-class Source(NamedTuple):
-    """A log: its owner, that owner's `ReadLog`, and the request that it takes."""
-
-    name: str
-    read_log: Any
-    request_type: Any
-
-
-def graph_log(graph: grpc.aio.Channel) -> Source:
-    return Source("graph", GraphInternalServiceStub(graph).ReadLog, graph_pb2.ReadLogRequest)
-
-
-def post_log(post: grpc.aio.Channel) -> Source:
-    return Source("post", PostInternalServiceStub(post).ReadLog, post_pb2.ReadLogRequest)
-
-
-def interaction_log(interaction: grpc.aio.Channel) -> Source:
-    read_log = InteractionInternalServiceStub(interaction).ReadLog
-    return Source("interaction", read_log, interaction_pb2.ReadLogRequest)
 
 
 class Offset(NamedTuple):
@@ -79,7 +52,7 @@ class Offsets:
 class LogConsumer(Generic[E]):
     """Replicas needn't agree on who follows: work commits only from the offset that it began at."""
 
-    source: Source
+    source: LogClient
     database: Database
     offsets: Offsets
     # Makes the calls that some events need, and returns what to write for them.
@@ -101,11 +74,7 @@ class LogConsumer(Generic[E]):
     async def _step(self, size: int) -> bool:
         began = self._offset = self._offset or await self._stored_offset()
         position, scan, event_id = began
-        log = await self.source.read_log(
-            self.source.request_type(
-                after=position, after_id=event_id, limit=size, keep_for=self.keep_for
-            )
-        )
+        log = await self.source.read(position, event_id, size, self.keep_for)
         works: list[Work] = []
         if log.is_gap and self.rescan:
             position, scan, event_id = log.head, "", log.head_id

@@ -17,7 +17,9 @@ from sqlalchemy import (
     text,
 )
 
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo_core.api.paging import fitting
+from circulo_core.clients.logs import MOST_EVENTS
 from circulo_core.runtime.clock import DAY, HOUR, Clock
 from circulo_core.runtime.jobs import Job
 from circulo_core.sql import ID, INT64, ROW_KEY
@@ -31,7 +33,6 @@ R = TypeVar("R", bound=Message)
 RETENTION = 7 * DAY
 # For a reader that is away. Notifications that are older would have left their inbox anyway.
 LONGEST_RETENTION = 90 * DAY
-MOST_EVENTS = 2_000
 # An answer ends with the event that passes this size.
 _ANSWER_BYTES = 500_000
 # Where a replaced log parted from its predecessor is unknown, so a reader goes back this far.
@@ -126,7 +127,7 @@ class Log(Generic[R]):
         self._add(connection, [(at, int(now), e.SerializeToString(), *two) for at, e, *two in rows])
         return int(last)
 
-    def read(self, connection: Connection, request: Any) -> R:
+    def read(self, connection: Connection, request: ReadLogRequest) -> R:
         """Answers the owner's `ReadLog`: the events after a position, and the head at that time."""
         after, limit = request.after, min(max(request.limit, 1), MOST_EVENTS)
         found = self._read(connection, after=after, limit=limit)
@@ -179,7 +180,7 @@ class LogServer(Generic[R]):
         self._positions: dict[str, int] = {}
         self.trimming = Job(f"{log.name.replace('_', ' ')} trim", self._trim, HOUR)
 
-    async def read(self, request: Any) -> R:
+    async def read(self, request: ReadLogRequest) -> R:
         if request.keep_for:
             self._positions[request.keep_for] = request.after
         return await self._database.read(self._log.read, request)

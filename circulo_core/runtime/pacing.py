@@ -12,7 +12,10 @@ T = TypeVar("T")
 BYTES_A_UNIT = 2_048
 _BUSY_SECONDS = 0.01
 _REST_SHARE = 0.25
-_LONGEST_REST = 0.02
+_LONGEST_REST, _LONGEST_BULK_REST = 0.02, 0.05
+# Long enough for gRPC to hand over the calls that have arrived.
+_LOOK_SECONDS = 0.001
+_RECENT_SECONDS = 1.0
 
 
 def work_of(size_in_bytes: int) -> int:
@@ -46,8 +49,40 @@ class Pacer:
 
     async def rest(self) -> None:
         if (busy := thread_time() - self._rested_at) >= _BUSY_SECONDS:
-            await asyncio.sleep(min(busy * _REST_SHARE, _LONGEST_REST))
+            await self._pause(busy)
             self._rested_at = thread_time()
+
+    async def _pause(self, busy: float) -> None:
+        await asyncio.sleep(min(busy * _REST_SHARE, _LONGEST_REST))
+
+
+class _Calls:
+    count = 0
+    _last_end = -_RECENT_SECONDS
+
+    def __enter__(self) -> None:
+        self.count += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.count -= 1
+        self._last_end = monotonic()
+
+    def are_recent(self) -> bool:
+        return bool(self.count) or monotonic() - self._last_end < _RECENT_SECONDS
+
+
+# The server holds this during each public call that isn't an import.
+ordinary_calls = _Calls()
+
+
+class BulkPacer(Pacer):
+    """For imports and exports, which get half of a busy server's time and all of an idle one's."""
+
+    async def _pause(self, busy: float) -> None:
+        end = monotonic() + min(busy, _LONGEST_BULK_REST)
+        await asyncio.sleep(_LOOK_SECONDS)
+        while ordinary_calls.count and monotonic() < end:  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_SECONDS)
 
 
 class StepSize:

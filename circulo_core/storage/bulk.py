@@ -6,15 +6,12 @@ from functools import cached_property, partial
 from typing import Any
 
 from sqlalchemy import (
-    ARRAY,
     ColumnElement,
     Connection,
     Delete,
     Insert,
     Table,
-    Text,
     Update,
-    bindparam,
     func,
     literal_column,
     select,
@@ -22,6 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.types import TypeEngine
 
+from circulo_core.storage import sql
 from circulo_core.storage.database.prepared import Prepared
 
 Given = Mapping[str, ColumnElement[Any]]
@@ -59,8 +57,8 @@ class BulkWrite:
 
     @cached_property
     def _for_postgresql(self) -> Prepared:
-        types = [Text() if each.python_type is str else each for each in self._columns.values()]
-        arrays = [bindparam(f"array{n}", type_=ARRAY(each)) for n, each in enumerate(types)]
+        types = enumerate(self._columns.values())
+        arrays = [sql.list_parameter(f"array{n}", item_type) for n, item_type in types]
         given = func.unnest(*arrays).table_valued(*self._columns).render_derived()
         return Prepared(self._build(postgresql, dict(given.c.items())))
 

@@ -15,8 +15,7 @@ from circulo_core.api.wire import Rows
 from circulo_core.domain.import_rows import Outcome, check_row, report
 from circulo_core.errors import InvalidField
 from circulo_core.runtime.batching import chunks
-from circulo_core.runtime.bulk_pacing import BulkPacer, ordinary_calls
-from circulo_core.runtime.pacing import slices
+from circulo_core.runtime.pacing import BulkPacer, ordinary_calls, slices
 from circulo_core.storage.database import Database
 
 M = TypeVar("M", bound=Message)

@@ -31,14 +31,21 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
 
-from circulo_core.sql import INT64
+from circulo_core.sql import ID, INT64
 
 T = TypeVar("T")
 
 
+def list_parameter(name: str, item_type: TypeEngine[Any]) -> BindParameter[Any]:
+    """A whole list as one parameter: JSON on SQLite, and an array on PostgreSQL."""
+    if item_type is ID:
+        return bindparam(name, type_=JSON().with_variant(_Lines(), "postgresql"))
+    return bindparam(name, type_=_list_of(item_type))
+
+
 def one_of(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """True where the column is in the list that is passed as `parameter`."""
-    return _OneOf(column, bindparam(parameter, type_=_given_list(column.type))).as_comparison(1, 2)
+    return _OneOf(column, list_parameter(parameter, column.type)).as_comparison(1, 2)
 
 
 def among(column: ColumnElement[str], listed: ColumnElement[str]) -> ColumnElement[bool]:
@@ -57,7 +64,7 @@ def server_id() -> ColumnElement[int]:
 
 def each(parameter: str, item_type: TypeEngine[Any]) -> TableValuedAlias:
     """A table with the `value`s of the list that is passed as `parameter`."""
-    return _Each(bindparam(parameter, type_=_given_list(item_type))).table_valued("value")
+    return _Each(list_parameter(parameter, item_type)).table_valued("value")
 
 
 def rows(parameter: str, **columns: TypeEngine[Any]) -> Subquery:
@@ -101,21 +108,15 @@ class _Lines(TypeDecorator[list[str]]):
     cache_ok = True
 
     def process_bind_param(self, value: list[str] | None, dialect: Dialect) -> str:
-        return "\n".join(value or ())
+        # The empty first line tells a list of one empty id from an empty list.
+        return "\n".join(["", *(value or ())])
 
     def bind_expression(self, bindparam: BindParameter[list[str]]) -> ColumnElement[Any]:
-        lines = func.string_to_array(bindparam, literal_column("chr(10)"))
-        return cast(select(lines).scalar_subquery(), ARRAY(Text))
-
-
-def _given_list(item_type: TypeEngine[Any]) -> TypeEngine[Any]:
-    if item_type.python_type is str:
-        return JSON().with_variant(_Lines(), "postgresql")
-    return _list_of(item_type)
+        return cast(select(_AfterFirstLine(bindparam)).scalar_subquery(), ARRAY(Text))
 
 
 def _list_of(item_type: TypeEngine[Any]) -> TypeEngine[Any]:
-    item: TypeEngine[Any] = Text() if item_type.python_type is str else INT64
+    item: TypeEngine[Any] = Text() if item_type.python_type is str else item_type
     return JSON().with_variant(ARRAY(item), "postgresql")
 
 
@@ -149,6 +150,7 @@ _ServerId = _function(
     "CAST(date_part('epoch', pg_postmaster_start_time()) * 1e6 AS bigint)",
     type=INT64,
 )
+_AfterFirstLine = _function("after_first_line", "", "(string_to_array({}, chr(10)))[2:]")
 _Each = _function("each", "json_each({})", "(SELECT unnest({}) AS value)")
 _Elements = _function("elements", "json_each({})", "jsonb_array_elements(CAST({} AS jsonb))")
 _Item = _function("item", "json_extract({}, '$[{}]')", "({} ->> {})")

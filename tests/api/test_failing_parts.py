@@ -11,7 +11,7 @@ from circulo.feed.v1.feed_pb2 import (
     DEGRADATION_INTERACTIONS,
     DEGRADATION_RANKING,
 )
-from circulo.internal.post.v1.post_pb2 import ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo_core.domain.sources import SHARDS
 from circulo_core.errors import Unavailable
 from circulo_core.runtime.clock import DAY

@@ -6,7 +6,7 @@ import pytest
 from circulo.bulk.v1.report_pb2 import RowOutcome
 from circulo.contract import RPCS, service_of
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_OWNER
-from circulo.internal.post.v1.post_pb2 import ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from post_svc import writes
 from post_svc.tables import log as post_log
 from tests.client import at, refused
@@ -162,7 +162,7 @@ def transactions(net, monkeypatch, name):
 
 @pytest.fixture
 def in_use(monkeypatch):
-    monkeypatch.setattr("circulo_core.runtime.bulk_pacing._RECENT_SECONDS", math.inf)
+    monkeypatch.setattr("circulo_core.runtime.pacing._RECENT_SECONDS", math.inf)
 
 
 def old_comments(count, prefix="c", **fields):
@@ -196,7 +196,7 @@ def test_rows_that_cost_more_go_in_more_transactions(net, monkeypatch, name, row
 
 
 def test_a_server_that_nobody_else_calls_imports_in_larger_transactions(net, monkeypatch):
-    monkeypatch.setattr("circulo_core.runtime.bulk_pacing._RECENT_SECONDS", 0)
+    monkeypatch.setattr("circulo_core.runtime.pacing._RECENT_SECONDS", 0)
     rows = [{"follower_id": "v", "followee_id": f"u{n}"} for n in range(5_000)]
     with transactions(net, monkeypatch, "ImportFollows") as made:
         assert outcomes(net.ImportFollows(rows=rows)) == (5_000, 0, {})

@@ -131,8 +131,8 @@ ORDERINGS = {
         swap=moved(
             CacheInvalidator,
             "_read_logs",
-            "await self._read_graph_log()",
-            to_before="log = await self._read_post_log()",
+            "await self._graph_log.catch_up(LONG_BACKLOG)",
+            to_before="log = await self._post_log.catch_up(LONG_BACKLOG)",
         ),
     ),
     "the second catch-up": Ordering(

@@ -43,10 +43,10 @@ RULES = {
     ),
     "a lost cursor appends a reset": (
         Resets,
-        "start_over",
+        "_skip_to_a_reset",
         "await self._post.AppendReset(AppendResetRequest())",
         "AppendResetResponse(position=(await self._post.ReadLog("
-        "__import__('fanout_svc.lanes').lanes.ReadLogRequest())).head)",
+        "__import__('circulo_core').clients.logs.ReadLogRequest())).head)",
     ),
     "below the floor a page pulls": (Timelines, "merge", "floor > span.after + 1", "not windows"),
     "a remembered feed follows the log": (Arrivals, "keys_since", "self._keys[start:]", "[]"),

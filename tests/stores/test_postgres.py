@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import text
 
-from circulo.internal.post.v1.post_pb2 import ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo_cli.commands.migrate import migrate
 from circulo_core.runtime.clock import DAY
 from circulo_core.runtime.settings import StoreSettings

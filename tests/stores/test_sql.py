@@ -8,7 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 
-from circulo.internal.post.v1.post_pb2 import Pull, ReadLogRequest
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
+from circulo.internal.post.v1.post_pb2 import Pull
 from circulo_core.errors import Unavailable
 from circulo_core.runtime.clock import DAY
 from circulo_core.storage.feedstore import tables as feedstore

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from circulo.internal.graph.v1 import graph_pb2 as circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2
+from circulo.internal.log.v1 import log_pb2 as circulo_dot_internal_dot_log_dot_v1_dot_log__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -42,7 +43,7 @@ class GraphInternalServiceStub:
                 _registered_method=True)
         self.ReadLog = channel.unary_unary(
                 '/circulo.internal.graph.v1.GraphInternalService/ReadLog',
-                request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogRequest.SerializeToString,
+                request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogResponse.FromString,
                 _registered_method=True)
         self.ReadAudiences = channel.unary_unary(
@@ -162,7 +163,7 @@ def add_GraphInternalServiceServicer_to_server(servicer, server):
             ),
             'ReadLog': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadLog,
-                    request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogRequest.FromString,
+                    request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogResponse.SerializeToString,
             ),
             'ReadAudiences': grpc.unary_unary_rpc_method_handler(
@@ -254,7 +255,7 @@ class GraphInternalService:
             request,
             target,
             '/circulo.internal.graph.v1.GraphInternalService/ReadLog',
-            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogRequest.SerializeToString,
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogResponse.FromString,
             options,
             channel_credentials,

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from circulo.internal.graph.v1 import graph_pb2 as _graph_pb2
+from circulo.internal.log.v1 import log_pb2 as _log_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -35,7 +36,7 @@ class GraphInternalServiceStub:
     def __new__(cls, channel: _aio.Channel) -> GraphInternalServiceAsyncStub: ...
     GetFacts: _grpc.UnaryUnaryMultiCallable[_graph_pb2.GetFactsRequest, _graph_pb2.GetFactsResponse]
     """Returns what visibility is decided from. For the mesh. Safe to retry."""
-    ReadLog: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]
+    ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]
     """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
     ReadAudiences: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ReadAudiencesRequest, _graph_pb2.ReadAudiencesResponse]
     """Lists audiences in order, until a row budget is spent. For the mesh. Safe to retry."""
@@ -65,7 +66,7 @@ class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetFacts: _aio.UnaryUnaryMultiCallable[_graph_pb2.GetFactsRequest, _graph_pb2.GetFactsResponse]  # type: ignore[assignment]
     """Returns what visibility is decided from. For the mesh. Safe to retry."""
-    ReadLog: _aio.UnaryUnaryMultiCallable[_graph_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]  # type: ignore[assignment]
+    ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
     ReadAudiences: _aio.UnaryUnaryMultiCallable[_graph_pb2.ReadAudiencesRequest, _graph_pb2.ReadAudiencesResponse]  # type: ignore[assignment]
     """Lists audiences in order, until a row budget is spent. For the mesh. Safe to retry."""
@@ -102,7 +103,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def ReadLog(
         self,
-        request: _graph_pb2.ReadLogRequest,
+        request: _log_pb2.ReadLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ReadLogResponse, _abc.Awaitable[_graph_pb2.ReadLogResponse]]:
         """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""

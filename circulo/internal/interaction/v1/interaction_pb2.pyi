@@ -226,40 +226,6 @@ class StoredComment(_message.Message):
 Global___StoredComment: _TypeAlias = StoredComment  # noqa: Y015
 
 @_typing.final
-class ReadLogRequest(_message.Message):
-    """The request of ReadLog."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    AFTER_FIELD_NUMBER: _builtins.int
-    LIMIT_FIELD_NUMBER: _builtins.int
-    AFTER_ID_FIELD_NUMBER: _builtins.int
-    KEEP_FOR_FIELD_NUMBER: _builtins.int
-    after: _builtins.int
-    """The last position that the caller has seen."""
-    limit: _builtins.int
-    """At most this many events."""
-    after_id: _builtins.int
-    """The id of the event at `after`, as an earlier answer gave it. 0 skips the comparison."""
-    keep_for: _builtins.str
-    """The name of a reader that can't make up for missed events. The log keeps those after `after`."""
-    def __init__(
-        self,
-        *,
-        after: _builtins.int = ...,
-        limit: _builtins.int = ...,
-        after_id: _builtins.int = ...,
-        keep_for: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "after_id", b"after_id", "keep_for", b"keep_for", "limit", b"limit"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ReadLogRequest: _TypeAlias = ReadLogRequest  # noqa: Y015
-
-@_typing.final
 class ReadLogResponse(_message.Message):
     """The answer of ReadLog."""
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from circulo.internal.interaction.v1 import interaction_pb2 as circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2
+from circulo.internal.log.v1 import log_pb2 as circulo_dot_internal_dot_log_dot_v1_dot_log__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -38,7 +39,7 @@ class InteractionInternalServiceStub:
         """
         self.ReadLog = channel.unary_unary(
                 '/circulo.internal.interaction.v1.InteractionInternalService/ReadLog',
-                request_serializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogRequest.SerializeToString,
+                request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogResponse.FromString,
                 _registered_method=True)
         self.GetTallies = channel.unary_unary(
@@ -84,7 +85,7 @@ def add_InteractionInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'ReadLog': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadLog,
-                    request_deserializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogRequest.FromString,
+                    request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogResponse.SerializeToString,
             ),
             'GetTallies': grpc.unary_unary_rpc_method_handler(
@@ -125,7 +126,7 @@ class InteractionInternalService:
             request,
             target,
             '/circulo.internal.interaction.v1.InteractionInternalService/ReadLog',
-            circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogRequest.SerializeToString,
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
             circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogResponse.FromString,
             options,
             channel_credentials,

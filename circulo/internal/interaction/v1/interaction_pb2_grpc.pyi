@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from circulo.internal.interaction.v1 import interaction_pb2 as _interaction_pb2
+from circulo.internal.log.v1 import log_pb2 as _log_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -35,7 +36,7 @@ class InteractionInternalServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> InteractionInternalServiceAsyncStub: ...
-    ReadLog: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]
+    ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]
     """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
     GetTallies: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]
     """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
@@ -49,7 +50,7 @@ class InteractionInternalServiceAsyncStub(InteractionInternalServiceStub):
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    ReadLog: _aio.UnaryUnaryMultiCallable[_interaction_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]  # type: ignore[assignment]
+    ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
     GetTallies: _aio.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]  # type: ignore[assignment]
     """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
@@ -64,7 +65,7 @@ class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def ReadLog(
         self,
-        request: _interaction_pb2.ReadLogRequest,
+        request: _log_pb2.ReadLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_interaction_pb2.ReadLogResponse, _abc.Awaitable[_interaction_pb2.ReadLogResponse]]:
         """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""

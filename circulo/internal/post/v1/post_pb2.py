@@ -22,12 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from circulo.internal.log.v1 import log_pb2 as circulo_dot_internal_dot_log_dot_v1_dot_log__pb2
 from circulo.internal.notification.v1 import notification_pb2 as circulo_dot_internal_dot_notification_dot_v1_dot_notification__pb2
 from circulo.post.v1 import moderation_pb2 as circulo_dot_post_dot_v1_dot_moderation__pb2
 from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/post/v1/post.proto\x12\x18\x63irculo.internal.post.v1\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"b\n\nStoredPost\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x10\n\x08position\x18\x02 \x01(\x03\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nis_removed\x18\x04 \x01(\x08\x12\x13\n\x0bwhole_bytes\x18\x05 \x01(\r\"\x9b\x02\n\tPostEvent\x12\x35\n\x04kind\x18\x01 \x01(\x0e\x32\'.circulo.internal.post.v1.PostEventKind\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x15\n\rcommit_millis\x18\x05 \x01(\x03\x12\x0f\n\x07post_id\x18\x06 \x01(\t\x12\x15\n\rimported_keys\x18\x07 \x03(\x10\x12\x44\n\x07notices\x18\x08 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12\r\n\x05\x62ytes\x18\t \x01(\r\x12\x13\n\x0btraceparent\x18\n \x01(\t\"V\n\x04Pull\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\x03\"\x14\n\x04Keys\x12\x0c\n\x04keys\x18\x01 \x03(\x10\"R\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08keep_for\x18\x04 \x01(\t\"\xe7\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x33\n\x06\x65vents\x18\x03 \x03(\x0b\x32#.circulo.internal.post.v1.PostEvent\x12\x10\n\x08high_key\x18\x04 \x01(\x03\x12\r\n\x05\x65poch\x18\x05 \x01(\x03\x12\x14\n\x0cresume_after\x18\x06 \x01(\x03\x12\x11\n\tevent_ids\x18\x07 \x03(\x10\x12\x0f\n\x07head_id\x18\x08 \x01(\x03\x12\x13\n\x0bis_replaced\x18\t \x01(\x08\x12\x11\n\tserver_id\x18\n \x01(\x03\"\x14\n\x12\x41ppendResetRequest\"9\n\x13\x41ppendResetResponse\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x10\n\x08\x65vent_id\x18\x02 \x01(\x03\"\\\n\x10LoadPostsRequest\x12\x0c\n\x04keys\x18\x01 \x03(\x10\x12\x10\n\x08post_ids\x18\x02 \x03(\t\x12\x15\n\routline_large\x18\x03 \x01(\x08\x12\x11\n\tmax_bytes\x18\x04 \x01(\r\"s\n\x11LoadPostsResponse\x12\x33\n\x05posts\x18\x01 \x03(\x0b\x32$.circulo.internal.post.v1.StoredPost\x12\x18\n\x10\x64\x65leted_post_ids\x18\x02 \x03(\t\x12\x0f\n\x07omitted\x18\x03 \x01(\r\"@\n\x0fPullKeysRequest\x12-\n\x05pulls\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Pull\"C\n\x10PullKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"9\n\x15ListRecentKeysRequest\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"I\n\x16ListRecentKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"1\n\x10ScanPostsRequest\x12\x0e\n\x06\x62\x65\x66ore\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"\'\n\x11ScanPostsResponse\x12\x0c\n\x04keys\x18\x02 \x03(\x10J\x04\x08\x01\x10\x02\"F\n\x16RecordDecisionsRequest\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\"\x19\n\x17RecordDecisionsResponse*\xc0\x01\n\rPostEventKind\x12\x1f\n\x1bPOST_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17POST_EVENT_KIND_CREATED\x10\x01\x12\x1d\n\x19POST_EVENT_KIND_BACKDATED\x10\x02\x12\x1a\n\x16POST_EVENT_KIND_EDITED\x10\x03\x12\x1b\n\x17POST_EVENT_KIND_DELETED\x10\x04\x12\x19\n\x15POST_EVENT_KIND_RESET\x10\x05\x32\xb9\x06\n\x13PostInternalService\x12g\n\x07ReadLog\x12(.circulo.internal.post.v1.ReadLogRequest\x1a).circulo.internal.post.v1.ReadLogResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12p\n\x0b\x41ppendReset\x12,.circulo.internal.post.v1.AppendResetRequest\x1a-.circulo.internal.post.v1.AppendResetResponse\"\x04\x88\xc3\x1c\x04\x12m\n\tLoadPosts\x12*.circulo.internal.post.v1.LoadPostsRequest\x1a+.circulo.internal.post.v1.LoadPostsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12j\n\x08PullKeys\x12).circulo.internal.post.v1.PullKeysRequest\x1a*.circulo.internal.post.v1.PullKeysResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12|\n\x0eListRecentKeys\x12/.circulo.internal.post.v1.ListRecentKeysRequest\x1a\x30.circulo.internal.post.v1.ListRecentKeysResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12m\n\tScanPosts\x12*.circulo.internal.post.v1.ScanPostsRequest\x1a+.circulo.internal.post.v1.ScanPostsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12\x7f\n\x0fRecordDecisions\x12\x30.circulo.internal.post.v1.RecordDecisionsRequest\x1a\x31.circulo.internal.post.v1.RecordDecisionsResponse\"\x07\x90\x02\x02\x88\xc3\x1c\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/post/v1/post.proto\x12\x18\x63irculo.internal.post.v1\x1a!circulo/internal/log/v1/log.proto\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"b\n\nStoredPost\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\x10\n\x08position\x18\x02 \x01(\x03\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x12\n\nis_removed\x18\x04 \x01(\x08\x12\x13\n\x0bwhole_bytes\x18\x05 \x01(\r\"\x9b\x02\n\tPostEvent\x12\x35\n\x04kind\x18\x01 \x01(\x0e\x32\'.circulo.internal.post.v1.PostEventKind\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x11\n\tauthor_id\x18\x04 \x01(\t\x12\x15\n\rcommit_millis\x18\x05 \x01(\x03\x12\x0f\n\x07post_id\x18\x06 \x01(\t\x12\x15\n\rimported_keys\x18\x07 \x03(\x10\x12\x44\n\x07notices\x18\x08 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12\r\n\x05\x62ytes\x18\t \x01(\r\x12\x13\n\x0btraceparent\x18\n \x01(\t\"V\n\x04Pull\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\r\n\x05\x61\x66ter\x18\x05 \x01(\x03\"\x14\n\x04Keys\x12\x0c\n\x04keys\x18\x01 \x03(\x10\"\xe7\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x33\n\x06\x65vents\x18\x03 \x03(\x0b\x32#.circulo.internal.post.v1.PostEvent\x12\x10\n\x08high_key\x18\x04 \x01(\x03\x12\r\n\x05\x65poch\x18\x05 \x01(\x03\x12\x14\n\x0cresume_after\x18\x06 \x01(\x03\x12\x11\n\tevent_ids\x18\x07 \x03(\x10\x12\x0f\n\x07head_id\x18\x08 \x01(\x03\x12\x13\n\x0bis_replaced\x18\t \x01(\x08\x12\x11\n\tserver_id\x18\n \x01(\x03\"\x14\n\x12\x41ppendResetRequest\"9\n\x13\x41ppendResetResponse\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x10\n\x08\x65vent_id\x18\x02 \x01(\x03\"\\\n\x10LoadPostsRequest\x12\x0c\n\x04keys\x18\x01 \x03(\x10\x12\x10\n\x08post_ids\x18\x02 \x03(\t\x12\x15\n\routline_large\x18\x03 \x01(\x08\x12\x11\n\tmax_bytes\x18\x04 \x01(\r\"s\n\x11LoadPostsResponse\x12\x33\n\x05posts\x18\x01 \x03(\x0b\x32$.circulo.internal.post.v1.StoredPost\x12\x18\n\x10\x64\x65leted_post_ids\x18\x02 \x03(\t\x12\x0f\n\x07omitted\x18\x03 \x01(\r\"@\n\x0fPullKeysRequest\x12-\n\x05pulls\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Pull\"C\n\x10PullKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"9\n\x15ListRecentKeysRequest\x12\x11\n\ttimelines\x18\x01 \x03(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"I\n\x16ListRecentKeysResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.circulo.internal.post.v1.Keys\"1\n\x10ScanPostsRequest\x12\x0e\n\x06\x62\x65\x66ore\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\"\'\n\x11ScanPostsResponse\x12\x0c\n\x04keys\x18\x02 \x03(\x10J\x04\x08\x01\x10\x02\"F\n\x16RecordDecisionsRequest\x12,\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\"\x19\n\x17RecordDecisionsResponse*\xc0\x01\n\rPostEventKind\x12\x1f\n\x1bPOST_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1b\n\x17POST_EVENT_KIND_CREATED\x10\x01\x12\x1d\n\x19POST_EVENT_KIND_BACKDATED\x10\x02\x12\x1a\n\x16POST_EVENT_KIND_EDITED\x10\x03\x12\x1b\n\x17POST_EVENT_KIND_DELETED\x10\x04\x12\x19\n\x15POST_EVENT_KIND_RESET\x10\x05\x32\xb8\x06\n\x13PostInternalService\x12\x66\n\x07ReadLog\x12\'.circulo.internal.log.v1.ReadLogRequest\x1a).circulo.internal.post.v1.ReadLogResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12p\n\x0b\x41ppendReset\x12,.circulo.internal.post.v1.AppendResetRequest\x1a-.circulo.internal.post.v1.AppendResetResponse\"\x04\x88\xc3\x1c\x04\x12m\n\tLoadPosts\x12*.circulo.internal.post.v1.LoadPostsRequest\x1a+.circulo.internal.post.v1.LoadPostsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12j\n\x08PullKeys\x12).circulo.internal.post.v1.PullKeysRequest\x1a*.circulo.internal.post.v1.PullKeysResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12|\n\x0eListRecentKeys\x12/.circulo.internal.post.v1.ListRecentKeysRequest\x1a\x30.circulo.internal.post.v1.ListRecentKeysResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12m\n\tScanPosts\x12*.circulo.internal.post.v1.ScanPostsRequest\x1a+.circulo.internal.post.v1.ScanPostsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12\x7f\n\x0fRecordDecisions\x12\x30.circulo.internal.post.v1.RecordDecisionsRequest\x1a\x31.circulo.internal.post.v1.RecordDecisionsResponse\"\x07\x90\x02\x02\x88\xc3\x1c\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,44 +49,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_POSTINTERNALSERVICE'].methods_by_name['ScanPosts']._serialized_options = b'\220\002\001\210\303\034\004'
   _globals['_POSTINTERNALSERVICE'].methods_by_name['RecordDecisions']._loaded_options = None
   _globals['_POSTINTERNALSERVICE'].methods_by_name['RecordDecisions']._serialized_options = b'\220\002\002\210\303\034\004'
-  _globals['_POSTEVENTKIND']._serialized_start=1749
-  _globals['_POSTEVENTKIND']._serialized_end=1941
-  _globals['_STOREDPOST']._serialized_start=182
-  _globals['_STOREDPOST']._serialized_end=280
-  _globals['_POSTEVENT']._serialized_start=283
-  _globals['_POSTEVENT']._serialized_end=566
-  _globals['_PULL']._serialized_start=568
-  _globals['_PULL']._serialized_end=654
-  _globals['_KEYS']._serialized_start=656
-  _globals['_KEYS']._serialized_end=676
-  _globals['_READLOGREQUEST']._serialized_start=678
-  _globals['_READLOGREQUEST']._serialized_end=760
-  _globals['_READLOGRESPONSE']._serialized_start=763
-  _globals['_READLOGRESPONSE']._serialized_end=994
-  _globals['_APPENDRESETREQUEST']._serialized_start=996
-  _globals['_APPENDRESETREQUEST']._serialized_end=1016
-  _globals['_APPENDRESETRESPONSE']._serialized_start=1018
-  _globals['_APPENDRESETRESPONSE']._serialized_end=1075
-  _globals['_LOADPOSTSREQUEST']._serialized_start=1077
-  _globals['_LOADPOSTSREQUEST']._serialized_end=1169
-  _globals['_LOADPOSTSRESPONSE']._serialized_start=1171
-  _globals['_LOADPOSTSRESPONSE']._serialized_end=1286
-  _globals['_PULLKEYSREQUEST']._serialized_start=1288
-  _globals['_PULLKEYSREQUEST']._serialized_end=1352
-  _globals['_PULLKEYSRESPONSE']._serialized_start=1354
-  _globals['_PULLKEYSRESPONSE']._serialized_end=1421
-  _globals['_LISTRECENTKEYSREQUEST']._serialized_start=1423
-  _globals['_LISTRECENTKEYSREQUEST']._serialized_end=1480
-  _globals['_LISTRECENTKEYSRESPONSE']._serialized_start=1482
-  _globals['_LISTRECENTKEYSRESPONSE']._serialized_end=1555
-  _globals['_SCANPOSTSREQUEST']._serialized_start=1557
-  _globals['_SCANPOSTSREQUEST']._serialized_end=1606
-  _globals['_SCANPOSTSRESPONSE']._serialized_start=1608
-  _globals['_SCANPOSTSRESPONSE']._serialized_end=1647
-  _globals['_RECORDDECISIONSREQUEST']._serialized_start=1649
-  _globals['_RECORDDECISIONSREQUEST']._serialized_end=1719
-  _globals['_RECORDDECISIONSRESPONSE']._serialized_start=1721
-  _globals['_RECORDDECISIONSRESPONSE']._serialized_end=1746
-  _globals['_POSTINTERNALSERVICE']._serialized_start=1944
-  _globals['_POSTINTERNALSERVICE']._serialized_end=2769
+  _globals['_POSTEVENTKIND']._serialized_start=1700
+  _globals['_POSTEVENTKIND']._serialized_end=1892
+  _globals['_STOREDPOST']._serialized_start=217
+  _globals['_STOREDPOST']._serialized_end=315
+  _globals['_POSTEVENT']._serialized_start=318
+  _globals['_POSTEVENT']._serialized_end=601
+  _globals['_PULL']._serialized_start=603
+  _globals['_PULL']._serialized_end=689
+  _globals['_KEYS']._serialized_start=691
+  _globals['_KEYS']._serialized_end=711
+  _globals['_READLOGRESPONSE']._serialized_start=714
+  _globals['_READLOGRESPONSE']._serialized_end=945
+  _globals['_APPENDRESETREQUEST']._serialized_start=947
+  _globals['_APPENDRESETREQUEST']._serialized_end=967
+  _globals['_APPENDRESETRESPONSE']._serialized_start=969
+  _globals['_APPENDRESETRESPONSE']._serialized_end=1026
+  _globals['_LOADPOSTSREQUEST']._serialized_start=1028
+  _globals['_LOADPOSTSREQUEST']._serialized_end=1120
+  _globals['_LOADPOSTSRESPONSE']._serialized_start=1122
+  _globals['_LOADPOSTSRESPONSE']._serialized_end=1237
+  _globals['_PULLKEYSREQUEST']._serialized_start=1239
+  _globals['_PULLKEYSREQUEST']._serialized_end=1303
+  _globals['_PULLKEYSRESPONSE']._serialized_start=1305
+  _globals['_PULLKEYSRESPONSE']._serialized_end=1372
+  _globals['_LISTRECENTKEYSREQUEST']._serialized_start=1374
+  _globals['_LISTRECENTKEYSREQUEST']._serialized_end=1431
+  _globals['_LISTRECENTKEYSRESPONSE']._serialized_start=1433
+  _globals['_LISTRECENTKEYSRESPONSE']._serialized_end=1506
+  _globals['_SCANPOSTSREQUEST']._serialized_start=1508
+  _globals['_SCANPOSTSREQUEST']._serialized_end=1557
+  _globals['_SCANPOSTSRESPONSE']._serialized_start=1559
+  _globals['_SCANPOSTSRESPONSE']._serialized_end=1598
+  _globals['_RECORDDECISIONSREQUEST']._serialized_start=1600
+  _globals['_RECORDDECISIONSREQUEST']._serialized_end=1670
+  _globals['_RECORDDECISIONSRESPONSE']._serialized_start=1672
+  _globals['_RECORDDECISIONSRESPONSE']._serialized_end=1697
+  _globals['_POSTINTERNALSERVICE']._serialized_start=1895
+  _globals['_POSTINTERNALSERVICE']._serialized_end=2719
 # @@protoc_insertion_point(module_scope)

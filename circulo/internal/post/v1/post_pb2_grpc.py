@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from circulo.internal.log.v1 import log_pb2 as circulo_dot_internal_dot_log_dot_v1_dot_log__pb2
 from circulo.internal.post.v1 import post_pb2 as circulo_dot_internal_dot_post_dot_v1_dot_post__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -37,7 +38,7 @@ class PostInternalServiceStub:
         """
         self.ReadLog = channel.unary_unary(
                 '/circulo.internal.post.v1.PostInternalService/ReadLog',
-                request_serializer=circulo_dot_internal_dot_post_dot_v1_dot_post__pb2.ReadLogRequest.SerializeToString,
+                request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_post_dot_v1_dot_post__pb2.ReadLogResponse.FromString,
                 _registered_method=True)
         self.AppendReset = channel.unary_unary(
@@ -131,7 +132,7 @@ def add_PostInternalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'ReadLog': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadLog,
-                    request_deserializer=circulo_dot_internal_dot_post_dot_v1_dot_post__pb2.ReadLogRequest.FromString,
+                    request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_post_dot_v1_dot_post__pb2.ReadLogResponse.SerializeToString,
             ),
             'AppendReset': grpc.unary_unary_rpc_method_handler(
@@ -191,7 +192,7 @@ class PostInternalService:
             request,
             target,
             '/circulo.internal.post.v1.PostInternalService/ReadLog',
-            circulo_dot_internal_dot_post_dot_v1_dot_post__pb2.ReadLogRequest.SerializeToString,
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
             circulo_dot_internal_dot_post_dot_v1_dot_post__pb2.ReadLogResponse.FromString,
             options,
             channel_credentials,

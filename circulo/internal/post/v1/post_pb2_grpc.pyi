@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from circulo.internal.log.v1 import log_pb2 as _log_pb2
 from circulo.internal.post.v1 import post_pb2 as _post_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -33,7 +34,7 @@ class PostInternalServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PostInternalServiceAsyncStub: ...
-    ReadLog: _grpc.UnaryUnaryMultiCallable[_post_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]
+    ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]
     """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
     AppendReset: _grpc.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]
     """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
@@ -55,7 +56,7 @@ class PostInternalServiceAsyncStub(PostInternalServiceStub):
     """What the other services need from the posts. UNAVAILABLE when their database is away."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    ReadLog: _aio.UnaryUnaryMultiCallable[_post_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]  # type: ignore[assignment]
+    ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
     AppendReset: _aio.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]  # type: ignore[assignment]
     """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
@@ -78,7 +79,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def ReadLog(
         self,
-        request: _post_pb2.ReadLogRequest,
+        request: _log_pb2.ReadLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ReadLogResponse, _abc.Awaitable[_post_pb2.ReadLogResponse]]:
         """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""

@@ -1,0 +1,78 @@
+"""Reads another service's event log. Every reader of a log goes through `LogClient`."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any, NamedTuple
+
+import grpc
+
+from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
+from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
+from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
+from circulo_core.runtime.pacing import Pacer
+
+MOST_EVENTS = 2_000
+
+
+class LogClient(NamedTuple):
+    name: str
+    read_log: Any
+
+    async def read(
+        self, after: int, after_id: int = 0, limit: int = MOST_EVENTS, keep_for: str = ""
+    ) -> Any:
+        """Returns the owner's `ReadLogResponse`."""
+        request = ReadLogRequest(after=after, after_id=after_id, limit=limit, keep_for=keep_for)
+        return await self.read_log(request)
+
+    async def scan(self, after: int, count: int) -> AsyncIterator[tuple[int, Any]]:
+        """About `count` events with their positions, passing over any that the log has dropped."""
+        pacer = Pacer()
+        while count > 0:
+            log = await self.read(after)
+            if log.is_gap and after < log.resume_after:
+                after = log.resume_after
+                continue
+            for event in log.events:
+                after, count = after + 1, count - 1
+                yield after, event
+            if log.is_gap or after >= log.head:
+                return
+            await pacer.rest()
+
+
+def graph_log(graph: grpc.aio.Channel) -> LogClient:
+    return LogClient("graph", GraphInternalServiceStub(graph).ReadLog)
+
+
+def post_log(post: grpc.aio.Channel) -> LogClient:
+    return LogClient("post", PostInternalServiceStub(post).ReadLog)
+
+
+def interaction_log(interaction: grpc.aio.Channel) -> LogClient:
+    return LogClient("interaction", InteractionInternalServiceStub(interaction).ReadLog)
+
+
+class LogTail:
+    """Follows a log for something in memory. `LogConsumer` does so for a service's tables."""
+
+    def __init__(self, log: LogClient, apply: Callable[[Any, bool], None]) -> None:
+        """`apply` gets each response, once `position` is past it, and whether it was skipped."""
+        self._log = log
+        self._apply = apply
+        # No log continues from this position, so the first read skips to the present.
+        self.position, self.event_id = -1, 0
+
+    async def catch_up(self, most_events: int) -> Any:
+        """Returns the last response. When it is further behind, it skips to the present."""
+        pacer = Pacer()
+        while True:
+            log = await self._log.read(self.position, self.event_id)
+            if has_skipped := log.is_gap or log.head - self.position > most_events:
+                self.position, self.event_id = log.head, log.head_id
+            elif log.events:
+                self.position, self.event_id = self.position + len(log.events), log.event_ids[-1]
+            self._apply(log, has_skipped)
+            if self.position == log.head:
+                return log
+            await pacer.rest()
