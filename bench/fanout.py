@@ -23,11 +23,10 @@ from sqlalchemy import text
 
 from bench.stage import execute
 from circulo_cli.commands.migrate import migrate
-from circulo_cli.commands.planning import Network
+from circulo_cli.commands.planning import Network, Traffic
 from circulo_core.clients.loaders import BATCH_POSTS
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import DAY
-from circulo_core.runtime.delivery_costs import Traffic
 from circulo_core.runtime.settings import Settings
 from circulo_server import process
 from dev import engines

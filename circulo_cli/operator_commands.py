@@ -50,7 +50,11 @@ def policy(
     settings: ClientSettings,
     push_threshold: Annotated[int | None, _figure("Push to audiences below this size.", 0)] = None,
     adaptive: Annotated[
-        bool | None, Option("--adaptive/--no-adaptive", help="Push or pull each source by cost.")
+        bool | None,
+        Option(
+            "--adaptive/--no-adaptive",
+            help="Count readers in place of members, and pull very busy sources.",
+        ),
     ] = None,
     paused: Annotated[
         bool | None, Option("--paused/--no-paused", help="Stop or resume fan-out.")
@@ -150,8 +154,7 @@ def plan(
 ) -> None:
     """Draw the network's shape, and recommend a push threshold."""
     from circulo_cli.commands.plan import observed, show_plan
-    from circulo_cli.commands.planning import assumed
-    from circulo_core.runtime.delivery_costs import USUAL_OPENS_A_DAY
+    from circulo_cli.commands.planning import USUAL_OPENS_A_DAY, assumed
 
     if users:
         readers = readers or users // 3

@@ -19,7 +19,6 @@ from circulo_core.clients.channels import LocalChannel, RemoteChannel
 from circulo_core.errors import UsageError
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.jobs import Job
-from circulo_core.runtime.readership import Readership
 from circulo_core.runtime.settings import Settings
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database, postgres
@@ -80,10 +79,6 @@ class Runtime:
         redis = connect(self.settings.redis_url, self.settings.call_timeout)
         self.resources.push_async_callback(redis.aclose)
         return redis
-
-    @cached_property
-    def readership(self) -> Readership:
-        return Readership(self.redis, self.clock)
 
     def ranker_at(self, target: str) -> grpc.aio.Channel:
         channel = RemoteChannel("ranking", replace(self.settings, ranking_target=target))

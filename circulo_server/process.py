@@ -20,8 +20,6 @@ from circulo_server.addresses import check_listen
 from circulo_server.grpc.server import serving
 from circulo_server.health import Health
 
-_READERSHIP = {"feed", "fanout"}
-
 
 @dataclass(frozen=True)
 class Process:
@@ -68,11 +66,6 @@ async def running(
             *(job for service in services.values() for job in service.jobs),
             *(Job(f"watching {s.title}", s.watch, interval=1) for s in runtime.stores.values()),
             *_redis_wakeup_jobs(runtime),
-            *(
-                [Job("counting readers", runtime.readership.update, 5)]
-                if names & _READERSHIP
-                else []
-            ),
             *([Job("refreshing keys", keys.refresh, REFRESH_SECONDS)] if keys else []),
         ]
         health = Health(services, runtime.remotes, runtime.stores, [*jobs])

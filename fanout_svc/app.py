@@ -3,30 +3,25 @@ from circulo_core.api.rpc import apis
 from circulo_core.domain.sources import COMMUNITY_SHARDS, USER_SHARDS
 from circulo_core.runtime import metrics
 from circulo_core.runtime.clock import MINUTE
-from circulo_core.runtime.delivery_costs import ENTRY_IN_CQL, ENTRY_IN_SQL
 from circulo_core.runtime.jobs import Job
 from circulo_core.wiring import Runtime, Service
 from fanout_svc import tables
-from fanout_svc.adaptive import Chooser
+from fanout_svc.adaptive import SourceActivity
 from fanout_svc.delivery import Delivery
 from fanout_svc.lanes import Lane
 from fanout_svc.metrics import BacklogMetrics
 from fanout_svc.resets import Resets
 from fanout_svc.servicer import FanoutServicer
 from fanout_svc.shards import BEAT_SECONDS, ShardAssignment
-from fanout_svc.traffic import Sampler
+from fanout_svc.traffic import TrafficSampler
 
 
 def create(runtime: Runtime) -> Service:
     database, feeds = runtime.database(tables.SCHEMA), runtime.feed_store()
     post, wakeup = runtime.channel("post"), runtime.wakeups["posts"]
     graph = runtime.channel("graph")
-    sampler, entry_cost = (
-        Sampler(feeds, graph, post),
-        ENTRY_IN_CQL if runtime.settings.scylla_hosts else ENTRY_IN_SQL,
-    )
-    chooser = Chooser(sampler, runtime.readership, entry_cost, runtime.clock)
-    delivery, assignment = Delivery(feeds, graph, chooser), ShardAssignment(database)
+    delivery = Delivery(feeds, graph, SourceActivity(runtime.clock))
+    assignment, sampler = ShardAssignment(database), TrafficSampler(feeds, graph, post)
     runtime.resources.push_async_callback(assignment.leave)
     resets = Resets(feeds, post)
     communities, people = (

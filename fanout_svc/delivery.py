@@ -1,4 +1,4 @@
-"""Delivers posts: an entry for each reader of a small source, a mark for a large one."""
+"""Delivers posts: an entry for each reader of a small source, or a pull marker for a large one."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -10,14 +10,14 @@ import grpc
 from circulo.fanout.v1.fanout_pb2 import Policy
 from circulo.internal.graph.v1.graph_pb2 import ReadAudiencesRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
-from circulo_core.domain.keys import ABOVE_ALL
+from circulo_core.domain.delivery_rule import smallest_pulled_audience
 from circulo_core.domain.sources import is_community, source_id
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.metrics import FEED_STORE_WRITES
 from circulo_core.runtime.pacing import Pacer
 from circulo_core.storage.feedstore import FeedStore
-from fanout_svc.adaptive import MOST_LISTED, Chooser
-from fanout_svc.metrics import band
+from fanout_svc.adaptive import SourceActivity
+from fanout_svc.metrics import size_label
 
 _WRITE_ENTRIES = 2_000
 # A burst of posts from one source that would take more entries is pulled, so that no other waits.
@@ -27,79 +27,74 @@ _GIVE_WAY_SECONDS = 1
 
 
 class Delivery:
-    def __init__(self, feeds: FeedStore, graph: grpc.aio.Channel, chooser: Chooser) -> None:
+    def __init__(self, feeds: FeedStore, graph: grpc.aio.Channel, activity: SourceActivity) -> None:
         self._feeds = feeds
-        self._chooser = chooser
+        self._activity = activity
         self._graph = GraphInternalServiceStub(graph)
         self._no_community_waits = asyncio.Event()
         self._no_community_waits.set()
 
     async def deliver(self, keys: Mapping[str, Sequence[int]], policy: Policy) -> dict[str, str]:
         """Takes the posts of one lane, by source. Once every write is acknowledged, it returns the
-        band of each audience's size.
+        metric label for the size of each source's audience.
         """
-        if not policy.adaptive:
-            return await self._in_turn(keys, policy.push_threshold)
-        pulled = await self._chooser.to_pull(keys, policy.push_threshold)
-        await self._mark(pulled)
-        bands = dict.fromkeys(pulled, band(0, is_pulled=True))
-        if others := {source: each for source, each in keys.items() if source not in bands}:
-            bands |= await self._in_turn(
-                others, min(MOST_LISTED * policy.push_threshold, ABOVE_ALL)
-            )
-        return bands
+        if not is_community(next(iter(keys))):
+            return await self._deliver(keys, policy)
+        self._no_community_waits.clear()
+        try:
+            return await self._deliver(keys, policy)
+        finally:
+            self._no_community_waits.set()
 
-    async def _mark(self, sources: Sequence[str]) -> None:
+    async def _deliver(self, keys: Mapping[str, Sequence[int]], policy: Policy) -> dict[str, str]:
+        threshold = too_large = policy.push_threshold
+        pulled: set[str] = set()
+        if policy.adaptive:
+            too_large = smallest_pulled_audience(threshold)
+            pulled.update(self._activity.note_posts(keys, threshold))
+        sizes, readers = dict.fromkeys(keys, 0), Counter[str]()
+        sources, resume = [source for source in keys if source not in pulled], None
+        while sources:
+            response = await self._graph.ReadAudiences(
+                ReadAudiencesRequest(sources=sources, threshold=too_large, resume=resume)
+            )
+            audiences = dict(zip(sources, response.audiences, strict=False))
+            for source, audience in audiences.items():
+                sizes[source] = audience.size
+                burst_entries = audience.size * (len(keys[source]) - 1)
+                if audience.is_large or burst_entries > MOST_BURST_ENTRIES:
+                    pulled.add(source)
+            members = {s: each.user_ids[:] for s, each in audiences.items() if s not in pulled}
+            holders = await self._lease_holders(members)
+            readers.update({s: len(holders.intersection(ids)) for s, ids in members.items()})
+            pulled.update(source for source in members if readers[source] >= threshold)
+            await self._push(
+                keys, {s: ids for s, ids in members.items() if s not in pulled}, holders
+            )
+            # The last audience may go on in the next answer.
+            goes_on = response.HasField("resume") and sources[len(audiences) - 1] not in pulled
+            resume = response.resume if goes_on else None
+            sources = sources[len(audiences) - goes_on :]
+        await self._add_pull_markers(sorted(pulled))
+        self._activity.note_readers(readers)
+        return {source: size_label(size, source in pulled) for source, size in sizes.items()}
+
+    async def _lease_holders(self, members: Mapping[str, list[str]]) -> set[str]:
+        user_ids = set().union(*members.values(), *map(_author_of, members))
+        return await self._feeds.lease_holders(list(user_ids)) if user_ids else set()
+
+    async def _add_pull_markers(self, sources: Sequence[str]) -> None:
         if sources:
             await self._feeds.add_pull_markers(sources)
             FEED_STORE_WRITES.add(len(sources), {"kind": "mark"})
 
-    async def _in_turn(self, keys: Mapping[str, Sequence[int]], threshold: int) -> dict[str, str]:
-        if not is_community(next(iter(keys))):
-            return await self._deliver(keys, threshold, give_way=True)
-        self._no_community_waits.clear()
-        try:
-            return await self._deliver(keys, threshold, give_way=False)
-        finally:
-            self._no_community_waits.set()
-
-    async def _deliver(
-        self, keys: Mapping[str, Sequence[int]], threshold: int, give_way: bool
-    ) -> dict[str, str]:
-        sources, resume = list(keys), None
-        bands: dict[str, str] = {}
-        reached = Counter[str]()
-        while sources:
-            response = await self._graph.ReadAudiences(
-                ReadAudiencesRequest(sources=sources, threshold=threshold, resume=resume)
-            )
-            audiences = dict(zip(sources, response.audiences, strict=False))
-            for source, audience in audiences.items():
-                audience.is_large |= audience.size * (len(keys[source]) - 1) > MOST_BURST_ENTRIES
-            bands |= {source: band(each.size, each.is_large) for source, each in audiences.items()}
-            await self._mark([source for source, each in audiences.items() if each.is_large])
-            readers = {
-                source: [*audience.user_ids, *([] if is_community(source) else [source_id(source)])]
-                for source, audience in audiences.items()
-                if not audience.is_large
-            }
-            if readers:
-                reached.update(await self._push(keys, readers, give_way))
-            resume = response.resume if response.HasField("resume") else None
-            sources = sources[len(audiences) - (resume is not None) :]
-        self._chooser.note_readers(reached)
-        return bands
-
     async def _push(
-        self, keys: Mapping[str, Sequence[int]], readers: Mapping[str, list[str]], give_way: bool
-    ) -> dict[str, int]:
-        """Returns how many of each source's readers hold a lease."""
-        holders = await self._feeds.lease_holders(list(set().union(*readers.values())))
-        reached = {source: holders.intersection(ids) for source, ids in readers.items()}
+        self, keys: Mapping[str, Sequence[int]], members: Mapping[str, list[str]], holders: set[str]
+    ) -> None:
         # A reader's entries lie together in the store, and are cheapest written together.
         by_reader = defaultdict[str, list[Sequence[int]]](list)
-        for source, user_ids in reached.items():
-            for user_id in user_ids:
+        for source, user_ids in members.items():
+            for user_id in holders.intersection([*user_ids, *_author_of(source)]):
                 by_reader[user_id].append(keys[source])
         entries = (
             (user_id, key)
@@ -107,12 +102,16 @@ class Delivery:
             for of_source in by_reader[user_id]
             for key in of_source
         )
-        pacer = Pacer()
+        gives_way, pacer = not is_community(next(iter(keys))), Pacer()
         for chunk in chunks(entries, _WRITE_ENTRIES):
             await pacer.rest()
-            if give_way:
+            if gives_way:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._no_community_waits.wait(), _GIVE_WAY_SECONDS)
             await self._feeds.add_entries(chunk)
             FEED_STORE_WRITES.add(len(chunk), {"kind": "entry"})
-        return {source: len(user_ids) for source, user_ids in reached.items()}
+
+
+def _author_of(source: str) -> list[str]:
+    """A person's own posts belong in their home feed too."""
+    return [] if is_community(source) else [source_id(source)]

@@ -99,5 +99,5 @@ class Lane:
         for event in posts:
             keys[event.source].append(event.key)
         with tracing.shared("deliver posts", (tracing.parse(event.traceparent) for event in posts)):
-            bands = await self._delivery.deliver(keys, policy)
-        metrics.note_delivery(posts, bands, self._clock())
+            size_labels = await self._delivery.deliver(keys, policy)
+        metrics.note_delivery(posts, size_labels, self._clock())

@@ -18,17 +18,17 @@ _BACKLOG = metrics.meter.create_gauge("circulo.fanout.backlog", "", "Posts not y
 _OLDEST = metrics.meter.create_gauge("circulo.fanout.oldest", "s", "The age of the oldest of them.")
 
 
-def band(size: int, is_pulled: bool) -> str:
+def size_label(size: int, is_pulled: bool) -> str:
     if is_pulled:
         return "pulled"
     return next((f"under {top}" for top in (100, 1_000, 10_000) if size < top), "10000 and more")
 
 
-def note_delivery(events: Iterable[PostEvent], bands: Mapping[str, str], now: float) -> None:
+def note_delivery(events: Iterable[PostEvent], size_labels: Mapping[str, str], now: float) -> None:
     for event in events:
         lane = "community" if is_community(event.source) else "person"
         lag = max(now - event.commit_millis / 1000, 0)
-        _LAG.record(lag, {"lane": lane, "audience": bands[event.source]})
+        _LAG.record(lag, {"lane": lane, "audience": size_labels[event.source]})
 
 
 class BacklogMetrics:

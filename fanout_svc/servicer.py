@@ -8,7 +8,7 @@ from circulo_core.storage.database import Database
 from circulo_core.storage.feedstore import FeedStore
 from fanout_svc import status, store
 from fanout_svc.resets import Resets
-from fanout_svc.traffic import Sampler
+from fanout_svc.traffic import TrafficSampler
 
 
 class FanoutServicer:
@@ -17,7 +17,7 @@ class FanoutServicer:
         database: Database,
         feeds: FeedStore,
         post: grpc.aio.Channel,
-        sampler: Sampler,
+        sampler: TrafficSampler,
         resets: Resets,
         clock: Clock,
         wakeup: Wakeup,
@@ -45,8 +45,7 @@ class FanoutServicer:
         return await status.measure(delivered, self._post, self._clock())
 
     async def SampleTraffic(self, _: pb.SampleTrafficRequest) -> pb.SampleTrafficResponse:
-        found = await self._sampler.recent_traffic(self._clock())
-        return pb.SampleTrafficResponse(sources=[pb.SourceTraffic(**t._asdict()) for t in found])
+        return pb.SampleTrafficResponse(sources=await self._sampler.sample(self._clock()))
 
     async def ResetFeeds(self, _: pb.ResetFeedsRequest) -> pb.ResetFeedsResponse:
         await self._resets.reset()

@@ -11,6 +11,7 @@ from feed_svc import tables
 from feed_svc.admin.explain import Explainer
 from feed_svc.admin.page_stats import PageStats
 from feed_svc.admin.policy import Policies
+from feed_svc.admin.readership import Readership
 from feed_svc.admin.verify import FeedVerifier, ShadowReads
 from feed_svc.affinities import AffinityCache
 from feed_svc.changes import CacheInvalidator
@@ -54,10 +55,8 @@ def create(runtime: Runtime) -> Service:
     remembered = FeedKeyCache(changes.arrivals, clock, 2 * sixteenth)
     home = HomeKeys(stored, remembered, timelines, policies)
     feeds = Feeds(timelines, home, Heads(timelines, ranker), policies)
-    live, page_stats = (
-        Live(readers, feeds, timelines, runtime.wakeups["posts"]),
-        PageStats(store, runtime.readership, clock),
-    )
+    live = Live(readers, feeds, timelines, runtime.wakeups["posts"])
+    page_stats = PageStats(store, Readership(runtime.redis, clock), clock)
     checker = FeedVerifier(readers, feeds, home, timelines)
     shadow = ShadowReads(checker, changes, policies, clock)
     explainer = Explainer(readers, facts, feeds, home, ranker, policies)
@@ -65,6 +64,7 @@ def create(runtime: Runtime) -> Service:
         Job("feed store poll", stored.poll, interval=0.25),
         Job("live feeds", live.poll, interval=0.25, wakeup=runtime.wakeups["posts"]),
         Job("feed policy poll", policies.poll, interval=1),
+        Job("counting readers", page_stats.readership.update, interval=5),
         Job("shadow reads", shadow.step, interval=1),
     ]
     if metrics.is_on:

@@ -84,8 +84,9 @@ def _present(address: str) -> None:
 
 
 def _load(client: Client, network: Network) -> None:
-    policy = Policy(push_threshold=PUSH_THRESHOLD)
-    client.update_policy(policy=policy, update_mask=FieldMask(paths=["push_threshold"]))
+    # Nobody has read yet, so the threshold is made to count followers and not readers.
+    policy = Policy(adaptive=False, push_threshold=PUSH_THRESHOLD)
+    client.update_policy(policy=policy, update_mask=FieldMask(paths=["adaptive", "push_threshold"]))
     for name, kind in KINDS.items():
         for rows in chunks(getattr(network, name, []), limits.IMPORT_ROWS):
             client.call(kind.request(rows=rows))

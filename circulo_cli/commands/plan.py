@@ -11,9 +11,14 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from circulo_cli.client import LONG_SECONDS, connect
-from circulo_cli.commands.planning import THRESHOLDS, Network, percentile, recommended
+from circulo_cli.commands.planning import (
+    THRESHOLDS,
+    USUAL_OPENS_A_DAY,
+    Network,
+    Traffic,
+    percentile,
+)
 from circulo_core.runtime.clock import HOUR
-from circulo_core.runtime.delivery_costs import USUAL_OPENS_A_DAY, Traffic
 from circulo_core.runtime.settings import ClientSettings
 
 _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p99.9": 0.999, "max": 1}
@@ -26,7 +31,7 @@ def observed(settings: ClientSettings, opens_a_day: float | None) -> tuple[Netwo
     with connect(settings) as client:
         shape = client.with_options(timeout=HOUR).get_graph_shape()
         sampled = client.with_options(timeout=LONG_SECONDS).sample_traffic()
-        status = client.get_feed_status()
+        status, policy = client.get_feed_status(), client.get_policy().policy
     audiences = Counter(dict(shape.followers)) + Counter(dict(shape.members))
     traffic = [(Traffic(s.audience, s.readers, s.posts_a_day), 1.0) for s in sampled.sources]
     note = ""
@@ -36,12 +41,14 @@ def observed(settings: ClientSettings, opens_a_day: float | None) -> tuple[Netwo
     elif len(traffic) < _ENOUGH_SOURCES:
         note = f"Rates rest on the posts of only {len(traffic)} sources, and may be far off."
     opens = opens_a_day or status.opens_a_day or USUAL_OPENS_A_DAY
-    return Network(audiences, dict(shape.sources), traffic, opens), note
+    members = sum((each.audience + 1) * count for each, count in traffic)
+    share = sum(each.readers * count for each, count in traffic) / (members or 1)
+    return Network(audiences, dict(shape.sources), traffic, opens, share, policy.adaptive), note
 
 
 def show_plan(network: Network, note: str, is_on_cql: bool, as_json: bool) -> None:
     forecasts = [network.forecast(threshold, is_on_cql) for threshold in THRESHOLDS]
-    best = recommended(forecasts)
+    best = network.recommended(forecasts)
     shapes = {"audiences": network.audiences, "sources_per_reader": network.sources_per_reader}
     if as_json:
         figures = {name: _percentiles(sizes) for name, sizes in shapes.items()}
@@ -56,7 +63,7 @@ def show_plan(network: Network, note: str, is_on_cql: bool, as_json: bool) -> No
         summary = ", ".join(f"{label} {size:,}" for label, size in _percentiles(sizes).items())
         print(f"{name.replace('_', ' ').capitalize()}: {summary}", *_histogram(sizes), "", sep="\n")
     table = Table(box=None)
-    for heading in ("Threshold", "Writes a day", "Pulls an open", "Storage", "CPU s a day"):
+    for heading in ("Threshold", "Writes a day", "Pulls an open", "Storage", "Fan-out CPU s a day"):
         table.add_column(heading, justify="right")
     for each in forecasts:
         table.add_row(

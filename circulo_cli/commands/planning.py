@@ -6,14 +6,25 @@ from math import exp, log
 from statistics import NormalDist
 from typing import NamedTuple
 
+from circulo_core.domain.delivery_rule import BUSY_POSTS_A_DAY, smallest_pulled_audience
 from circulo_core.runtime.clock import DAY
-from circulo_core.runtime.delivery_costs import ENTRY_IN_CQL, ENTRY_IN_SQL, Traffic
 from circulo_core.storage.feedstore import ROW_SECONDS
 
 # The last is the largest whose delivery was measured to fit a community's five seconds.
 THRESHOLDS = (0, 30, 100, 300, 1_000, 3_000, 10_000, 15_000)
-# With its index.
-_ENTRY_BYTES = 100
+# Where nothing has measured it.
+USUAL_OPENS_A_DAY = 10.0
+# These are the benchmark's results, from docs/performance.md.
+_ENTRY_BYTES = 110
+_WRITES_A_CPU_SECOND_IN_SQL, _WRITES_A_CPU_SECOND_IN_CQL = 122_000, 15_000
+_CPU_SECONDS_A_PAGE = 0.002
+
+
+class Traffic(NamedTuple):
+    audience: float
+    # The members of the audience who hold a lease.
+    readers: float
+    posts_a_day: float
 
 
 class Forecast(NamedTuple):
@@ -21,38 +32,56 @@ class Forecast(NamedTuple):
     writes_a_day: float
     pulls_an_open: float
     stored_bytes: float
+    # Of fan-out and the feed store.
     cpu_seconds_a_day: float
 
 
 @dataclass(frozen=True)
 class Network:
-    # By size, how many there are.
+    # For each size, the number of audiences or of readers that have it.
     audiences: Mapping[int, float]
     sources_per_reader: Mapping[int, float]
     # Each with the number of sources that it stands for.
     traffic: list[tuple[Traffic, float]]
     opens_a_day: float
+    # The share of accounts that hold a lease.
+    reading_share: float = 1
+    is_adaptive: bool = False
 
     def forecast(self, threshold: int, is_on_cql: bool) -> Forecast:
-        entry = ENTRY_IN_CQL if is_on_cql else ENTRY_IN_SQL
-        entries = marks = cost = 0.0
+        entries = markers = 0.0
         for traffic, count in self.traffic:
-            if traffic.audience < threshold:
-                entries += count * traffic.posts_a_day * traffic.readers
-                cost += count * traffic.push_cost(entry)
+            if self._is_pulled(traffic, threshold):
+                markers += count * traffic.posts_a_day
             else:
-                marks += count * traffic.posts_a_day
-                cost += count * traffic.pull_cost(self.opens_a_day)
-        pulled = sum(size * count for size, count in self.audiences.items() if size >= threshold)
-        users = sum(self.sources_per_reader.values()) or 1
-        stored = entries * ROW_SECONDS / DAY * _ENTRY_BYTES
-        return Forecast(threshold, entries + marks, pulled / users, stored, cost / 1e6)
+                entries += count * traffic.posts_a_day * traffic.readers
+        pulled = sum(
+            size * count
+            for size, count in self.audiences.items()
+            if self._is_pulled(Traffic(size, size * self.reading_share, 0), threshold)
+        )
+        writes, stored = entries + markers, entries * ROW_SECONDS / DAY * _ENTRY_BYTES
+        speed = _WRITES_A_CPU_SECOND_IN_CQL if is_on_cql else _WRITES_A_CPU_SECOND_IN_SQL
+        return Forecast(threshold, writes, pulled / self._users, stored, writes / speed)
 
+    def recommended(self, forecasts: list[Forecast]) -> Forecast:
+        """Pushing keeps pages quick, so this is the highest threshold that is affordable."""
+        pages = self._users * self.reading_share * self.opens_a_day
+        budget = pages * _CPU_SECONDS_A_PAGE / 2
+        return max((f for f in forecasts if f.cpu_seconds_a_day <= budget), default=forecasts[0])
 
-def recommended(forecasts: list[Forecast]) -> Forecast:
-    """The highest threshold whose cost is close to the least: pushing keeps pages quick."""
-    least = min(forecast.cpu_seconds_a_day for forecast in forecasts)
-    return max(f for f in forecasts if f.cpu_seconds_a_day <= 1.1 * least)
+    @property
+    def _users(self) -> float:
+        return sum(self.sources_per_reader.values()) or 1
+
+    def _is_pulled(self, traffic: Traffic, threshold: int) -> bool:
+        if not self.is_adaptive:
+            return traffic.audience >= threshold
+        return (
+            traffic.readers >= threshold
+            or traffic.audience >= smallest_pulled_audience(threshold)
+            or traffic.posts_a_day > BUSY_POSTS_A_DAY
+        )
 
 
 def assumed(
@@ -66,7 +95,8 @@ def assumed(
         (Traffic(size, (size + 1) * readers / users, posts_a_day / users), count)
         for size, count in audiences.items()
     ]
-    return Network(audiences, _log_normal(users, log(max(mean, 1)) - 0.5, 1), traffic, opens_a_day)
+    sources = _log_normal(users, log(max(mean, 1)) - 0.5, 1)
+    return Network(audiences, sources, traffic, opens_a_day, readers / users, is_adaptive=True)
 
 
 def _log_normal(count: int, centre: float, spread: float) -> dict[int, float]:

@@ -75,7 +75,7 @@ def values_of(policy: Policy | FeedPolicy) -> dict[str, Any]:
 def describe(policy: Policy | FeedPolicy) -> list[str]:
     if isinstance(policy, Policy):
         rule = (
-            "adaptive: by cost, to at most this many readers"
+            "adaptive: sources with fewer readers are pushed, unless they are very busy"
             if policy.adaptive
             else "smaller audiences are pushed, others pulled"
         )

@@ -52,7 +52,8 @@ class Schema:
         """Runs in the caller's transaction, and returns the version that it found."""
         found = self.stored_version(connection)
         if found.number < self.version.number:
-            command.upgrade(self._config(connection=connection, schema=self), "head")
+            config = self._config(connection=connection, schema=self, is_new=not found.number)
+            command.upgrade(config, "head")
             self._versions.create(connection, checkfirst=True)
             connection.execute(self._versions.delete())
             connection.execute(self._versions.insert(), self.version._asdict())

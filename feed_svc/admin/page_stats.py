@@ -7,8 +7,8 @@ from circulo.feed.v1.feed_pb2 import Degradation
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.runtime import metrics
 from circulo_core.runtime.clock import MINUTE, Clock
-from circulo_core.runtime.readership import Readership
 from circulo_core.storage.feedstore import FeedStore
+from feed_svc.admin.readership import Readership
 from feed_svc.metrics import cause_of
 
 _ENTRIES = metrics.sizes(

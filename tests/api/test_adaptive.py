@@ -1,13 +1,5 @@
-import pytest
-
 from circulo_core.runtime.clock import DAY, HOUR
 from tests.loop import run
-
-
-@pytest.fixture
-def net(net):
-    net.policy(adaptive=True, push_threshold=500)
-    return net
 
 
 def community(net, community_id, members, readers):
@@ -25,7 +17,16 @@ def is_pushed(net, post_id, **fields):
     return net.stored("entries") > before
 
 
+def test_a_new_deployment_pushes_to_a_large_community_with_few_readers(net):
+    community(net, "g", 20_000, readers=200)
+    net.post("a", "p", community_id="g")
+    net.settle()
+    assert (net.GetPolicy().policy.adaptive, net.stored("entries")) == (True, 200)
+    assert net.stored("marks") == 0
+
+
 def test_an_audience_is_judged_by_those_who_read(net):
+    net.policy(push_threshold=500)
     community(net, "dormant", 1_000, readers=100)
     community(net, "lively", 1_000, readers=1_000)
     assert [is_pushed(net, id_, community_id=id_) for id_ in ("dormant", "lively")] == [True, False]
@@ -44,20 +45,26 @@ def test_a_source_is_pulled_while_it_is_busy_and_does_not_flap(net):
     assert (later[0], later[-1], later) == (False, True, sorted(later))
 
 
-def test_readers_who_open_more_often_are_pushed_to(net):
-    community(net, "g", 400, readers=10)
-    assert [is_pushed(net, f"p{n}", community_id="g") for n in range(3)][-1] is False
+def test_a_replica_tells_how_often_its_readers_open(net):
     for _ in range(20):
         net.home("v")
     net.clock_offset += 1.1 * HOUR
     net.step("counting readers")
     assert net.GetFeedStatus().opens_a_day > 400
-    assert is_pushed(net, "later", community_id="g")
 
 
-def test_a_push_corrects_a_sample_that_missed_the_readers(net):
+def test_a_push_that_finds_too_many_readers_stops_and_is_not_tried_again_soon(net, monkeypatch):
+    monkeypatch.setattr("graph_svc.facts.AUDIENCE_ROWS", 100)
     community(net, "g", 600, readers=600)
-    net.clock_offset += 60
-    net.load("ImportMembers", [{"community_id": "g", "user_id": f"idle{n}"} for n in range(90)])
-    net.policy(push_threshold=550)
+    net.policy(push_threshold=250)
     assert [is_pushed(net, f"p{n}", community_id="g") for n in range(2)] == [True, False]
+    assert (net.stored("entries") < 250, net.stored("marks")) == (True, 1)
+    net.policy(push_threshold=601)
+    assert is_pushed(net, "under a higher threshold", community_id="g")
+
+
+def test_an_audience_too_large_to_search_for_readers_is_pulled(net, monkeypatch):
+    monkeypatch.setattr("circulo_core.domain.delivery_rule._MOST_SEARCHED_MEMBERS", 50)
+    net.policy(push_threshold=10)
+    community(net, "g", 60, readers=2)
+    assert (is_pushed(net, "p", community_id="g"), net.stored("marks")) == (False, 1)

@@ -16,6 +16,7 @@ from circulo_core.storage.database.sqlite import SqliteDatabase
 from circulo_core.storage.schema import Schema
 from circulo_core.wiring import Runtime
 from dev.daemon import free_port
+from fanout_svc.store import read_policy
 from fanout_svc.tables import SCHEMA
 from graph_svc import tables as graph_tables
 from post_svc import tables as post_tables
@@ -101,6 +102,18 @@ def test_sqlite_migrates_itself_and_a_migration_may_shut_older_servers_out(tmp_p
     check(Schema(SCHEMA.name, SCHEMA.metadata, newer))
     with pytest.raises(UsageError, match="upgrade Circulo") if incompatible else nullcontext():
         check(SCHEMA)
+
+
+def test_an_upgrade_leaves_adaptive_fan_out_off_where_it_was_off(tmp_path):
+    released = shutil.copytree(
+        SCHEMA.migrations, tmp_path / "released", ignore=shutil.ignore_patterns("000[3-9]*")
+    )
+    for schema in (Schema(SCHEMA.name, SCHEMA.metadata, released), SCHEMA):
+        database = SqliteDatabase(tmp_path / "fanout.sqlite", schema)
+        try:
+            assert not run(database.read(read_policy)).adaptive
+        finally:
+            run(database.close())
 
 
 def test_a_store_that_cannot_be_reached_is_one_line_without_its_password(tmp_path):

@@ -95,9 +95,9 @@ def test_verify_reads_a_saved_sheet_and_says_what_it_left_out(net, command, tmp_
 
 
 def test_a_refused_policy_changes_nothing(net, command):
-    refusal = command("policy", "--adaptive", "--variant", "a=60", "--variant", "b=60")
+    refusal = command("policy", "--no-adaptive", "--variant", "a=60", "--variant", "b=60")
     assert "over 100 percent" in one_line_failure(refusal)
-    assert not net.GetPolicy().policy.adaptive
+    assert net.GetPolicy().policy.adaptive
 
 
 def test_policy_reaches_feed_without_fan_out(net, command):

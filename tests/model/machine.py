@@ -39,6 +39,7 @@ class OpenWalk:
 
 class FeedMachine(RuleBasedStateMachine):
     definition = Definition
+    is_adaptive = False
 
     def __init__(self, engine):
         super().__init__()
@@ -104,7 +105,7 @@ class FeedMachine(RuleBasedStateMachine):
         self.create_community(0, False)
         for pick in (1, 2):
             self.join_or_leave("JoinCommunity", pick, 0)
-        self.net.policy(push_threshold=threshold)
+        self.net.policy(push_threshold=threshold, adaptive=self.is_adaptive)
         self.net.settle()
         self.check_everyone()
 
@@ -417,3 +418,9 @@ class LateFollowMachine(FeedMachine):
         self.deliver_and_read(user)
         self.follow("Follow", actor, user)
         self.check_everyone()
+
+
+class AdaptiveMachine(FeedMachine):
+    """The threshold counts readers, whose leases come and go."""
+
+    is_adaptive = True

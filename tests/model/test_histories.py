@@ -1,6 +1,6 @@
 import pytest
 
-from tests.model.machine import LateFollowMachine
+from tests.model.machine import AdaptiveMachine, LateFollowMachine
 from tests.model.run import run_histories
 from tests.model.social_machine import SocialMachine
 
@@ -17,6 +17,12 @@ def test_feeds_follow_their_definition(monkeypatch, engine):
 @pytest.mark.parametrize("engine", HISTORIES)
 def test_feeds_follow_their_definition_at_length(monkeypatch, engine):
     run_histories(monkeypatch, 5 * HISTORIES[engine], steps=120, from_seed=2, engine=engine)
+
+
+@pytest.mark.parametrize("histories", [10, pytest.param(60, marks=pytest.mark.long)])
+def test_feeds_follow_their_definition_under_adaptive_fan_out(monkeypatch, histories):
+    monkeypatch.setattr("circulo_core.domain.delivery_rule._MOST_SEARCHED_MEMBERS", 4)
+    run_histories(monkeypatch, histories, steps=60, from_seed=3, machine=AdaptiveMachine)
 
 
 @pytest.mark.long

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fanout_svc import delivery
 from fanout_svc.delivery import Delivery
 from fanout_svc.resets import Resets
 from feed_svc import home
@@ -18,11 +19,11 @@ RULES = {
     "a page merges the backlog": (Backlog, "keys_of", "& sources", "& set()"),
     "a large source is marked": (
         Delivery,
-        "_mark",
+        "_add_pull_markers",
         "await self._feeds.add_pull_markers(sources)",
         "pass",
     ),
-    "the author gets an entry": (Delivery, "_deliver", "[source_id(source)]", "[]"),
+    "the author gets an entry": (delivery, "_author_of", "[source_id(source)]", "[]"),
     "a follow voids the checkpoint": (
         home,
         "_valid_checkpoint",

@@ -34,8 +34,8 @@ class Policy(_message.Message):
     when they read. 0 pulls everything. 15,000 at first.
     """
     adaptive: _builtins.bool
-    """Choose for each source by what pushing and pulling would cost. The threshold then only caps the
-    readers that one post is pushed to.
+    """The threshold counts only readers, who are the members that have opened their home feed in the
+    last three days, and a source with over 60 posts a day is pulled. On in a new deployment.
     """
     paused: _builtins.bool
     """Deliver nothing. Feeds merge what is waiting."""

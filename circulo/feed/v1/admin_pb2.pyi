@@ -341,7 +341,7 @@ class GetFeedStatusResponse(_message.Message):
     divergences: _builtins.int
     """Shadow reads that differed, in the last hour or since ResetFeeds."""
     opens_a_day: _builtins.float
-    """For each reader; 0 if there is too little to tell."""
+    """The pages that this replica serves a day for each of its readers. 0 during its first hour."""
     @_builtins.property
     def degraded(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Those of them that were flagged, by cause."""
