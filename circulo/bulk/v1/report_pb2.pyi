@@ -28,31 +28,29 @@ class _RowOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RowOutcome
     ROW_OUTCOME_UNSPECIFIED: _RowOutcome.ValueType  # 0
     """Never sent."""
     ROW_OUTCOME_DIFFERS: _RowOutcome.ValueType  # 1
-    """Skipped: it is already stored with other values, which are kept."""
+    """Skipped: the row is already stored with other values, which are kept."""
     ROW_OUTCOME_DELETED: _RowOutcome.ValueType  # 2
-    """Skipped: it, or a user, community, post or comment that it names, has been deleted."""
+    """Skipped: the row, or a user, community, post or comment that it names, has been deleted."""
     ROW_OUTCOME_ENDED: _RowOutcome.ValueType  # 3
-    """Skipped: this follow, block, mute, membership or reaction has been ended, and stays so."""
+    """Skipped: this follow, block, mute, membership or reaction has been ended, and stays ended."""
     ROW_OUTCOME_SELF: _RowOutcome.ValueType  # 4
     """Skipped: a user can't follow, block or mute themselves."""
     ROW_OUTCOME_BLOCKED: _RowOutcome.ValueType  # 5
     """Skipped: one of the two users has blocked the other."""
     ROW_OUTCOME_UNKNOWN_COMMUNITY: _RowOutcome.ValueType  # 6
-    """Refused: its community does not exist."""
+    """Refused: the row's community does not exist."""
     ROW_OUTCOME_FUTURE_TIME: _RowOutcome.ValueType  # 7
-    """Refused: its `create_time` is more than 5 minutes ahead of the server's clock."""
+    """Refused: the row's `create_time` is more than 5 minutes ahead of the server's clock."""
     ROW_OUTCOME_CROWDED_TIME: _RowOutcome.ValueType  # 8
-    """Refused: 1,048,575 posts already have its millisecond as their `create_time`."""
+    """Refused: 1,048,575 posts already have the row's millisecond as their `create_time`."""
     ROW_OUTCOME_STORED_MORE_OPEN: _RowOutcome.ValueType  # 9
-    """Refused: like DIFFERS, but the row is private, closed, banned or not public, and what is stored
-    is open.
-    """
+    """Refused: the row is private, closed, banned or not public, but is already stored as open."""
     ROW_OUTCOME_UNKNOWN_POST: _RowOutcome.ValueType  # 10
-    """Refused: its post does not exist."""
+    """Refused: the row's post does not exist."""
     ROW_OUTCOME_UNKNOWN_COMMENT: _RowOutcome.ValueType  # 11
-    """Refused: its post has no comment with the id that it replies or reacts to."""
+    """Refused: the post has no comment with the id that the row replies or reacts to."""
     ROW_OUTCOME_TOO_DEEP: _RowOutcome.ValueType  # 12
-    """Refused: it is a reply more than 1,000 levels deep."""
+    """Refused: the row is a reply more than 1,000 levels deep."""
 
 class RowOutcome(_RowOutcome, metaclass=_RowOutcomeEnumTypeWrapper):
     """Why an imported row was neither added nor already present."""
@@ -60,45 +58,43 @@ class RowOutcome(_RowOutcome, metaclass=_RowOutcomeEnumTypeWrapper):
 ROW_OUTCOME_UNSPECIFIED: RowOutcome.ValueType  # 0
 """Never sent."""
 ROW_OUTCOME_DIFFERS: RowOutcome.ValueType  # 1
-"""Skipped: it is already stored with other values, which are kept."""
+"""Skipped: the row is already stored with other values, which are kept."""
 ROW_OUTCOME_DELETED: RowOutcome.ValueType  # 2
-"""Skipped: it, or a user, community, post or comment that it names, has been deleted."""
+"""Skipped: the row, or a user, community, post or comment that it names, has been deleted."""
 ROW_OUTCOME_ENDED: RowOutcome.ValueType  # 3
-"""Skipped: this follow, block, mute, membership or reaction has been ended, and stays so."""
+"""Skipped: this follow, block, mute, membership or reaction has been ended, and stays ended."""
 ROW_OUTCOME_SELF: RowOutcome.ValueType  # 4
 """Skipped: a user can't follow, block or mute themselves."""
 ROW_OUTCOME_BLOCKED: RowOutcome.ValueType  # 5
 """Skipped: one of the two users has blocked the other."""
 ROW_OUTCOME_UNKNOWN_COMMUNITY: RowOutcome.ValueType  # 6
-"""Refused: its community does not exist."""
+"""Refused: the row's community does not exist."""
 ROW_OUTCOME_FUTURE_TIME: RowOutcome.ValueType  # 7
-"""Refused: its `create_time` is more than 5 minutes ahead of the server's clock."""
+"""Refused: the row's `create_time` is more than 5 minutes ahead of the server's clock."""
 ROW_OUTCOME_CROWDED_TIME: RowOutcome.ValueType  # 8
-"""Refused: 1,048,575 posts already have its millisecond as their `create_time`."""
+"""Refused: 1,048,575 posts already have the row's millisecond as their `create_time`."""
 ROW_OUTCOME_STORED_MORE_OPEN: RowOutcome.ValueType  # 9
-"""Refused: like DIFFERS, but the row is private, closed, banned or not public, and what is stored
-is open.
-"""
+"""Refused: the row is private, closed, banned or not public, but is already stored as open."""
 ROW_OUTCOME_UNKNOWN_POST: RowOutcome.ValueType  # 10
-"""Refused: its post does not exist."""
+"""Refused: the row's post does not exist."""
 ROW_OUTCOME_UNKNOWN_COMMENT: RowOutcome.ValueType  # 11
-"""Refused: its post has no comment with the id that it replies or reacts to."""
+"""Refused: the post has no comment with the id that the row replies or reacts to."""
 ROW_OUTCOME_TOO_DEEP: RowOutcome.ValueType  # 12
-"""Refused: it is a reply more than 1,000 levels deep."""
+"""Refused: the row is a reply more than 1,000 levels deep."""
 Global___RowOutcome: _TypeAlias = RowOutcome  # noqa: Y015
 
 @_typing.final
 class RowReport(_message.Message):
-    """A row that was left out."""
+    """A row that an import left out."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     INDEX_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     index: _builtins.int
-    """Its place in the request, from 0."""
+    """The row's index in the request, from 0."""
     outcome: Global___RowOutcome.ValueType
-    """Why it was left out."""
+    """Why the row was left out."""
     def __init__(
         self,
         *,
@@ -125,10 +121,10 @@ class ImportReport(_message.Message):
     added: _builtins.int
     """How many rows were stored."""
     present: _builtins.int
-    """How many were already stored as given."""
+    """How many rows were already stored as given."""
     @_builtins.property
     def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___RowReport]:
-        """All the others, in request order."""
+        """All the other rows, in request order."""
 
     def __init__(
         self,

@@ -23,27 +23,27 @@ class _Standing:
 class _StandingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Standing.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     STANDING_UNSPECIFIED: _Standing.ValueType  # 0
-    """Nothing."""
+    """The row is not deleted, suspended or removed."""
     STANDING_DELETED: _Standing.ValueType  # 1
-    """Its id is retired. It needs no content."""
+    """The row is deleted and its id is retired. Such a row needs no content."""
     STANDING_SUSPENDED: _Standing.ValueType  # 2
-    """For a user."""
+    """The user is suspended."""
     STANDING_REMOVED: _Standing.ValueType  # 3
-    """For a post or comment: by a moderator."""
+    """A moderator removed the post or comment."""
     STANDING_REMOVED_BY_ADMIN: _Standing.ValueType  # 4
-    """Likewise."""
+    """An admin removed the post or comment."""
 
 class Standing(_Standing, metaclass=_StandingEnumTypeWrapper):
-    """What has been done to a row of an import or an export."""
+    """Whether an imported or exported row is deleted, suspended or removed."""
 
 STANDING_UNSPECIFIED: Standing.ValueType  # 0
-"""Nothing."""
+"""The row is not deleted, suspended or removed."""
 STANDING_DELETED: Standing.ValueType  # 1
-"""Its id is retired. It needs no content."""
+"""The row is deleted and its id is retired. Such a row needs no content."""
 STANDING_SUSPENDED: Standing.ValueType  # 2
-"""For a user."""
+"""The user is suspended."""
 STANDING_REMOVED: Standing.ValueType  # 3
-"""For a post or comment: by a moderator."""
+"""A moderator removed the post or comment."""
 STANDING_REMOVED_BY_ADMIN: Standing.ValueType  # 4
-"""Likewise."""
+"""An admin removed the post or comment."""
 Global___Standing: _TypeAlias = Standing  # noqa: Y015

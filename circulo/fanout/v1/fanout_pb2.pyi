@@ -22,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Policy(_message.Message):
-    """How posts reach home feeds. It changes what a feed costs, never what it holds."""
+    """How posts reach home feeds. The policy changes what a feed costs, never what the feed holds."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -30,15 +30,15 @@ class Policy(_message.Message):
     ADAPTIVE_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
     push_threshold: _builtins.int
-    """A source with a smaller audience is pushed to its readers' stored feeds; any other is pulled
-    when they read. 0 pulls everything. 15,000 at first.
+    """A source with a smaller audience than this is pushed to its readers' stored feeds; any other
+    source is pulled when they read. 0 pulls everything. 15,000 at first.
     """
     adaptive: _builtins.bool
-    """The threshold counts only readers, who are the members that have opened their home feed in the
-    last three days, and a source with over 60 posts a day is pulled. On in a new deployment.
+    """The threshold counts only the followers or members who have opened their home feed in the last
+    three days, and a source with over 60 posts a day is pulled. On in a new deployment.
     """
     paused: _builtins.bool
-    """Deliver nothing. Feeds merge what is waiting."""
+    """Stops delivery. Feeds still show the waiting posts, which they merge from the post log."""
     def __init__(
         self,
         *,
@@ -56,7 +56,7 @@ Global___Policy: _TypeAlias = Policy  # noqa: Y015
 
 @_typing.final
 class GetPolicyRequest(_message.Message):
-    """The request of GetPolicy."""
+    """Asks for the fan-out policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -73,7 +73,7 @@ Global___GetPolicyRequest: _TypeAlias = GetPolicyRequest  # noqa: Y015
 
 @_typing.final
 class GetPolicyResponse(_message.Message):
-    """The answer of GetPolicy."""
+    """Returns the fan-out policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -97,7 +97,7 @@ Global___GetPolicyResponse: _TypeAlias = GetPolicyResponse  # noqa: Y015
 
 @_typing.final
 class UpdatePolicyRequest(_message.Message):
-    """The request of UpdatePolicy."""
+    """Asks to change some fields of the fan-out policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -105,11 +105,11 @@ class UpdatePolicyRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def policy(self) -> Global___Policy:
-        """The new values."""
+        """The new values of the masked fields."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of `push_threshold`, `adaptive` and `paused`. Required."""
+        """Required: any of `push_threshold`, `adaptive` and `paused`."""
 
     def __init__(
         self,
@@ -127,7 +127,7 @@ Global___UpdatePolicyRequest: _TypeAlias = UpdatePolicyRequest  # noqa: Y015
 
 @_typing.final
 class UpdatePolicyResponse(_message.Message):
-    """The answer of UpdatePolicy."""
+    """Returns the changed fan-out policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -151,7 +151,7 @@ Global___UpdatePolicyResponse: _TypeAlias = UpdatePolicyResponse  # noqa: Y015
 
 @_typing.final
 class GetStatusRequest(_message.Message):
-    """The request of GetStatus."""
+    """Asks how far delivery lags behind posting."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -168,17 +168,17 @@ Global___GetStatusRequest: _TypeAlias = GetStatusRequest  # noqa: Y015
 
 @_typing.final
 class GetStatusResponse(_message.Message):
-    """The answer of GetStatus."""
+    """Returns the size and age of fan-out's backlog."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PENDING_POSTS_FIELD_NUMBER: _builtins.int
     LAG_FIELD_NUMBER: _builtins.int
     pending_posts: _builtins.int
-    """Posts not yet delivered. Past 10,000 log events, each further event counts as a post."""
+    """The number of undelivered posts. Past 10,000 log events, each further event counts as a post."""
     @_builtins.property
     def lag(self) -> _duration_pb2.Duration:
-        """How long the oldest of them has waited."""
+        """How long the oldest undelivered post has waited."""
 
     def __init__(
         self,
@@ -196,7 +196,7 @@ Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
 
 @_typing.final
 class ResetFeedsRequest(_message.Message):
-    """The request of ResetFeeds."""
+    """Asks to have every stored feed rebuilt."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -213,7 +213,7 @@ Global___ResetFeedsRequest: _TypeAlias = ResetFeedsRequest  # noqa: Y015
 
 @_typing.final
 class ResetFeedsResponse(_message.Message):
-    """The answer of ResetFeeds."""
+    """Confirms that each stored feed will be rebuilt when it is next read."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -230,7 +230,7 @@ Global___ResetFeedsResponse: _TypeAlias = ResetFeedsResponse  # noqa: Y015
 
 @_typing.final
 class SourceTraffic(_message.Message):
-    """One source that has posted."""
+    """The audience and posting rate of one user or community that has posted recently."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -238,11 +238,11 @@ class SourceTraffic(_message.Message):
     READERS_FIELD_NUMBER: _builtins.int
     POSTS_A_DAY_FIELD_NUMBER: _builtins.int
     audience: _builtins.int
-    """Its followers or members."""
+    """The number of the source's followers or members."""
     readers: _builtins.float
-    """How many of them, its author included, hold a lease; estimated from up to 100."""
+    """Recent readers (lease holders) among the audience and author, estimated from up to 100 users."""
     posts_a_day: _builtins.float
-    """Over the sampled time."""
+    """The source's posts a day, over the sampled time."""
     def __init__(
         self,
         *,
@@ -260,7 +260,7 @@ Global___SourceTraffic: _TypeAlias = SourceTraffic  # noqa: Y015
 
 @_typing.final
 class SampleTrafficRequest(_message.Message):
-    """The request of SampleTraffic."""
+    """Asks for the traffic of the sources of the latest posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -277,14 +277,14 @@ Global___SampleTrafficRequest: _TypeAlias = SampleTrafficRequest  # noqa: Y015
 
 @_typing.final
 class SampleTrafficResponse(_message.Message):
-    """The answer of SampleTraffic."""
+    """Returns the traffic of the sampled sources."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SOURCES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceTraffic]:
-        """In no order."""
+        """One entry for each sampled source, in no order."""
 
     def __init__(
         self,

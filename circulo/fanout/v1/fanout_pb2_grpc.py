@@ -26,8 +26,9 @@ if _version_not_supported:
 
 
 class FanoutServiceStub:
-    """Controls the delivery of posts to stored feeds. Every RPC answers INVALID_ARGUMENT naming a bad
-    field, and UNAVAILABLE when a store that it needs is away.
+    """Controls the delivery of posts to stored feeds. A post's source is its community, or else its
+    author. Every RPC is for admins, is safe to retry, and answers INVALID_ARGUMENT naming a bad
+    field, and UNAVAILABLE when a store that it needs is down.
     """
 
     def __init__(self, channel):
@@ -64,43 +65,41 @@ class FanoutServiceStub:
 
 
 class FanoutServiceServicer:
-    """Controls the delivery of posts to stored feeds. Every RPC answers INVALID_ARGUMENT naming a bad
-    field, and UNAVAILABLE when a store that it needs is away.
+    """Controls the delivery of posts to stored feeds. A post's source is its community, or else its
+    author. Every RPC is for admins, is safe to retry, and answers INVALID_ARGUMENT naming a bad
+    field, and UNAVAILABLE when a store that it needs is down.
     """
 
     def GetPolicy(self, request, context):
-        """Returns the policy. For admins. Safe to retry.
+        """Returns the fan-out policy.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdatePolicy(self, request, context):
-        """Changes the masked fields of the policy, for all posts not yet delivered. For admins. Safe to
-        retry.
+        """Changes the masked fields of the fan-out policy, for all posts not yet delivered.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetStatus(self, request, context):
-        """Tells how far delivery trails posting. For admins. Safe to retry.
+        """Tells how far delivery lags behind posting.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ResetFeeds(self, request, context):
-        """Has every stored feed rebuilt on its next open. Call it after restoring or partly losing the
-        feed store. For admins. Safe to retry.
+        """Has each stored feed rebuilt when next read. Use after a feed store restore or partial loss.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SampleTraffic(self, request, context):
-        """Describes the sources of up to 5,000 of the latest posts, for planning. For admins. Safe to
-        retry.
+        """Describes the sources of up to 5,000 of the latest posts, for capacity planning.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -143,8 +142,9 @@ def add_FanoutServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class FanoutService:
-    """Controls the delivery of posts to stored feeds. Every RPC answers INVALID_ARGUMENT naming a bad
-    field, and UNAVAILABLE when a store that it needs is away.
+    """Controls the delivery of posts to stored feeds. A post's source is its community, or else its
+    author. Every RPC is for admins, is safe to retry, and answers INVALID_ARGUMENT naming a bad
+    field, and UNAVAILABLE when a store that it needs is down.
     """
 
     @staticmethod

@@ -27,8 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FanoutServiceStub:
-    """Controls the delivery of posts to stored feeds. Every RPC answers INVALID_ARGUMENT naming a bad
-    field, and UNAVAILABLE when a store that it needs is away.
+    """Controls the delivery of posts to stored feeds. A post's source is its community, or else its
+    author. Every RPC is for admins, is safe to retry, and answers INVALID_ARGUMENT naming a bad
+    field, and UNAVAILABLE when a store that it needs is down.
     """
 
     @_typing.overload
@@ -36,49 +37,39 @@ class FanoutServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FanoutServiceAsyncStub: ...
     GetPolicy: _grpc.UnaryUnaryMultiCallable[_fanout_pb2.GetPolicyRequest, _fanout_pb2.GetPolicyResponse]
-    """Returns the policy. For admins. Safe to retry."""
+    """Returns the fan-out policy."""
     UpdatePolicy: _grpc.UnaryUnaryMultiCallable[_fanout_pb2.UpdatePolicyRequest, _fanout_pb2.UpdatePolicyResponse]
-    """Changes the masked fields of the policy, for all posts not yet delivered. For admins. Safe to
-    retry.
-    """
+    """Changes the masked fields of the fan-out policy, for all posts not yet delivered."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_fanout_pb2.GetStatusRequest, _fanout_pb2.GetStatusResponse]
-    """Tells how far delivery trails posting. For admins. Safe to retry."""
+    """Tells how far delivery lags behind posting."""
     ResetFeeds: _grpc.UnaryUnaryMultiCallable[_fanout_pb2.ResetFeedsRequest, _fanout_pb2.ResetFeedsResponse]
-    """Has every stored feed rebuilt on its next open. Call it after restoring or partly losing the
-    feed store. For admins. Safe to retry.
-    """
+    """Has each stored feed rebuilt when next read. Use after a feed store restore or partial loss."""
     SampleTraffic: _grpc.UnaryUnaryMultiCallable[_fanout_pb2.SampleTrafficRequest, _fanout_pb2.SampleTrafficResponse]
-    """Describes the sources of up to 5,000 of the latest posts, for planning. For admins. Safe to
-    retry.
-    """
+    """Describes the sources of up to 5,000 of the latest posts, for capacity planning."""
 
 @_typing.type_check_only
 class FanoutServiceAsyncStub(FanoutServiceStub):
-    """Controls the delivery of posts to stored feeds. Every RPC answers INVALID_ARGUMENT naming a bad
-    field, and UNAVAILABLE when a store that it needs is away.
+    """Controls the delivery of posts to stored feeds. A post's source is its community, or else its
+    author. Every RPC is for admins, is safe to retry, and answers INVALID_ARGUMENT naming a bad
+    field, and UNAVAILABLE when a store that it needs is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetPolicy: _aio.UnaryUnaryMultiCallable[_fanout_pb2.GetPolicyRequest, _fanout_pb2.GetPolicyResponse]  # type: ignore[assignment]
-    """Returns the policy. For admins. Safe to retry."""
+    """Returns the fan-out policy."""
     UpdatePolicy: _aio.UnaryUnaryMultiCallable[_fanout_pb2.UpdatePolicyRequest, _fanout_pb2.UpdatePolicyResponse]  # type: ignore[assignment]
-    """Changes the masked fields of the policy, for all posts not yet delivered. For admins. Safe to
-    retry.
-    """
+    """Changes the masked fields of the fan-out policy, for all posts not yet delivered."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_fanout_pb2.GetStatusRequest, _fanout_pb2.GetStatusResponse]  # type: ignore[assignment]
-    """Tells how far delivery trails posting. For admins. Safe to retry."""
+    """Tells how far delivery lags behind posting."""
     ResetFeeds: _aio.UnaryUnaryMultiCallable[_fanout_pb2.ResetFeedsRequest, _fanout_pb2.ResetFeedsResponse]  # type: ignore[assignment]
-    """Has every stored feed rebuilt on its next open. Call it after restoring or partly losing the
-    feed store. For admins. Safe to retry.
-    """
+    """Has each stored feed rebuilt when next read. Use after a feed store restore or partial loss."""
     SampleTraffic: _aio.UnaryUnaryMultiCallable[_fanout_pb2.SampleTrafficRequest, _fanout_pb2.SampleTrafficResponse]  # type: ignore[assignment]
-    """Describes the sources of up to 5,000 of the latest posts, for planning. For admins. Safe to
-    retry.
-    """
+    """Describes the sources of up to 5,000 of the latest posts, for capacity planning."""
 
 class FanoutServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Controls the delivery of posts to stored feeds. Every RPC answers INVALID_ARGUMENT naming a bad
-    field, and UNAVAILABLE when a store that it needs is away.
+    """Controls the delivery of posts to stored feeds. A post's source is its community, or else its
+    author. Every RPC is for admins, is safe to retry, and answers INVALID_ARGUMENT naming a bad
+    field, and UNAVAILABLE when a store that it needs is down.
     """
 
     @_abc_1.abstractmethod
@@ -87,7 +78,7 @@ class FanoutServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _fanout_pb2.GetPolicyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_fanout_pb2.GetPolicyResponse, _abc.Awaitable[_fanout_pb2.GetPolicyResponse]]:
-        """Returns the policy. For admins. Safe to retry."""
+        """Returns the fan-out policy."""
 
     @_abc_1.abstractmethod
     def UpdatePolicy(
@@ -95,9 +86,7 @@ class FanoutServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _fanout_pb2.UpdatePolicyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_fanout_pb2.UpdatePolicyResponse, _abc.Awaitable[_fanout_pb2.UpdatePolicyResponse]]:
-        """Changes the masked fields of the policy, for all posts not yet delivered. For admins. Safe to
-        retry.
-        """
+        """Changes the masked fields of the fan-out policy, for all posts not yet delivered."""
 
     @_abc_1.abstractmethod
     def GetStatus(
@@ -105,7 +94,7 @@ class FanoutServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _fanout_pb2.GetStatusRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_fanout_pb2.GetStatusResponse, _abc.Awaitable[_fanout_pb2.GetStatusResponse]]:
-        """Tells how far delivery trails posting. For admins. Safe to retry."""
+        """Tells how far delivery lags behind posting."""
 
     @_abc_1.abstractmethod
     def ResetFeeds(
@@ -113,9 +102,7 @@ class FanoutServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _fanout_pb2.ResetFeedsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_fanout_pb2.ResetFeedsResponse, _abc.Awaitable[_fanout_pb2.ResetFeedsResponse]]:
-        """Has every stored feed rebuilt on its next open. Call it after restoring or partly losing the
-        feed store. For admins. Safe to retry.
-        """
+        """Has each stored feed rebuilt when next read. Use after a feed store restore or partial loss."""
 
     @_abc_1.abstractmethod
     def SampleTraffic(
@@ -123,8 +110,6 @@ class FanoutServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _fanout_pb2.SampleTrafficRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_fanout_pb2.SampleTrafficResponse, _abc.Awaitable[_fanout_pb2.SampleTrafficResponse]]:
-        """Describes the sources of up to 5,000 of the latest posts, for planning. For admins. Safe to
-        retry.
-        """
+        """Describes the sources of up to 5,000 of the latest posts, for capacity planning."""
 
 def add_FanoutServiceServicer_to_server(servicer: FanoutServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

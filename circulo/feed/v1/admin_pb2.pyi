@@ -22,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class FeedPolicy(_message.Message):
-    """How home feeds are served. None of it changes which posts they hold."""
+    """How home feeds are served. No setting changes which posts a feed holds."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -30,12 +30,12 @@ class FeedPolicy(_message.Message):
     SHADOW_PERCENT_FIELD_NUMBER: _builtins.int
     VARIANTS_FIELD_NUMBER: _builtins.int
     materialized_percent: _builtins.float
-    """The users, stable by id, who are served from stored feeds. The others pull. 100 at first."""
+    """The percentage of users, stable by id, served from stored feeds. The rest pull. 100 at first."""
     shadow_percent: _builtins.float
-    """The pages from stored feeds that are made again by pulling, and compared. 1 at first."""
+    """The percentage of pages from stored feeds that are pulled again and compared. 1 at first."""
     @_builtins.property
     def variants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Variant]:
-        """Up to 20. Users in none get the usual ranking."""
+        """The arms of the ranking experiment. Users in no variant get the usual ranking."""
 
     def __init__(
         self,
@@ -64,16 +64,16 @@ class Variant(_message.Message):
     RANKER_TARGET_FIELD_NUMBER: _builtins.int
     CHRONOLOGICAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """1 to 32 of a-z, 0-9, `-` and `_`."""
+    """The variant's unique name: one or more of a-z, 0-9, `-` and `_`."""
     percent: _builtins.float
-    """Its share of users, in steps of 0.1. They stay in it when other variants change or it grows."""
+    """The percentage of users, in steps of 0.1. Users stay when it rises or other variants change."""
     ranker_target: _builtins.str
-    """Another ranker, as HOST:PORT."""
+    """A ranker to call in place of the usual ranker, as HOST:PORT."""
     chronological: _builtins.bool
-    """Don't rank at all."""
+    """Serves this variant's users newest first, with no ranking."""
     @_builtins.property
     def weights(self) -> _ranking_pb2.Weights:
-        """Passed to the ranker."""
+        """The weights that are passed to the ranker for this variant's users."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ Global___Variant: _TypeAlias = Variant  # noqa: Y015
 
 @_typing.final
 class FeedDifference(_message.Message):
-    """How one user's feed differs from what it should be."""
+    """How one user's stored feed differs from a plain pull of their sources."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -103,18 +103,18 @@ class FeedDifference(_message.Message):
     EXTRA_POST_IDS_FIELD_NUMBER: _builtins.int
     OUT_OF_ORDER_POST_IDS_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """Whose."""
+    """The user whose feed differs."""
     @_builtins.property
     def missing_post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """They should be there."""
+        """The posts that belong in the feed and are missing from it."""
 
     @_builtins.property
     def extra_post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """They shouldn't."""
+        """The posts that are in the feed and don't belong there."""
 
     @_builtins.property
     def out_of_order_post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """They are in the wrong place."""
+        """The posts that are in the wrong place in the feed."""
 
     def __init__(
         self,
@@ -134,7 +134,7 @@ Global___FeedDifference: _TypeAlias = FeedDifference  # noqa: Y015
 
 @_typing.final
 class GetFeedPolicyRequest(_message.Message):
-    """The request of GetFeedPolicy."""
+    """Asks for the feed policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -151,14 +151,14 @@ Global___GetFeedPolicyRequest: _TypeAlias = GetFeedPolicyRequest  # noqa: Y015
 
 @_typing.final
 class GetFeedPolicyResponse(_message.Message):
-    """The answer of GetFeedPolicy."""
+    """Returns the feed policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POLICY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def policy(self) -> Global___FeedPolicy:
-        """The policy."""
+        """The feed policy in force."""
 
     def __init__(
         self,
@@ -175,7 +175,7 @@ Global___GetFeedPolicyResponse: _TypeAlias = GetFeedPolicyResponse  # noqa: Y015
 
 @_typing.final
 class UpdateFeedPolicyRequest(_message.Message):
-    """The request of UpdateFeedPolicy."""
+    """Asks to change some fields of the feed policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -183,11 +183,11 @@ class UpdateFeedPolicyRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def policy(self) -> Global___FeedPolicy:
-        """The new values."""
+        """The new values of the masked fields."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of its fields. Required."""
+        """Required: any of `materialized_percent`, `shadow_percent` and `variants`."""
 
     def __init__(
         self,
@@ -205,14 +205,14 @@ Global___UpdateFeedPolicyRequest: _TypeAlias = UpdateFeedPolicyRequest  # noqa: 
 
 @_typing.final
 class UpdateFeedPolicyResponse(_message.Message):
-    """The answer of UpdateFeedPolicy."""
+    """Returns the changed feed policy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POLICY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def policy(self) -> Global___FeedPolicy:
-        """The policy as stored."""
+        """The feed policy as stored."""
 
     def __init__(
         self,
@@ -229,17 +229,17 @@ Global___UpdateFeedPolicyResponse: _TypeAlias = UpdateFeedPolicyResponse  # noqa
 
 @_typing.final
 class VerifyFeedsRequest(_message.Message):
-    """The request of VerifyFeeds."""
+    """Asks to compare some users' stored feeds with a plain pull."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_IDS_FIELD_NUMBER: _builtins.int
     DEPTH_FIELD_NUMBER: _builtins.int
     depth: _builtins.int
-    """How many posts of each feed: 0 means 1,000, and the most is 10,000."""
+    """How many posts of each feed to compare. 0 means 1,000."""
     @_builtins.property
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 200."""
+        """The users whose feeds to compare."""
 
     def __init__(
         self,
@@ -257,7 +257,7 @@ Global___VerifyFeedsRequest: _TypeAlias = VerifyFeedsRequest  # noqa: Y015
 
 @_typing.final
 class VerifyFeedsResponse(_message.Message):
-    """The answer of VerifyFeeds."""
+    """Returns the differences that the comparison found."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -265,14 +265,14 @@ class VerifyFeedsResponse(_message.Message):
     DIFFERENCES_FIELD_NUMBER: _builtins.int
     MISSING_USER_IDS_FIELD_NUMBER: _builtins.int
     stored: _builtins.int
-    """How many were compared. The others have no stored feed to compare."""
+    """How many users' feeds were compared. The other users have no stored feed."""
     @_builtins.property
     def differences(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedDifference]:
-        """Of those that differ."""
+        """One entry for each feed that differs."""
 
     @_builtins.property
     def missing_user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those who are unknown or deleted."""
+        """The requested users who are unknown or deleted."""
 
     def __init__(
         self,
@@ -291,7 +291,7 @@ Global___VerifyFeedsResponse: _TypeAlias = VerifyFeedsResponse  # noqa: Y015
 
 @_typing.final
 class GetFeedStatusRequest(_message.Message):
-    """The request of GetFeedStatus."""
+    """Asks for one feed replica's recent statistics."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -308,7 +308,7 @@ Global___GetFeedStatusRequest: _TypeAlias = GetFeedStatusRequest  # noqa: Y015
 
 @_typing.final
 class GetFeedStatusResponse(_message.Message):
-    """The answer of GetFeedStatus."""
+    """Returns the recent statistics of the replica that answered."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -337,14 +337,14 @@ class GetFeedStatusResponse(_message.Message):
     DIVERGENCES_FIELD_NUMBER: _builtins.int
     OPENS_A_DAY_FIELD_NUMBER: _builtins.int
     pages: _builtins.int
-    """Served in the last minute."""
+    """The number of pages served in the last minute."""
     divergences: _builtins.int
-    """Shadow reads that differed, in the last hour or since ResetFeeds."""
+    """How many shadow reads (see `shadow_percent`) differed, in the last hour or since ResetFeeds."""
     opens_a_day: _builtins.float
     """The pages that this replica serves a day for each of its readers. 0 during its first hour."""
     @_builtins.property
     def degraded(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """Those of them that were flagged, by cause."""
+        """How many of the last minute's pages were degraded, by cause."""
 
     def __init__(
         self,

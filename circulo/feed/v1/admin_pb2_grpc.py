@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class FeedAdminServiceStub:
-    """Runs the feed service. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when a
-    store that it needs is away.
+    """Configures and checks the feed service. Every RPC is for admins, is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, and UNAVAILABLE when a store that it needs is down.
     """
 
     def __init__(self, channel):
@@ -59,35 +59,34 @@ class FeedAdminServiceStub:
 
 
 class FeedAdminServiceServicer:
-    """Runs the feed service. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when a
-    store that it needs is away.
+    """Configures and checks the feed service. Every RPC is for admins, is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, and UNAVAILABLE when a store that it needs is down.
     """
 
     def GetFeedPolicy(self, request, context):
-        """Returns the policy.
+        """Returns the feed policy.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateFeedPolicy(self, request, context):
-        """Changes the masked fields. Every replica follows within seconds. INVALID_ARGUMENT names a bad
-        field.
+        """Changes the masked fields of the feed policy. Every replica follows within seconds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def VerifyFeeds(self, request, context):
-        """Compares stored feeds with a plain pull of all sources, and changes nothing. Writes that
-        overlap it cause no difference.
+        """Compares stored feeds with a plain pull of all sources, and changes nothing. Concurrent writes
+        cause no false difference.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetFeedStatus(self, request, context):
-        """Tells how the replica that answers has been doing.
+        """Returns recent statistics of the replica that answers.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -125,8 +124,8 @@ def add_FeedAdminServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class FeedAdminService:
-    """Runs the feed service. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when a
-    store that it needs is away.
+    """Configures and checks the feed service. Every RPC is for admins, is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, and UNAVAILABLE when a store that it needs is down.
     """
 
     @staticmethod

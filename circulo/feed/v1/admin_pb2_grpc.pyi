@@ -27,8 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FeedAdminServiceStub:
-    """Runs the feed service. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when a
-    store that it needs is away.
+    """Configures and checks the feed service. Every RPC is for admins, is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, and UNAVAILABLE when a store that it needs is down.
     """
 
     @_typing.overload
@@ -36,41 +36,37 @@ class FeedAdminServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FeedAdminServiceAsyncStub: ...
     GetFeedPolicy: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetFeedPolicyRequest, _admin_pb2.GetFeedPolicyResponse]
-    """Returns the policy."""
+    """Returns the feed policy."""
     UpdateFeedPolicy: _grpc.UnaryUnaryMultiCallable[_admin_pb2.UpdateFeedPolicyRequest, _admin_pb2.UpdateFeedPolicyResponse]
-    """Changes the masked fields. Every replica follows within seconds. INVALID_ARGUMENT names a bad
-    field.
-    """
+    """Changes the masked fields of the feed policy. Every replica follows within seconds."""
     VerifyFeeds: _grpc.UnaryUnaryMultiCallable[_admin_pb2.VerifyFeedsRequest, _admin_pb2.VerifyFeedsResponse]
-    """Compares stored feeds with a plain pull of all sources, and changes nothing. Writes that
-    overlap it cause no difference.
+    """Compares stored feeds with a plain pull of all sources, and changes nothing. Concurrent writes
+    cause no false difference.
     """
     GetFeedStatus: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetFeedStatusRequest, _admin_pb2.GetFeedStatusResponse]
-    """Tells how the replica that answers has been doing."""
+    """Returns recent statistics of the replica that answers."""
 
 @_typing.type_check_only
 class FeedAdminServiceAsyncStub(FeedAdminServiceStub):
-    """Runs the feed service. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when a
-    store that it needs is away.
+    """Configures and checks the feed service. Every RPC is for admins, is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, and UNAVAILABLE when a store that it needs is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetFeedPolicy: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetFeedPolicyRequest, _admin_pb2.GetFeedPolicyResponse]  # type: ignore[assignment]
-    """Returns the policy."""
+    """Returns the feed policy."""
     UpdateFeedPolicy: _aio.UnaryUnaryMultiCallable[_admin_pb2.UpdateFeedPolicyRequest, _admin_pb2.UpdateFeedPolicyResponse]  # type: ignore[assignment]
-    """Changes the masked fields. Every replica follows within seconds. INVALID_ARGUMENT names a bad
-    field.
-    """
+    """Changes the masked fields of the feed policy. Every replica follows within seconds."""
     VerifyFeeds: _aio.UnaryUnaryMultiCallable[_admin_pb2.VerifyFeedsRequest, _admin_pb2.VerifyFeedsResponse]  # type: ignore[assignment]
-    """Compares stored feeds with a plain pull of all sources, and changes nothing. Writes that
-    overlap it cause no difference.
+    """Compares stored feeds with a plain pull of all sources, and changes nothing. Concurrent writes
+    cause no false difference.
     """
     GetFeedStatus: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetFeedStatusRequest, _admin_pb2.GetFeedStatusResponse]  # type: ignore[assignment]
-    """Tells how the replica that answers has been doing."""
+    """Returns recent statistics of the replica that answers."""
 
 class FeedAdminServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs the feed service. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when a
-    store that it needs is away.
+    """Configures and checks the feed service. Every RPC is for admins, is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, and UNAVAILABLE when a store that it needs is down.
     """
 
     @_abc_1.abstractmethod
@@ -79,7 +75,7 @@ class FeedAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.GetFeedPolicyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.GetFeedPolicyResponse, _abc.Awaitable[_admin_pb2.GetFeedPolicyResponse]]:
-        """Returns the policy."""
+        """Returns the feed policy."""
 
     @_abc_1.abstractmethod
     def UpdateFeedPolicy(
@@ -87,9 +83,7 @@ class FeedAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.UpdateFeedPolicyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.UpdateFeedPolicyResponse, _abc.Awaitable[_admin_pb2.UpdateFeedPolicyResponse]]:
-        """Changes the masked fields. Every replica follows within seconds. INVALID_ARGUMENT names a bad
-        field.
-        """
+        """Changes the masked fields of the feed policy. Every replica follows within seconds."""
 
     @_abc_1.abstractmethod
     def VerifyFeeds(
@@ -97,8 +91,8 @@ class FeedAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.VerifyFeedsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.VerifyFeedsResponse, _abc.Awaitable[_admin_pb2.VerifyFeedsResponse]]:
-        """Compares stored feeds with a plain pull of all sources, and changes nothing. Writes that
-        overlap it cause no difference.
+        """Compares stored feeds with a plain pull of all sources, and changes nothing. Concurrent writes
+        cause no false difference.
         """
 
     @_abc_1.abstractmethod
@@ -107,6 +101,6 @@ class FeedAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.GetFeedStatusRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.GetFeedStatusResponse, _abc.Awaitable[_admin_pb2.GetFeedStatusResponse]]:
-        """Tells how the replica that answers has been doing."""
+        """Returns recent statistics of the replica that answers."""
 
 def add_FeedAdminServiceServicer_to_server(servicer: FeedAdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -29,9 +29,9 @@ class _FeedOrder:
 class _FeedOrderEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FeedOrder.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     FEED_ORDER_UNSPECIFIED: _FeedOrder.ValueType  # 0
-    """RANKED."""
+    """Means RANKED."""
     FEED_ORDER_RANKED: _FeedOrder.ValueType  # 1
-    """Up to 200 recent posts by score, then all the others, newest first."""
+    """Up to 200 recent posts by score, then all the other posts, newest first."""
     FEED_ORDER_CHRONOLOGICAL: _FeedOrder.ValueType  # 2
     """Newest first."""
 
@@ -39,9 +39,9 @@ class FeedOrder(_FeedOrder, metaclass=_FeedOrderEnumTypeWrapper):
     """The order of a home feed. Both orders hold the same posts."""
 
 FEED_ORDER_UNSPECIFIED: FeedOrder.ValueType  # 0
-"""RANKED."""
+"""Means RANKED."""
 FEED_ORDER_RANKED: FeedOrder.ValueType  # 1
-"""Up to 200 recent posts by score, then all the others, newest first."""
+"""Up to 200 recent posts by score, then all the other posts, newest first."""
 FEED_ORDER_CHRONOLOGICAL: FeedOrder.ValueType  # 2
 """Newest first."""
 Global___FeedOrder: _TypeAlias = FeedOrder  # noqa: Y015
@@ -55,11 +55,13 @@ class _DegradationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Degradati
     DEGRADATION_UNSPECIFIED: _Degradation.ValueType  # 0
     """Never sent."""
     DEGRADATION_RANKING: _Degradation.ValueType  # 1
-    """The ranker was late or wrong, so this walk is chronological."""
+    """The ranker was late or its answer was unusable, so this walk is chronological."""
     DEGRADATION_FEED_STORE: _Degradation.ValueType  # 2
-    """Materialized feeds were out of reach, so the page was pulled from its sources."""
+    """The feed store was unreachable, so the page was pulled from its sources or served from memory."""
     DEGRADATION_INTERACTIONS: _Degradation.ValueType  # 3
-    """Counts, the viewer's reactions or ranking signals were out of reach, and are unset."""
+    """The interaction service was unreachable, so counts and the viewer's reactions are unset, and
+    ranking may have used the last known signals.
+    """
 
 class Degradation(_Degradation, metaclass=_DegradationEnumTypeWrapper):
     """A part that failed while a page was built. The page is still exact."""
@@ -67,11 +69,13 @@ class Degradation(_Degradation, metaclass=_DegradationEnumTypeWrapper):
 DEGRADATION_UNSPECIFIED: Degradation.ValueType  # 0
 """Never sent."""
 DEGRADATION_RANKING: Degradation.ValueType  # 1
-"""The ranker was late or wrong, so this walk is chronological."""
+"""The ranker was late or its answer was unusable, so this walk is chronological."""
 DEGRADATION_FEED_STORE: Degradation.ValueType  # 2
-"""Materialized feeds were out of reach, so the page was pulled from its sources."""
+"""The feed store was unreachable, so the page was pulled from its sources or served from memory."""
 DEGRADATION_INTERACTIONS: Degradation.ValueType  # 3
-"""Counts, the viewer's reactions or ranking signals were out of reach, and are unset."""
+"""The interaction service was unreachable, so counts and the viewer's reactions are unset, and
+ranking may have used the last known signals.
+"""
 Global___Degradation: _TypeAlias = Degradation  # noqa: Y015
 
 class _ExplainReason:
@@ -83,29 +87,29 @@ class _ExplainReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Explain
     EXPLAIN_REASON_UNSPECIFIED: _ExplainReason.ValueType  # 0
     """Never sent."""
     EXPLAIN_REASON_IN_FEED: _ExplainReason.ValueType  # 1
-    """None does."""
+    """No rule keeps the post out: it is in the feed."""
     EXPLAIN_REASON_NO_SUCH_POST: _ExplainReason.ValueType  # 2
-    """It is deleted, or never existed."""
+    """The post is deleted, or never existed. ExplainPost gives this reason, and not an error."""
     EXPLAIN_REASON_REMOVED: _ExplainReason.ValueType  # 3
-    """A moderator or admin removed it."""
+    """A moderator or admin removed the post."""
     EXPLAIN_REASON_AUTHOR_DELETED: _ExplainReason.ValueType  # 4
-    """Its author is deleted."""
+    """The post's author is deleted."""
     EXPLAIN_REASON_AUTHOR_SUSPENDED: _ExplainReason.ValueType  # 5
-    """Its author is suspended."""
+    """The post's author is suspended."""
     EXPLAIN_REASON_COMMUNITY_DELETED: _ExplainReason.ValueType  # 6
-    """Its community is deleted."""
+    """The post's community is deleted."""
     EXPLAIN_REASON_BLOCKED: _ExplainReason.ValueType  # 7
-    """The viewer and its author are in a block."""
+    """The viewer has blocked the post's author, or the author has blocked the viewer."""
     EXPLAIN_REASON_MEMBERS_ONLY: _ExplainReason.ValueType  # 8
-    """It is for members, and the viewer isn't one."""
+    """The post is for its community's members, and the viewer isn't a member."""
     EXPLAIN_REASON_FOLLOWERS_ONLY: _ExplainReason.ValueType  # 9
-    """It is for approved followers, and the viewer isn't one."""
+    """The post is for approved followers, and the viewer isn't an approved follower."""
     EXPLAIN_REASON_NOT_SUBSCRIBED: _ExplainReason.ValueType  # 10
-    """The viewer may see it, but neither follows nor is in its source."""
+    """The post is visible, but the viewer isn't in its community (or, if none, following its author)."""
     EXPLAIN_REASON_MUTED: _ExplainReason.ValueType  # 11
-    """The viewer has muted its author."""
+    """The viewer has muted the post's author."""
     EXPLAIN_REASON_LOST_FROM_STORE: _ExplainReason.ValueType  # 12
-    """It belongs there, but the feed store has lost it. ResetFeeds mends that."""
+    """The post belongs in the feed, but the feed store has lost it. ResetFeeds repairs that."""
 
 class ExplainReason(_ExplainReason, metaclass=_ExplainReasonEnumTypeWrapper):
     """The first rule that keeps a post out of a home feed."""
@@ -113,29 +117,29 @@ class ExplainReason(_ExplainReason, metaclass=_ExplainReasonEnumTypeWrapper):
 EXPLAIN_REASON_UNSPECIFIED: ExplainReason.ValueType  # 0
 """Never sent."""
 EXPLAIN_REASON_IN_FEED: ExplainReason.ValueType  # 1
-"""None does."""
+"""No rule keeps the post out: it is in the feed."""
 EXPLAIN_REASON_NO_SUCH_POST: ExplainReason.ValueType  # 2
-"""It is deleted, or never existed."""
+"""The post is deleted, or never existed. ExplainPost gives this reason, and not an error."""
 EXPLAIN_REASON_REMOVED: ExplainReason.ValueType  # 3
-"""A moderator or admin removed it."""
+"""A moderator or admin removed the post."""
 EXPLAIN_REASON_AUTHOR_DELETED: ExplainReason.ValueType  # 4
-"""Its author is deleted."""
+"""The post's author is deleted."""
 EXPLAIN_REASON_AUTHOR_SUSPENDED: ExplainReason.ValueType  # 5
-"""Its author is suspended."""
+"""The post's author is suspended."""
 EXPLAIN_REASON_COMMUNITY_DELETED: ExplainReason.ValueType  # 6
-"""Its community is deleted."""
+"""The post's community is deleted."""
 EXPLAIN_REASON_BLOCKED: ExplainReason.ValueType  # 7
-"""The viewer and its author are in a block."""
+"""The viewer has blocked the post's author, or the author has blocked the viewer."""
 EXPLAIN_REASON_MEMBERS_ONLY: ExplainReason.ValueType  # 8
-"""It is for members, and the viewer isn't one."""
+"""The post is for its community's members, and the viewer isn't a member."""
 EXPLAIN_REASON_FOLLOWERS_ONLY: ExplainReason.ValueType  # 9
-"""It is for approved followers, and the viewer isn't one."""
+"""The post is for approved followers, and the viewer isn't an approved follower."""
 EXPLAIN_REASON_NOT_SUBSCRIBED: ExplainReason.ValueType  # 10
-"""The viewer may see it, but neither follows nor is in its source."""
+"""The post is visible, but the viewer isn't in its community (or, if none, following its author)."""
 EXPLAIN_REASON_MUTED: ExplainReason.ValueType  # 11
-"""The viewer has muted its author."""
+"""The viewer has muted the post's author."""
 EXPLAIN_REASON_LOST_FROM_STORE: ExplainReason.ValueType  # 12
-"""It belongs there, but the feed store has lost it. ResetFeeds mends that."""
+"""The post belongs in the feed, but the feed store has lost it. ResetFeeds repairs that."""
 Global___ExplainReason: _TypeAlias = ExplainReason  # noqa: Y015
 
 class _Delivery:
@@ -145,33 +149,33 @@ class _Delivery:
 class _DeliveryEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Delivery.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     DELIVERY_UNSPECIFIED: _Delivery.ValueType  # 0
-    """It doesn't."""
+    """The post doesn't reach the feed."""
     DELIVERY_PUSHED: _Delivery.ValueType  # 1
-    """Fan-out wrote it to the viewer's stored feed."""
+    """Fan-out wrote the post to the viewer's stored feed."""
     DELIVERY_STORED_AT_REBUILD: _Delivery.ValueType  # 2
-    """It was there when that stored feed was built."""
+    """The post is in the feed checkpoint: the posts pulled when the stored feed was built."""
     DELIVERY_BACKLOG: _Delivery.ValueType  # 3
-    """Fan-out has yet to reach it, so pages merge it from the log."""
+    """Fan-out has yet to reach the post, so pages merge it from the post log."""
     DELIVERY_PULLED: _Delivery.ValueType  # 4
-    """Its source is read when a page is made."""
+    """The post's source (its community, or else its author) is pulled when a page is built."""
     DELIVERY_ALL_PULLED: _Delivery.ValueType  # 5
-    """All sources are: the viewer has no stored feed, or the post is older than it reaches."""
+    """All sources are pulled: the viewer has no stored feed, or none that reaches back to the post."""
 
 class Delivery(_Delivery, metaclass=_DeliveryEnumTypeWrapper):
     """How a post reaches a home feed."""
 
 DELIVERY_UNSPECIFIED: Delivery.ValueType  # 0
-"""It doesn't."""
+"""The post doesn't reach the feed."""
 DELIVERY_PUSHED: Delivery.ValueType  # 1
-"""Fan-out wrote it to the viewer's stored feed."""
+"""Fan-out wrote the post to the viewer's stored feed."""
 DELIVERY_STORED_AT_REBUILD: Delivery.ValueType  # 2
-"""It was there when that stored feed was built."""
+"""The post is in the feed checkpoint: the posts pulled when the stored feed was built."""
 DELIVERY_BACKLOG: Delivery.ValueType  # 3
-"""Fan-out has yet to reach it, so pages merge it from the log."""
+"""Fan-out has yet to reach the post, so pages merge it from the post log."""
 DELIVERY_PULLED: Delivery.ValueType  # 4
-"""Its source is read when a page is made."""
+"""The post's source (its community, or else its author) is pulled when a page is built."""
 DELIVERY_ALL_PULLED: Delivery.ValueType  # 5
-"""All sources are: the viewer has no stored feed, or the post is older than it reaches."""
+"""All sources are pulled: the viewer has no stored feed, or none that reaches back to the post."""
 Global___Delivery: _TypeAlias = Delivery  # noqa: Y015
 
 @_typing.final
@@ -184,11 +188,11 @@ class FeedFilter(_message.Message):
     MEDIA_KINDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """It has any of these tags, whatever their case, width, accents or leading `#`. Up to 100."""
+        """Keeps posts with any of these tags, ignoring case, width, accents and a leading `#`."""
 
     @_builtins.property
     def media_kinds(self) -> _containers.RepeatedScalarFieldContainer[_post_pb2.MediaKind.ValueType]:
-        """It has media of any of these kinds."""
+        """Keeps posts with media of any of these kinds."""
 
     def __init__(
         self,
@@ -217,22 +221,22 @@ class FeedItem(_message.Message):
     COMMENT_COUNT_FIELD_NUMBER: _builtins.int
     VIEWER_REACTION_FIELD_NUMBER: _builtins.int
     reaction_count: _builtins.int
-    """The same for every viewer, and perhaps a few seconds old. Unset when unknown."""
+    """The number of reactions: the same for all viewers, maybe seconds old, and unset when unknown."""
     comment_count: _builtins.int
-    """Comments and replies, likewise."""
+    """The number of comments and replies, with the same caveats as `reaction_count`."""
     viewer_reaction: _builtins.str
     """The kind of the viewer's own reaction, if any. Never stale."""
     @_builtins.property
     def post(self) -> _post_pb2.Post:
-        """The post."""
+        """The post to show."""
 
     @_builtins.property
     def author(self) -> _user_pb2.User:
-        """Its author, as far as the viewer may see them."""
+        """The post's author, with the fields that the viewer may see."""
 
     @_builtins.property
     def community(self) -> _community_pb2.Community:
-        """Its community, if it has one."""
+        """The post's community, if it has one."""
 
     def __init__(
         self,
@@ -261,7 +265,7 @@ Global___FeedItem: _TypeAlias = FeedItem  # noqa: Y015
 
 @_typing.final
 class GetHomeFeedRequest(_message.Message):
-    """The request of GetHomeFeed."""
+    """Asks for one page of a viewer's home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -272,15 +276,13 @@ class GetHomeFeedRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     order: Global___FeedOrder.ValueType
-    """Unset means RANKED."""
+    """The order of the posts. Unset means RANKED."""
     since_token: _builtins.str
-    """From an earlier walk: return only what is newer, newest first. Repeat it with each
-    `page_token`.
-    """
+    """An earlier walk's `since_token`, to get only newer posts, newest first. Repeat it on each page."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     @_builtins.property
@@ -307,7 +309,7 @@ Global___GetHomeFeedRequest: _TypeAlias = GetHomeFeedRequest  # noqa: Y015
 
 @_typing.final
 class GetHomeFeedResponse(_message.Message):
-    """The answer of GetHomeFeed."""
+    """Returns one page of a viewer's home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -318,20 +320,20 @@ class GetHomeFeedResponse(_message.Message):
     SINCE_TOKEN_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     order: Global___FeedOrder.ValueType
-    """The order as served."""
+    """The order that was served, which can differ from the requested order."""
     since_token: _builtins.str
-    """The moment that this walk began; the same on all its pages."""
+    """The moment that this walk began, for asking for newer posts. The same on all the walk's pages."""
     variant: _builtins.str
     """The ranking experiment's variant that ordered this walk, if any."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedItem]:
-        """The page."""
+        """The page's posts, in the order that `order` names."""
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[Global___Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -353,7 +355,7 @@ Global___GetHomeFeedResponse: _TypeAlias = GetHomeFeedResponse  # noqa: Y015
 
 @_typing.final
 class GetCommunityFeedRequest(_message.Message):
-    """The request of GetCommunityFeed."""
+    """Asks for one page of a community's posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -364,13 +366,13 @@ class GetCommunityFeedRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community whose posts to return."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     @_builtins.property
@@ -397,7 +399,7 @@ Global___GetCommunityFeedRequest: _TypeAlias = GetCommunityFeedRequest  # noqa: 
 
 @_typing.final
 class GetCommunityFeedResponse(_message.Message):
-    """The answer of GetCommunityFeed."""
+    """Returns one page of a community's posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -405,14 +407,14 @@ class GetCommunityFeedResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     DEGRADATIONS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedItem]:
-        """The page."""
+        """The page's posts, newest first."""
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[Global___Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -431,7 +433,7 @@ Global___GetCommunityFeedResponse: _TypeAlias = GetCommunityFeedResponse  # noqa
 
 @_typing.final
 class GetProfileFeedRequest(_message.Message):
-    """The request of GetProfileFeed."""
+    """Asks for one page of an author's posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -442,13 +444,13 @@ class GetProfileFeedRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     user_id: _builtins.str
-    """The author. Required."""
+    """The author whose posts to return."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     @_builtins.property
@@ -475,7 +477,7 @@ Global___GetProfileFeedRequest: _TypeAlias = GetProfileFeedRequest  # noqa: Y015
 
 @_typing.final
 class GetProfileFeedResponse(_message.Message):
-    """The answer of GetProfileFeed."""
+    """Returns one page of an author's posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -483,14 +485,14 @@ class GetProfileFeedResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     DEGRADATIONS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedItem]:
-        """The page."""
+        """The page's posts, newest first."""
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[Global___Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -509,7 +511,7 @@ Global___GetProfileFeedResponse: _TypeAlias = GetProfileFeedResponse  # noqa: Y0
 
 @_typing.final
 class BatchGetFeedItemsRequest(_message.Message):
-    """The request of BatchGetFeedItems."""
+    """Asks for several posts by id, as feed items."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -517,12 +519,12 @@ class BatchGetFeedItemsRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     POST_IDS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     @_builtins.property
     def post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 200."""
+        """The posts to return."""
 
     def __init__(
         self,
@@ -541,7 +543,7 @@ Global___BatchGetFeedItemsRequest: _TypeAlias = BatchGetFeedItemsRequest  # noqa
 
 @_typing.final
 class BatchGetFeedItemsResponse(_message.Message):
-    """The answer of BatchGetFeedItems."""
+    """Returns the visible posts as feed items, and names the missing posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -550,15 +552,15 @@ class BatchGetFeedItemsResponse(_message.Message):
     DEGRADATIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedItem]:
-        """Those that the viewer may see, in request order, each once."""
+        """The posts that the viewer may see, in request order, each once."""
 
     @_builtins.property
     def missing_post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The others."""
+        """The requested posts that are absent or hidden from the viewer."""
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[Global___Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -577,7 +579,7 @@ Global___BatchGetFeedItemsResponse: _TypeAlias = BatchGetFeedItemsResponse  # no
 
 @_typing.final
 class CountNewPostsRequest(_message.Message):
-    """The request of CountNewPosts."""
+    """Asks how many posts are new in a viewer's home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -585,9 +587,9 @@ class CountNewPostsRequest(_message.Message):
     SINCE_TOKEN_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     since_token: _builtins.str
-    """From an earlier walk. Required."""
+    """An earlier walk's `since_token`. Only newer posts are counted."""
     @_builtins.property
     def filter(self) -> Global___FeedFilter:
         """Which posts to count."""
@@ -609,16 +611,16 @@ Global___CountNewPostsRequest: _TypeAlias = CountNewPostsRequest  # noqa: Y015
 
 @_typing.final
 class CountNewPostsResponse(_message.Message):
-    """The answer of CountNewPosts."""
+    """Returns the count of new posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COUNT_FIELD_NUMBER: _builtins.int
     IS_LOWER_BOUND_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    """Up to 100."""
+    """The number of new posts, up to 100."""
     is_lower_bound: _builtins.bool
-    """Counting stopped at 100 or at the scan budget, so there may be more."""
+    """Counting stopped at 100, or after examining 10,000 posts, so there may be more."""
     def __init__(
         self,
         *,
@@ -635,7 +637,7 @@ Global___CountNewPostsResponse: _TypeAlias = CountNewPostsResponse  # noqa: Y015
 
 @_typing.final
 class WatchHomeFeedRequest(_message.Message):
-    """The request of WatchHomeFeed."""
+    """Asks for a stream of the new posts in a viewer's home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -643,9 +645,9 @@ class WatchHomeFeedRequest(_message.Message):
     SINCE_TOKEN_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     since_token: _builtins.str
-    """From a walk, or from the last message that was handled. Empty begins at the present."""
+    """The `since_token` of a walk, or of the last message handled. Empty begins at the present."""
     @_builtins.property
     def filter(self) -> Global___FeedFilter:
         """Which posts to send."""
@@ -667,7 +669,7 @@ Global___WatchHomeFeedRequest: _TypeAlias = WatchHomeFeedRequest  # noqa: Y015
 
 @_typing.final
 class WatchHomeFeedResponse(_message.Message):
-    """The answer of WatchHomeFeed."""
+    """Carries the next new posts of a home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -678,13 +680,13 @@ class WatchHomeFeedResponse(_message.Message):
     """Resumes the stream after this message, on any replica."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___FeedItem]:
-        """Up to 100, newest first, all newer than those of earlier messages. The first message comes at
-        once, and may have none.
+        """Up to 100 posts, newest first, all newer than the posts of earlier messages. The first message
+        comes at once, and may have none.
         """
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[Global___Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -703,16 +705,16 @@ Global___WatchHomeFeedResponse: _TypeAlias = WatchHomeFeedResponse  # noqa: Y015
 
 @_typing.final
 class ExplainPostRequest(_message.Message):
-    """The request of ExplainPost."""
+    """Asks why a post is or isn't in a viewer's home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     POST_ID_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Whose feed. Required."""
+    """The user whose home feed to examine."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post to explain."""
     def __init__(
         self,
         *,
@@ -729,7 +731,7 @@ Global___ExplainPostRequest: _TypeAlias = ExplainPostRequest  # noqa: Y015
 
 @_typing.final
 class ExplainPostResponse(_message.Message):
-    """The answer of ExplainPost."""
+    """Explains whether, why and how a post reaches a home feed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -761,17 +763,17 @@ class ExplainPostResponse(_message.Message):
     TERMS_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     may_see: _builtins.bool
-    """The viewer may see it."""
+    """The viewer may see the post."""
     in_feed: _builtins.bool
-    """A walk of their home feed returns it."""
+    """A walk of the viewer's home feed returns the post."""
     reason: Global___ExplainReason.ValueType
-    """Why."""
+    """Why the post is or isn't in the feed."""
     delivery: Global___Delivery.ValueType
-    """How, if it is in the feed."""
+    """How the post reaches the feed, if it does."""
     score: _builtins.float
-    """What the ranker gives it now. Unset if it isn't in the feed, or there is no ranking."""
+    """The ranker's score for the post now. Unset if the post isn't in the feed, or without ranking."""
     variant: _builtins.str
-    """The viewer's, if any."""
+    """The ranking experiment's variant that the viewer is in, if any."""
     @_builtins.property
     def terms(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The score's parts, if the ranker gives them."""

@@ -27,9 +27,10 @@ if _version_not_supported:
 
 class FeedServiceStub:
     """Home, community and profile feeds. A read reflects every write that returned before it began. A
-    page is full unless the feed ends, it reaches 3 MB, or 10,000 posts were examined for it. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an unknown
-    viewer, and UNAVAILABLE when the graph or the posts are away.
+    walk is one pass through a feed's pages. A page is full unless the feed ends, the page reaches 3
+    MB, or 10,000 posts were examined for it. Every RPC is safe to retry (on any condition that it
+    states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an
+    unknown viewer, and UNAVAILABLE when the graph or post service is down.
     """
 
     def __init__(self, channel):
@@ -77,22 +78,23 @@ class FeedServiceStub:
 
 class FeedServiceServicer:
     """Home, community and profile feeds. A read reflects every write that returned before it began. A
-    page is full unless the feed ends, it reaches 3 MB, or 10,000 posts were examined for it. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an unknown
-    viewer, and UNAVAILABLE when the graph or the posts are away.
+    walk is one pass through a feed's pages. A page is full unless the feed ends, the page reaches 3
+    MB, or 10,000 posts were examined for it. Every RPC is safe to retry (on any condition that it
+    states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an
+    unknown viewer, and UNAVAILABLE when the graph or post service is down.
     """
 
     def GetHomeFeed(self, request, context):
-        """Returns the posts of the viewer, of those they follow and of their communities, less muted
-        authors, to any depth. For the viewer alone. Safe to retry.
+        """Returns the posts of the viewer, of the users they follow and of their communities, without
+        muted authors, to any depth. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetCommunityFeed(self, request, context):
-        """Returns a community's posts, less muted authors, newest first. For anyone; empty for outsiders
-        of a closed one. NOT_FOUND for an unknown community. Safe to retry.
+        """Returns a community's posts, without muted authors, newest first. For anyone; empty for
+        outsiders of a closed community. NOT_FOUND for an unknown community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -100,39 +102,36 @@ class FeedServiceServicer:
 
     def GetProfileFeed(self, request, context):
         """Returns an author's posts, in communities too, newest first. For anyone; empty for outsiders of
-        a private user and across a block. NOT_FOUND for an unknown user. Safe to retry.
+        a private user and across a block. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def BatchGetFeedItems(self, request, context):
-        """Returns given posts as feed items. For anyone who may see them; absent and hidden posts are
-        listed, not an error. Safe to retry.
+        """Returns posts as feed items. For anyone; absent and hidden posts are listed, not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CountNewPosts(self, request, context):
-        """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone. Safe
-        to retry.
+        """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def WatchHomeFeed(self, request, context):
-        """Sends the posts that are new in the home feed, each once. For the viewer alone. It ends with
-        UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
+        """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
+        with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExplainPost(self, request, context):
-        """Says why a post is or isn't in a home feed, and changes nothing. For admins. An absent post is
-        a reason, not an error. Safe to retry.
+        """Says why a post is or isn't in a home feed, and changes nothing. For admins.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -186,9 +185,10 @@ def add_FeedServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class FeedService:
     """Home, community and profile feeds. A read reflects every write that returned before it began. A
-    page is full unless the feed ends, it reaches 3 MB, or 10,000 posts were examined for it. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an unknown
-    viewer, and UNAVAILABLE when the graph or the posts are away.
+    walk is one pass through a feed's pages. A page is full unless the feed ends, the page reaches 3
+    MB, or 10,000 posts were examined for it. Every RPC is safe to retry (on any condition that it
+    states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an
+    unknown viewer, and UNAVAILABLE when the graph or post service is down.
     """
 
     @staticmethod

@@ -28,9 +28,10 @@ GRPC_VERSION: str
 
 class FeedServiceStub:
     """Home, community and profile feeds. A read reflects every write that returned before it began. A
-    page is full unless the feed ends, it reaches 3 MB, or 10,000 posts were examined for it. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an unknown
-    viewer, and UNAVAILABLE when the graph or the posts are away.
+    walk is one pass through a feed's pages. A page is full unless the feed ends, the page reaches 3
+    MB, or 10,000 posts were examined for it. Every RPC is safe to retry (on any condition that it
+    states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an
+    unknown viewer, and UNAVAILABLE when the graph or post service is down.
     """
 
     @_typing.overload
@@ -38,77 +39,67 @@ class FeedServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FeedServiceAsyncStub: ...
     GetHomeFeed: _grpc.UnaryUnaryMultiCallable[_feed_pb2.GetHomeFeedRequest, _feed_pb2.GetHomeFeedResponse]
-    """Returns the posts of the viewer, of those they follow and of their communities, less muted
-    authors, to any depth. For the viewer alone. Safe to retry.
+    """Returns the posts of the viewer, of the users they follow and of their communities, without
+    muted authors, to any depth. For the viewer alone.
     """
     GetCommunityFeed: _grpc.UnaryUnaryMultiCallable[_feed_pb2.GetCommunityFeedRequest, _feed_pb2.GetCommunityFeedResponse]
-    """Returns a community's posts, less muted authors, newest first. For anyone; empty for outsiders
-    of a closed one. NOT_FOUND for an unknown community. Safe to retry.
+    """Returns a community's posts, without muted authors, newest first. For anyone; empty for
+    outsiders of a closed community. NOT_FOUND for an unknown community.
     """
     GetProfileFeed: _grpc.UnaryUnaryMultiCallable[_feed_pb2.GetProfileFeedRequest, _feed_pb2.GetProfileFeedResponse]
     """Returns an author's posts, in communities too, newest first. For anyone; empty for outsiders of
-    a private user and across a block. NOT_FOUND for an unknown user. Safe to retry.
+    a private user and across a block. NOT_FOUND for an unknown user.
     """
     BatchGetFeedItems: _grpc.UnaryUnaryMultiCallable[_feed_pb2.BatchGetFeedItemsRequest, _feed_pb2.BatchGetFeedItemsResponse]
-    """Returns given posts as feed items. For anyone who may see them; absent and hidden posts are
-    listed, not an error. Safe to retry.
-    """
+    """Returns posts as feed items. For anyone; absent and hidden posts are listed, not an error."""
     CountNewPosts: _grpc.UnaryUnaryMultiCallable[_feed_pb2.CountNewPostsRequest, _feed_pb2.CountNewPostsResponse]
-    """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone. Safe
-    to retry.
-    """
+    """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone."""
     WatchHomeFeed: _grpc.UnaryStreamMultiCallable[_feed_pb2.WatchHomeFeedRequest, _feed_pb2.WatchHomeFeedResponse]
-    """Sends the posts that are new in the home feed, each once. For the viewer alone. It ends with
-    UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
+    """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
+    with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
     """
     ExplainPost: _grpc.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]
-    """Says why a post is or isn't in a home feed, and changes nothing. For admins. An absent post is
-    a reason, not an error. Safe to retry.
-    """
+    """Says why a post is or isn't in a home feed, and changes nothing. For admins."""
 
 @_typing.type_check_only
 class FeedServiceAsyncStub(FeedServiceStub):
     """Home, community and profile feeds. A read reflects every write that returned before it began. A
-    page is full unless the feed ends, it reaches 3 MB, or 10,000 posts were examined for it. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an unknown
-    viewer, and UNAVAILABLE when the graph or the posts are away.
+    walk is one pass through a feed's pages. A page is full unless the feed ends, the page reaches 3
+    MB, or 10,000 posts were examined for it. Every RPC is safe to retry (on any condition that it
+    states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an
+    unknown viewer, and UNAVAILABLE when the graph or post service is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetHomeFeed: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetHomeFeedRequest, _feed_pb2.GetHomeFeedResponse]  # type: ignore[assignment]
-    """Returns the posts of the viewer, of those they follow and of their communities, less muted
-    authors, to any depth. For the viewer alone. Safe to retry.
+    """Returns the posts of the viewer, of the users they follow and of their communities, without
+    muted authors, to any depth. For the viewer alone.
     """
     GetCommunityFeed: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetCommunityFeedRequest, _feed_pb2.GetCommunityFeedResponse]  # type: ignore[assignment]
-    """Returns a community's posts, less muted authors, newest first. For anyone; empty for outsiders
-    of a closed one. NOT_FOUND for an unknown community. Safe to retry.
+    """Returns a community's posts, without muted authors, newest first. For anyone; empty for
+    outsiders of a closed community. NOT_FOUND for an unknown community.
     """
     GetProfileFeed: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetProfileFeedRequest, _feed_pb2.GetProfileFeedResponse]  # type: ignore[assignment]
     """Returns an author's posts, in communities too, newest first. For anyone; empty for outsiders of
-    a private user and across a block. NOT_FOUND for an unknown user. Safe to retry.
+    a private user and across a block. NOT_FOUND for an unknown user.
     """
     BatchGetFeedItems: _aio.UnaryUnaryMultiCallable[_feed_pb2.BatchGetFeedItemsRequest, _feed_pb2.BatchGetFeedItemsResponse]  # type: ignore[assignment]
-    """Returns given posts as feed items. For anyone who may see them; absent and hidden posts are
-    listed, not an error. Safe to retry.
-    """
+    """Returns posts as feed items. For anyone; absent and hidden posts are listed, not an error."""
     CountNewPosts: _aio.UnaryUnaryMultiCallable[_feed_pb2.CountNewPostsRequest, _feed_pb2.CountNewPostsResponse]  # type: ignore[assignment]
-    """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone. Safe
-    to retry.
-    """
+    """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone."""
     WatchHomeFeed: _aio.UnaryStreamMultiCallable[_feed_pb2.WatchHomeFeedRequest, _feed_pb2.WatchHomeFeedResponse]  # type: ignore[assignment]
-    """Sends the posts that are new in the home feed, each once. For the viewer alone. It ends with
-    UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
+    """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
+    with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
     """
     ExplainPost: _aio.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]  # type: ignore[assignment]
-    """Says why a post is or isn't in a home feed, and changes nothing. For admins. An absent post is
-    a reason, not an error. Safe to retry.
-    """
+    """Says why a post is or isn't in a home feed, and changes nothing. For admins."""
 
 class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
     """Home, community and profile feeds. A read reflects every write that returned before it began. A
-    page is full unless the feed ends, it reaches 3 MB, or 10,000 posts were examined for it. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an unknown
-    viewer, and UNAVAILABLE when the graph or the posts are away.
+    walk is one pass through a feed's pages. A page is full unless the feed ends, the page reaches 3
+    MB, or 10,000 posts were examined for it. Every RPC is safe to retry (on any condition that it
+    states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND) for an
+    unknown viewer, and UNAVAILABLE when the graph or post service is down.
     """
 
     @_abc_1.abstractmethod
@@ -117,8 +108,8 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.GetHomeFeedRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.GetHomeFeedResponse, _abc.Awaitable[_feed_pb2.GetHomeFeedResponse]]:
-        """Returns the posts of the viewer, of those they follow and of their communities, less muted
-        authors, to any depth. For the viewer alone. Safe to retry.
+        """Returns the posts of the viewer, of the users they follow and of their communities, without
+        muted authors, to any depth. For the viewer alone.
         """
 
     @_abc_1.abstractmethod
@@ -127,8 +118,8 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.GetCommunityFeedRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.GetCommunityFeedResponse, _abc.Awaitable[_feed_pb2.GetCommunityFeedResponse]]:
-        """Returns a community's posts, less muted authors, newest first. For anyone; empty for outsiders
-        of a closed one. NOT_FOUND for an unknown community. Safe to retry.
+        """Returns a community's posts, without muted authors, newest first. For anyone; empty for
+        outsiders of a closed community. NOT_FOUND for an unknown community.
         """
 
     @_abc_1.abstractmethod
@@ -138,7 +129,7 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.GetProfileFeedResponse, _abc.Awaitable[_feed_pb2.GetProfileFeedResponse]]:
         """Returns an author's posts, in communities too, newest first. For anyone; empty for outsiders of
-        a private user and across a block. NOT_FOUND for an unknown user. Safe to retry.
+        a private user and across a block. NOT_FOUND for an unknown user.
         """
 
     @_abc_1.abstractmethod
@@ -147,9 +138,7 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.BatchGetFeedItemsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.BatchGetFeedItemsResponse, _abc.Awaitable[_feed_pb2.BatchGetFeedItemsResponse]]:
-        """Returns given posts as feed items. For anyone who may see them; absent and hidden posts are
-        listed, not an error. Safe to retry.
-        """
+        """Returns posts as feed items. For anyone; absent and hidden posts are listed, not an error."""
 
     @_abc_1.abstractmethod
     def CountNewPosts(
@@ -157,9 +146,7 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.CountNewPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.CountNewPostsResponse, _abc.Awaitable[_feed_pb2.CountNewPostsResponse]]:
-        """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone. Safe
-        to retry.
-        """
+        """Counts the posts that GetHomeFeed would return for a `since_token`. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def WatchHomeFeed(
@@ -167,8 +154,8 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.WatchHomeFeedRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_feed_pb2.WatchHomeFeedResponse], _abc.AsyncIterator[_feed_pb2.WatchHomeFeedResponse]]:
-        """Sends the posts that are new in the home feed, each once. For the viewer alone. It ends with
-        UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
+        """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
+        with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
         """
 
     @_abc_1.abstractmethod
@@ -177,8 +164,6 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.ExplainPostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.ExplainPostResponse, _abc.Awaitable[_feed_pb2.ExplainPostResponse]]:
-        """Says why a post is or isn't in a home feed, and changes nothing. For admins. An absent post is
-        a reason, not an error. Safe to retry.
-        """
+        """Says why a post is or isn't in a home feed, and changes nothing. For admins."""
 
 def add_FeedServiceServicer_to_server(servicer: FeedServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -23,13 +23,13 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ExportGraphRequest(_message.Message):
-    """The request of ExportGraph."""
+    """Asks for an export of users, communities and their relations."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ONLY_USER_ID_FIELD_NUMBER: _builtins.int
     only_user_id: _builtins.str
-    """Just what is held on this person."""
+    """If set, exports only the data that is held on this user."""
     def __init__(
         self,
         *,
@@ -45,7 +45,7 @@ Global___ExportGraphRequest: _TypeAlias = ExportGraphRequest  # noqa: Y015
 
 @_typing.final
 class ExportGraphResponse(_message.Message):
-    """The answer of ExportGraph."""
+    """Carries one part of the graph's export."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -57,27 +57,27 @@ class ExportGraphResponse(_message.Message):
     MEMBERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """Users."""
+        """The next users."""
 
     @_builtins.property
     def communities(self) -> _containers.RepeatedCompositeFieldContainer[_community_pb2.Community]:
-        """Communities; their owners are among `members`."""
+        """The next communities. Their owners are exported in `members`."""
 
     @_builtins.property
     def follows(self) -> _containers.RepeatedCompositeFieldContainer[_imports_pb2.FollowRow]:
-        """Follows and requests."""
+        """The next follows and follow requests."""
 
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[_imports_pb2.PairRow]:
-        """Blocks."""
+        """The next blocks."""
 
     @_builtins.property
     def mutes(self) -> _containers.RepeatedCompositeFieldContainer[_imports_pb2.PairRow]:
-        """Mutes."""
+        """The next mutes."""
 
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[_imports_pb2.MemberRow]:
-        """Members, requests and bans."""
+        """The next memberships, requests to join and bans."""
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ Global___ExportGraphResponse: _TypeAlias = ExportGraphResponse  # noqa: Y015
 
 @_typing.final
 class ListUserIdsRequest(_message.Message):
-    """The request of ListUserIds."""
+    """Asks for the id of every user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -116,14 +116,14 @@ Global___ListUserIdsRequest: _TypeAlias = ListUserIdsRequest  # noqa: Y015
 
 @_typing.final
 class ListUserIdsResponse(_message.Message):
-    """The answer of ListUserIds."""
+    """Carries one batch of user ids."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The next ones."""
+        """The next user ids."""
 
     def __init__(
         self,
@@ -140,7 +140,7 @@ Global___ListUserIdsResponse: _TypeAlias = ListUserIdsResponse  # noqa: Y015
 
 @_typing.final
 class GetGraphShapeRequest(_message.Message):
-    """The request of GetGraphShape."""
+    """Asks for histograms of audience sizes and subscription counts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -157,7 +157,7 @@ Global___GetGraphShapeRequest: _TypeAlias = GetGraphShapeRequest  # noqa: Y015
 
 @_typing.final
 class GetGraphShapeResponse(_message.Message):
-    """The answer of GetGraphShape."""
+    """Returns histograms of audience sizes and subscription counts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -226,15 +226,15 @@ class GetGraphShapeResponse(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def followers(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """By number of followers: how many users."""
+        """Maps a number of followers to how many users have that many."""
 
     @_builtins.property
     def members(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """By number of members: how many communities."""
+        """Maps a number of members to how many communities have that many."""
 
     @_builtins.property
     def sources(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """By number of follows and memberships: how many users."""
+        """Maps a number of follows plus memberships to how many users have that many."""
 
     def __init__(
         self,

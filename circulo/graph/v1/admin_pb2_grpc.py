@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class GraphAdminServiceStub:
-    """Reads the whole graph. UNAVAILABLE when its database is away.
+    """Reads the whole graph. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when
+    the graph database is down.
     """
 
     def __init__(self, channel):
@@ -53,26 +54,27 @@ class GraphAdminServiceStub:
 
 
 class GraphAdminServiceServicer:
-    """Reads the whole graph. UNAVAILABLE when its database is away.
+    """Reads the whole graph. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when
+    the graph database is down.
     """
 
     def ExportGraph(self, request, context):
-        """Sends users, communities and their relations as rows that import again. For admins, and written
-        to the audit trail. It isn't of one instant. Safe to retry. NOT_FOUND for an unknown user.
+        """Sends users, communities and their relations as rows that can be imported again. The export is
+        written to the audit trail, and is not a point-in-time snapshot. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListUserIds(self, request, context):
-        """Sends the id of every user. For admins. Safe to retry.
+        """Sends the id of every user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetGraphShape(self, request, context):
-        """Counts audiences and subscriptions by size, reading every user. For admins. Safe to retry.
+        """Counts users and communities by the size of their audience and subscriptions. Reads every user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -105,7 +107,8 @@ def add_GraphAdminServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GraphAdminService:
-    """Reads the whole graph. UNAVAILABLE when its database is away.
+    """Reads the whole graph. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when
+    the graph database is down.
     """
 
     @staticmethod

@@ -27,37 +27,43 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GraphAdminServiceStub:
-    """Reads the whole graph. UNAVAILABLE when its database is away."""
+    """Reads the whole graph. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when
+    the graph database is down.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> GraphAdminServiceAsyncStub: ...
     ExportGraph: _grpc.UnaryStreamMultiCallable[_admin_pb2.ExportGraphRequest, _admin_pb2.ExportGraphResponse]
-    """Sends users, communities and their relations as rows that import again. For admins, and written
-    to the audit trail. It isn't of one instant. Safe to retry. NOT_FOUND for an unknown user.
+    """Sends users, communities and their relations as rows that can be imported again. The export is
+    written to the audit trail, and is not a point-in-time snapshot. NOT_FOUND for an unknown user.
     """
     ListUserIds: _grpc.UnaryStreamMultiCallable[_admin_pb2.ListUserIdsRequest, _admin_pb2.ListUserIdsResponse]
-    """Sends the id of every user. For admins. Safe to retry."""
+    """Sends the id of every user."""
     GetGraphShape: _grpc.UnaryUnaryMultiCallable[_admin_pb2.GetGraphShapeRequest, _admin_pb2.GetGraphShapeResponse]
-    """Counts audiences and subscriptions by size, reading every user. For admins. Safe to retry."""
+    """Counts users and communities by the size of their audience and subscriptions. Reads every user."""
 
 @_typing.type_check_only
 class GraphAdminServiceAsyncStub(GraphAdminServiceStub):
-    """Reads the whole graph. UNAVAILABLE when its database is away."""
+    """Reads the whole graph. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when
+    the graph database is down.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ExportGraph: _aio.UnaryStreamMultiCallable[_admin_pb2.ExportGraphRequest, _admin_pb2.ExportGraphResponse]  # type: ignore[assignment]
-    """Sends users, communities and their relations as rows that import again. For admins, and written
-    to the audit trail. It isn't of one instant. Safe to retry. NOT_FOUND for an unknown user.
+    """Sends users, communities and their relations as rows that can be imported again. The export is
+    written to the audit trail, and is not a point-in-time snapshot. NOT_FOUND for an unknown user.
     """
     ListUserIds: _aio.UnaryStreamMultiCallable[_admin_pb2.ListUserIdsRequest, _admin_pb2.ListUserIdsResponse]  # type: ignore[assignment]
-    """Sends the id of every user. For admins. Safe to retry."""
+    """Sends the id of every user."""
     GetGraphShape: _aio.UnaryUnaryMultiCallable[_admin_pb2.GetGraphShapeRequest, _admin_pb2.GetGraphShapeResponse]  # type: ignore[assignment]
-    """Counts audiences and subscriptions by size, reading every user. For admins. Safe to retry."""
+    """Counts users and communities by the size of their audience and subscriptions. Reads every user."""
 
 class GraphAdminServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads the whole graph. UNAVAILABLE when its database is away."""
+    """Reads the whole graph. Every RPC is for admins, is safe to retry, and answers UNAVAILABLE when
+    the graph database is down.
+    """
 
     @_abc_1.abstractmethod
     def ExportGraph(
@@ -65,8 +71,8 @@ class GraphAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.ExportGraphRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_admin_pb2.ExportGraphResponse], _abc.AsyncIterator[_admin_pb2.ExportGraphResponse]]:
-        """Sends users, communities and their relations as rows that import again. For admins, and written
-        to the audit trail. It isn't of one instant. Safe to retry. NOT_FOUND for an unknown user.
+        """Sends users, communities and their relations as rows that can be imported again. The export is
+        written to the audit trail, and is not a point-in-time snapshot. NOT_FOUND for an unknown user.
         """
 
     @_abc_1.abstractmethod
@@ -75,7 +81,7 @@ class GraphAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.ListUserIdsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_admin_pb2.ListUserIdsResponse], _abc.AsyncIterator[_admin_pb2.ListUserIdsResponse]]:
-        """Sends the id of every user. For admins. Safe to retry."""
+        """Sends the id of every user."""
 
     @_abc_1.abstractmethod
     def GetGraphShape(
@@ -83,6 +89,6 @@ class GraphAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _admin_pb2.GetGraphShapeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_admin_pb2.GetGraphShapeResponse, _abc.Awaitable[_admin_pb2.GetGraphShapeResponse]]:
-        """Counts audiences and subscriptions by size, reading every user. For admins. Safe to retry."""
+        """Counts users and communities by the size of their audience and subscriptions. Reads every user."""
 
 def add_GraphAdminServiceServicer_to_server(servicer: GraphAdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -31,7 +31,7 @@ class _Role:
 class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ROLE_UNSPECIFIED: _Role.ValueType  # 0
-    """No role: not an active member. In an imported row: MEMBER."""
+    """No role: the user is not an active member. Means MEMBER in an imported row."""
     ROLE_MEMBER: _Role.ValueType  # 1
     """Reads and posts."""
     ROLE_MODERATOR: _Role.ValueType  # 2
@@ -43,7 +43,7 @@ class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """What a member may do."""
 
 ROLE_UNSPECIFIED: Role.ValueType  # 0
-"""No role: not an active member. In an imported row: MEMBER."""
+"""No role: the user is not an active member. Means MEMBER in an imported row."""
 ROLE_MEMBER: Role.ValueType  # 1
 """Reads and posts."""
 ROLE_MODERATOR: Role.ValueType  # 2
@@ -59,25 +59,25 @@ class _MembershipState:
 class _MembershipStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MembershipState.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MEMBERSHIP_STATE_UNSPECIFIED: _MembershipState.ValueType  # 0
-    """An outsider. In a list request or an imported row: ACTIVE."""
+    """The user is an outsider. Means ACTIVE in a list request or an imported row."""
     MEMBERSHIP_STATE_ACTIVE: _MembershipState.ValueType  # 1
-    """A member."""
+    """The user is a member."""
     MEMBERSHIP_STATE_PENDING: _MembershipState.ValueType  # 2
-    """Waits for a moderator's approval."""
+    """The user has asked to join, and waits for a moderator's approval."""
     MEMBERSHIP_STATE_BANNED: _MembershipState.ValueType  # 3
-    """Removed, and can't join again until unbanned."""
+    """The user is banned, and can't join until unbanned."""
 
 class MembershipState(_MembershipState, metaclass=_MembershipStateEnumTypeWrapper):
-    """How a user stands to a community."""
+    """Whether a user is a member of a community, has asked to join, or is banned."""
 
 MEMBERSHIP_STATE_UNSPECIFIED: MembershipState.ValueType  # 0
-"""An outsider. In a list request or an imported row: ACTIVE."""
+"""The user is an outsider. Means ACTIVE in a list request or an imported row."""
 MEMBERSHIP_STATE_ACTIVE: MembershipState.ValueType  # 1
-"""A member."""
+"""The user is a member."""
 MEMBERSHIP_STATE_PENDING: MembershipState.ValueType  # 2
-"""Waits for a moderator's approval."""
+"""The user has asked to join, and waits for a moderator's approval."""
 MEMBERSHIP_STATE_BANNED: MembershipState.ValueType  # 3
-"""Removed, and can't join again until unbanned."""
+"""The user is banned, and can't join until unbanned."""
 Global___MembershipState: _TypeAlias = MembershipState  # noqa: Y015
 
 @_typing.final
@@ -95,19 +95,19 @@ class Community(_message.Message):
     AVATAR_URL_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     community_id: _builtins.str
-    """Same form as a user id, in a space of its own. Immutable."""
+    """The id, of the same form as a user id but in a separate namespace. Immutable."""
     display_name: _builtins.str
-    """Up to 512 bytes."""
+    """The name to show for the community."""
     description: _builtins.str
-    """Up to 16 KB."""
+    """The text that describes the community."""
     is_closed: _builtins.bool
-    """Joining needs approval, and only members see its posts, members, `description` and `custom`."""
+    """Joining needs approval, and only members see the posts, members, `description` and `custom`."""
     member_count: _builtins.int
-    """Active members. Output only."""
+    """The number of active members. Output only."""
     avatar_url: _builtins.str
-    """Up to 4,096 bytes. Circulo never fetches it."""
+    """The URL of the community's picture, which Circulo never fetches."""
     standing: _standing_pb2.Standing.ValueType
-    """Only in imports and exports."""
+    """Whether the community is deleted. Only in imports and exports."""
     @_builtins.property
     def custom(self) -> _struct_pb2.Struct:
         """The product's own data: up to 16 KB as compact JSON, with numbers below 2^53."""
@@ -134,7 +134,7 @@ Global___Community: _TypeAlias = Community  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):
-    """One user's standing in a community."""
+    """One user's membership, request to join or ban in a community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -143,16 +143,16 @@ class Member(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     role: Global___Role.ValueType
-    """Their role, while active."""
+    """The user's role. Set only for an active member."""
     state: Global___MembershipState.ValueType
-    """Their state."""
+    """Whether the user is active, pending or banned."""
     @_builtins.property
     def user(self) -> _user_pb2.User:
-        """The user."""
+        """The member, or the user who asked to join or is banned."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When they entered that state."""
+        """When the user entered that state."""
 
     def __init__(
         self,
@@ -172,17 +172,17 @@ Global___Member: _TypeAlias = Member  # noqa: Y015
 
 @_typing.final
 class CreateCommunityRequest(_message.Message):
-    """The request of CreateCommunity."""
+    """Asks to create a community that the actor owns."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMUNITY_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     @_builtins.property
     def community(self) -> Global___Community:
-        """The community, with `community_id`."""
+        """The community to create."""
 
     def __init__(
         self,
@@ -200,7 +200,7 @@ Global___CreateCommunityRequest: _TypeAlias = CreateCommunityRequest  # noqa: Y0
 
 @_typing.final
 class CreateCommunityResponse(_message.Message):
-    """The answer of CreateCommunity."""
+    """Returns the created community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -224,7 +224,7 @@ Global___CreateCommunityResponse: _TypeAlias = CreateCommunityResponse  # noqa: 
 
 @_typing.final
 class UpdateCommunityRequest(_message.Message):
-    """The request of UpdateCommunity."""
+    """Asks to change some fields of a community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -233,18 +233,16 @@ class UpdateCommunityRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
-    who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     @_builtins.property
     def community(self) -> Global___Community:
-        """The new values, with `community_id`."""
+        """The community to change, with its new values."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of `display_name`, `description`, `avatar_url`, `is_closed` and `custom`. Required."""
+        """Required: any of `display_name`, `description`, `avatar_url`, `is_closed` and `custom`."""
 
     def __init__(
         self,
@@ -264,7 +262,7 @@ Global___UpdateCommunityRequest: _TypeAlias = UpdateCommunityRequest  # noqa: Y0
 
 @_typing.final
 class UpdateCommunityResponse(_message.Message):
-    """The answer of UpdateCommunity."""
+    """Returns the changed community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -288,7 +286,7 @@ Global___UpdateCommunityResponse: _TypeAlias = UpdateCommunityResponse  # noqa: 
 
 @_typing.final
 class GetCommunityRequest(_message.Message):
-    """The request of GetCommunity."""
+    """Asks for one community by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -296,11 +294,11 @@ class GetCommunityRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community to return."""
     def __init__(
         self,
         *,
@@ -318,7 +316,7 @@ Global___GetCommunityRequest: _TypeAlias = GetCommunityRequest  # noqa: Y015
 
 @_typing.final
 class GetCommunityResponse(_message.Message):
-    """The answer of GetCommunity."""
+    """Returns a community and the viewer's membership of it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -326,11 +324,11 @@ class GetCommunityResponse(_message.Message):
     VIEWER_MEMBERSHIP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def community(self) -> Global___Community:
-        """The community, as far as the viewer may see it."""
+        """The community, with the fields that the viewer may see."""
 
     @_builtins.property
     def viewer_membership(self) -> Global___Member:
-        """The viewer's standing. Unset for an outsider."""
+        """The viewer's membership, request to join or ban. Unset if the viewer has none."""
 
     def __init__(
         self,
@@ -348,7 +346,7 @@ Global___GetCommunityResponse: _TypeAlias = GetCommunityResponse  # noqa: Y015
 
 @_typing.final
 class DeleteCommunityRequest(_message.Message):
-    """The request of DeleteCommunity."""
+    """Asks to delete a community and its posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -356,13 +354,11 @@ class DeleteCommunityRequest(_message.Message):
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community to delete."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
-    who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -380,7 +376,7 @@ Global___DeleteCommunityRequest: _TypeAlias = DeleteCommunityRequest  # noqa: Y0
 
 @_typing.final
 class DeleteCommunityResponse(_message.Message):
-    """The answer of DeleteCommunity."""
+    """Confirms that the community is deleted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -397,16 +393,16 @@ Global___DeleteCommunityResponse: _TypeAlias = DeleteCommunityResponse  # noqa: 
 
 @_typing.final
 class JoinCommunityRequest(_message.Message):
-    """The request of JoinCommunity."""
+    """Asks to join a community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community to join."""
     def __init__(
         self,
         *,
@@ -423,13 +419,13 @@ Global___JoinCommunityRequest: _TypeAlias = JoinCommunityRequest  # noqa: Y015
 
 @_typing.final
 class JoinCommunityResponse(_message.Message):
-    """The answer of JoinCommunity."""
+    """Tells whether the actor is a member or waits for approval."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     STATE_FIELD_NUMBER: _builtins.int
     state: Global___MembershipState.ValueType
-    """The membership as it now stands."""
+    """The membership's state after the call."""
     def __init__(
         self,
         *,
@@ -445,16 +441,16 @@ Global___JoinCommunityResponse: _TypeAlias = JoinCommunityResponse  # noqa: Y015
 
 @_typing.final
 class LeaveCommunityRequest(_message.Message):
-    """The request of LeaveCommunity."""
+    """Asks to end the actor's membership or request to join."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community to leave."""
     def __init__(
         self,
         *,
@@ -471,7 +467,7 @@ Global___LeaveCommunityRequest: _TypeAlias = LeaveCommunityRequest  # noqa: Y015
 
 @_typing.final
 class LeaveCommunityResponse(_message.Message):
-    """The answer of LeaveCommunity."""
+    """Confirms that the actor has no membership or request to join."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -488,7 +484,7 @@ Global___LeaveCommunityResponse: _TypeAlias = LeaveCommunityResponse  # noqa: Y0
 
 @_typing.final
 class ApproveMemberRequest(_message.Message):
-    """The request of ApproveMember."""
+    """Asks to approve a request to join a community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -496,11 +492,11 @@ class ApproveMemberRequest(_message.Message):
     COMMUNITY_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community that the user asked to join."""
     user_id: _builtins.str
-    """The user who asked. Required."""
+    """The user who asked to join."""
     def __init__(
         self,
         *,
@@ -518,7 +514,7 @@ Global___ApproveMemberRequest: _TypeAlias = ApproveMemberRequest  # noqa: Y015
 
 @_typing.final
 class ApproveMemberResponse(_message.Message):
-    """The answer of ApproveMember."""
+    """Confirms that the user is a member."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -535,7 +531,7 @@ Global___ApproveMemberResponse: _TypeAlias = ApproveMemberResponse  # noqa: Y015
 
 @_typing.final
 class RemoveMemberRequest(_message.Message):
-    """The request of RemoveMember."""
+    """Asks to remove or ban a user from a community, or to decline a request to join."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -545,17 +541,15 @@ class RemoveMemberRequest(_message.Message):
     BAN_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community to remove the user from."""
     user_id: _builtins.str
-    """The user to remove. Required."""
+    """The user to remove."""
     ban: _builtins.bool
-    """Also keep them out, whether or not they had joined."""
+    """Also bans the user, whether or not they had joined."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
-    who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -575,7 +569,7 @@ Global___RemoveMemberRequest: _TypeAlias = RemoveMemberRequest  # noqa: Y015
 
 @_typing.final
 class RemoveMemberResponse(_message.Message):
-    """The answer of RemoveMember."""
+    """Confirms that the user is out of the community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -592,7 +586,7 @@ Global___RemoveMemberResponse: _TypeAlias = RemoveMemberResponse  # noqa: Y015
 
 @_typing.final
 class UnbanMemberRequest(_message.Message):
-    """The request of UnbanMember."""
+    """Asks to lift a user's ban from a community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -601,15 +595,13 @@ class UnbanMemberRequest(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community that banned the user."""
     user_id: _builtins.str
-    """The banned user. Required."""
+    """The banned user."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
-    who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -628,7 +620,7 @@ Global___UnbanMemberRequest: _TypeAlias = UnbanMemberRequest  # noqa: Y015
 
 @_typing.final
 class UnbanMemberResponse(_message.Message):
-    """The answer of UnbanMember."""
+    """Confirms that the user is no longer banned."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -645,7 +637,7 @@ Global___UnbanMemberResponse: _TypeAlias = UnbanMemberResponse  # noqa: Y015
 
 @_typing.final
 class SetMemberRoleRequest(_message.Message):
-    """The request of SetMemberRole."""
+    """Asks to change a member's role."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -655,17 +647,15 @@ class SetMemberRoleRequest(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community in which the role applies."""
     user_id: _builtins.str
-    """The member. Required."""
+    """The member who gets the role."""
     role: Global___Role.ValueType
-    """The new role. Required."""
+    """The new role."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. `actor_id` then names the admin,
-    who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -685,7 +675,7 @@ Global___SetMemberRoleRequest: _TypeAlias = SetMemberRoleRequest  # noqa: Y015
 
 @_typing.final
 class SetMemberRoleResponse(_message.Message):
-    """The answer of SetMemberRole."""
+    """Confirms that the member has the role."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -702,7 +692,7 @@ Global___SetMemberRoleResponse: _TypeAlias = SetMemberRoleResponse  # noqa: Y015
 
 @_typing.final
 class ListMembersRequest(_message.Message):
-    """The request of ListMembers."""
+    """Asks for one page of a community's members."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -713,15 +703,15 @@ class ListMembersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     community_id: _builtins.str
-    """The community. Required."""
+    """The community whose members to list."""
     state: Global___MembershipState.ValueType
-    """Which members; unset means ACTIVE."""
+    """The state of the memberships to list. Unset means ACTIVE."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -744,17 +734,17 @@ Global___ListMembersRequest: _TypeAlias = ListMembersRequest  # noqa: Y015
 
 @_typing.final
 class ListMembersResponse(_message.Message):
-    """The answer of ListMembers."""
+    """Returns one page of a community's members."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     MEMBERS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
-        """The members."""
+        """The members, newest first."""
 
     def __init__(
         self,
@@ -772,7 +762,7 @@ Global___ListMembersResponse: _TypeAlias = ListMembersResponse  # noqa: Y015
 
 @_typing.final
 class ListUserCommunitiesRequest(_message.Message):
-    """The request of ListUserCommunities."""
+    """Asks for one page of the communities that a user is in."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -782,13 +772,13 @@ class ListUserCommunitiesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     user_id: _builtins.str
-    """The member. Required."""
+    """The user whose communities to list."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -810,17 +800,17 @@ Global___ListUserCommunitiesRequest: _TypeAlias = ListUserCommunitiesRequest  # 
 
 @_typing.final
 class ListUserCommunitiesResponse(_message.Message):
-    """The answer of ListUserCommunities."""
+    """Returns one page of the communities that a user is in."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COMMUNITIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def communities(self) -> _containers.RepeatedCompositeFieldContainer[Global___Community]:
-        """The communities."""
+        """The communities, last joined first."""
 
     def __init__(
         self,

@@ -28,21 +28,21 @@ class _FollowState:
 class _FollowStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FollowState.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     FOLLOW_STATE_UNSPECIFIED: _FollowState.ValueType  # 0
-    """No follow. In a list request or an imported row: ACTIVE."""
+    """No follow. Means ACTIVE in a list request or an imported row."""
     FOLLOW_STATE_ACTIVE: _FollowState.ValueType  # 1
-    """In effect."""
+    """The follow is in effect."""
     FOLLOW_STATE_PENDING: _FollowState.ValueType  # 2
-    """Waits for the followed user's approval."""
+    """The follow waits for the followed user's approval."""
 
 class FollowState(_FollowState, metaclass=_FollowStateEnumTypeWrapper):
-    """How far a follow has come."""
+    """Whether a follow is in effect or waits for approval."""
 
 FOLLOW_STATE_UNSPECIFIED: FollowState.ValueType  # 0
-"""No follow. In a list request or an imported row: ACTIVE."""
+"""No follow. Means ACTIVE in a list request or an imported row."""
 FOLLOW_STATE_ACTIVE: FollowState.ValueType  # 1
-"""In effect."""
+"""The follow is in effect."""
 FOLLOW_STATE_PENDING: FollowState.ValueType  # 2
-"""Waits for the followed user's approval."""
+"""The follow waits for the followed user's approval."""
 Global___FollowState: _TypeAlias = FollowState  # noqa: Y015
 
 @_typing.final
@@ -55,14 +55,14 @@ class Follow(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     state: Global___FollowState.ValueType
-    """Whether it is in effect."""
+    """Whether the follow is active or pending."""
     @_builtins.property
     def user(self) -> _user_pb2.User:
-        """The other user."""
+        """The follower in ListFollowers, or the followed user in ListFollowing."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it entered that state."""
+        """When the follow entered that state."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ Global___Follow: _TypeAlias = Follow  # noqa: Y015
 
 @_typing.final
 class Relationship(_message.Message):
-    """How the viewer and one user stand to each other. It never tells who muted the viewer."""
+    """The follows, blocks and mutes between the viewer and one user. Never tells who muted the viewer."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -94,15 +94,15 @@ class Relationship(_message.Message):
     user_id: _builtins.str
     """The other user."""
     following: Global___FollowState.ValueType
-    """The viewer's follow of them."""
+    """The viewer's follow of the other user."""
     followed_by: Global___FollowState.ValueType
-    """Their follow of the viewer."""
+    """The other user's follow of the viewer."""
     blocking: _builtins.bool
-    """The viewer has blocked them."""
+    """The viewer has blocked the other user."""
     blocked_by: _builtins.bool
-    """They have blocked the viewer."""
+    """The other user has blocked the viewer."""
     muting: _builtins.bool
-    """The viewer has muted them."""
+    """The viewer has muted the other user."""
     def __init__(
         self,
         *,
@@ -123,16 +123,16 @@ Global___Relationship: _TypeAlias = Relationship  # noqa: Y015
 
 @_typing.final
 class FollowRequest(_message.Message):
-    """The request of Follow."""
+    """Asks to follow a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The user to follow. Required."""
+    """The user to follow."""
     def __init__(
         self,
         *,
@@ -149,13 +149,13 @@ Global___FollowRequest: _TypeAlias = FollowRequest  # noqa: Y015
 
 @_typing.final
 class FollowResponse(_message.Message):
-    """The answer of Follow."""
+    """Tells whether the follow is active or waits for approval."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     STATE_FIELD_NUMBER: _builtins.int
     state: Global___FollowState.ValueType
-    """The follow as it now stands."""
+    """The follow's state after the call."""
     def __init__(
         self,
         *,
@@ -171,16 +171,16 @@ Global___FollowResponse: _TypeAlias = FollowResponse  # noqa: Y015
 
 @_typing.final
 class UnfollowRequest(_message.Message):
-    """The request of Unfollow."""
+    """Asks to end the actor's follow or follow request."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The followed user. Required."""
+    """The followed user."""
     def __init__(
         self,
         *,
@@ -197,7 +197,7 @@ Global___UnfollowRequest: _TypeAlias = UnfollowRequest  # noqa: Y015
 
 @_typing.final
 class UnfollowResponse(_message.Message):
-    """The answer of Unfollow."""
+    """Confirms that the actor no longer follows the user, or asks to."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -214,16 +214,16 @@ Global___UnfollowResponse: _TypeAlias = UnfollowResponse  # noqa: Y015
 
 @_typing.final
 class ApproveFollowerRequest(_message.Message):
-    """The request of ApproveFollower."""
+    """Asks to approve a request to follow the actor."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The user who asked. Required."""
+    """The user who asked to follow the actor."""
     def __init__(
         self,
         *,
@@ -240,7 +240,7 @@ Global___ApproveFollowerRequest: _TypeAlias = ApproveFollowerRequest  # noqa: Y0
 
 @_typing.final
 class ApproveFollowerResponse(_message.Message):
-    """The answer of ApproveFollower."""
+    """Confirms that the follow is active."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -257,16 +257,16 @@ Global___ApproveFollowerResponse: _TypeAlias = ApproveFollowerResponse  # noqa: 
 
 @_typing.final
 class RemoveFollowerRequest(_message.Message):
-    """The request of RemoveFollower."""
+    """Asks to remove one of the actor's followers, or to decline a follow request."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The follower. Required."""
+    """The user who follows the actor, or asked to."""
     def __init__(
         self,
         *,
@@ -283,7 +283,7 @@ Global___RemoveFollowerRequest: _TypeAlias = RemoveFollowerRequest  # noqa: Y015
 
 @_typing.final
 class RemoveFollowerResponse(_message.Message):
-    """The answer of RemoveFollower."""
+    """Confirms that the user no longer follows the actor, or asks to."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -300,16 +300,16 @@ Global___RemoveFollowerResponse: _TypeAlias = RemoveFollowerResponse  # noqa: Y0
 
 @_typing.final
 class BlockRequest(_message.Message):
-    """The request of Block."""
+    """Asks to block a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The user to block. Required."""
+    """The user to block."""
     def __init__(
         self,
         *,
@@ -326,7 +326,7 @@ Global___BlockRequest: _TypeAlias = BlockRequest  # noqa: Y015
 
 @_typing.final
 class BlockResponse(_message.Message):
-    """The answer of Block."""
+    """Confirms that the user is blocked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -343,16 +343,16 @@ Global___BlockResponse: _TypeAlias = BlockResponse  # noqa: Y015
 
 @_typing.final
 class UnblockRequest(_message.Message):
-    """The request of Unblock."""
+    """Asks to lift the actor's block of a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The blocked user. Required."""
+    """The blocked user."""
     def __init__(
         self,
         *,
@@ -369,7 +369,7 @@ Global___UnblockRequest: _TypeAlias = UnblockRequest  # noqa: Y015
 
 @_typing.final
 class UnblockResponse(_message.Message):
-    """The answer of Unblock."""
+    """Confirms that the actor no longer blocks the user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -386,16 +386,16 @@ Global___UnblockResponse: _TypeAlias = UnblockResponse  # noqa: Y015
 
 @_typing.final
 class MuteRequest(_message.Message):
-    """The request of Mute."""
+    """Asks to mute a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The user to mute. Required."""
+    """The user to mute."""
     def __init__(
         self,
         *,
@@ -412,7 +412,7 @@ Global___MuteRequest: _TypeAlias = MuteRequest  # noqa: Y015
 
 @_typing.final
 class MuteResponse(_message.Message):
-    """The answer of Mute."""
+    """Confirms that the user is muted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -429,16 +429,16 @@ Global___MuteResponse: _TypeAlias = MuteResponse  # noqa: Y015
 
 @_typing.final
 class UnmuteRequest(_message.Message):
-    """The request of Unmute."""
+    """Asks to lift the actor's mute of a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     user_id: _builtins.str
-    """The muted user. Required."""
+    """The muted user."""
     def __init__(
         self,
         *,
@@ -455,7 +455,7 @@ Global___UnmuteRequest: _TypeAlias = UnmuteRequest  # noqa: Y015
 
 @_typing.final
 class UnmuteResponse(_message.Message):
-    """The answer of Unmute."""
+    """Confirms that the user is no longer muted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -472,7 +472,7 @@ Global___UnmuteResponse: _TypeAlias = UnmuteResponse  # noqa: Y015
 
 @_typing.final
 class ListFollowersRequest(_message.Message):
-    """The request of ListFollowers."""
+    """Asks for one page of a user's followers."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -483,15 +483,15 @@ class ListFollowersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     user_id: _builtins.str
-    """The followed user. Required."""
+    """The user whose followers to list."""
     state: Global___FollowState.ValueType
-    """Which follows; unset means ACTIVE."""
+    """The state of the follows to list. Unset means ACTIVE."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -514,17 +514,17 @@ Global___ListFollowersRequest: _TypeAlias = ListFollowersRequest  # noqa: Y015
 
 @_typing.final
 class ListFollowersResponse(_message.Message):
-    """The answer of ListFollowers."""
+    """Returns one page of a user's followers."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     FOLLOWS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def follows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Follow]:
-        """The followers."""
+        """The followers, newest first."""
 
     def __init__(
         self,
@@ -542,7 +542,7 @@ Global___ListFollowersResponse: _TypeAlias = ListFollowersResponse  # noqa: Y015
 
 @_typing.final
 class ListFollowingRequest(_message.Message):
-    """The request of ListFollowing."""
+    """Asks for one page of the users whom a user follows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -553,15 +553,15 @@ class ListFollowingRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     user_id: _builtins.str
-    """The follower. Required."""
+    """The user whose follows to list."""
     state: Global___FollowState.ValueType
-    """Which follows; unset means ACTIVE."""
+    """The state of the follows to list. Unset means ACTIVE."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -584,17 +584,17 @@ Global___ListFollowingRequest: _TypeAlias = ListFollowingRequest  # noqa: Y015
 
 @_typing.final
 class ListFollowingResponse(_message.Message):
-    """The answer of ListFollowing."""
+    """Returns one page of the users whom a user follows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     FOLLOWS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def follows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Follow]:
-        """The followed users."""
+        """The followed users, newest first."""
 
     def __init__(
         self,
@@ -612,7 +612,7 @@ Global___ListFollowingResponse: _TypeAlias = ListFollowingResponse  # noqa: Y015
 
 @_typing.final
 class ListBlockedUsersRequest(_message.Message):
-    """The request of ListBlockedUsers."""
+    """Asks for one page of the users whom the viewer has blocked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -620,9 +620,9 @@ class ListBlockedUsersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -642,17 +642,17 @@ Global___ListBlockedUsersRequest: _TypeAlias = ListBlockedUsersRequest  # noqa: 
 
 @_typing.final
 class ListBlockedUsersResponse(_message.Message):
-    """The answer of ListBlockedUsers."""
+    """Returns one page of the users whom the viewer has blocked."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USERS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """The blocked users."""
+        """The blocked users. A suspended user has only `user_id` set."""
 
     def __init__(
         self,
@@ -670,7 +670,7 @@ Global___ListBlockedUsersResponse: _TypeAlias = ListBlockedUsersResponse  # noqa
 
 @_typing.final
 class ListMutedUsersRequest(_message.Message):
-    """The request of ListMutedUsers."""
+    """Asks for one page of the users whom the viewer has muted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -678,9 +678,9 @@ class ListMutedUsersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -700,17 +700,17 @@ Global___ListMutedUsersRequest: _TypeAlias = ListMutedUsersRequest  # noqa: Y015
 
 @_typing.final
 class ListMutedUsersResponse(_message.Message):
-    """The answer of ListMutedUsers."""
+    """Returns one page of the users whom the viewer has muted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USERS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """The muted users."""
+        """The muted users. A suspended user has only `user_id` set."""
 
     def __init__(
         self,
@@ -728,17 +728,17 @@ Global___ListMutedUsersResponse: _TypeAlias = ListMutedUsersResponse  # noqa: Y0
 
 @_typing.final
 class BatchGetRelationshipsRequest(_message.Message):
-    """The request of BatchGetRelationships."""
+    """Asks for the viewer's relationships with several users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     USER_IDS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     @_builtins.property
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 200."""
+        """The other users."""
 
     def __init__(
         self,
@@ -756,14 +756,14 @@ Global___BatchGetRelationshipsRequest: _TypeAlias = BatchGetRelationshipsRequest
 
 @_typing.final
 class BatchGetRelationshipsResponse(_message.Message):
-    """The answer of BatchGetRelationships."""
+    """Returns the viewer's relationships with the requested users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RELATIONSHIPS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def relationships(self) -> _containers.RepeatedCompositeFieldContainer[Global___Relationship]:
-        """One for each id, in request order; blank for an unknown or deleted user."""
+        """One relationship for each id, in request order; only `user_id` for an unknown or deleted user."""
 
     def __init__(
         self,

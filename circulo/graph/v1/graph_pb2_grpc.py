@@ -28,9 +28,10 @@ if _version_not_supported:
 
 
 class GraphServiceStub:
-    """Users, follows, blocks, mutes, communities and members. Every RPC answers INVALID_ARGUMENT naming
-    a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and
-    UNAVAILABLE when its database is away.
+    """Users, follows, blocks, mutes, communities and members. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown
+    viewer or actor, PERMISSION_DENIED for an actor without the community role that it needs, and
+    UNAVAILABLE when the graph database is down.
     """
 
     def __init__(self, channel):
@@ -202,14 +203,15 @@ class GraphServiceStub:
 
 
 class GraphServiceServicer:
-    """Users, follows, blocks, mutes, communities and members. Every RPC answers INVALID_ARGUMENT naming
-    a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and
-    UNAVAILABLE when its database is away.
+    """Users, follows, blocks, mutes, communities and members. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown
+    viewer or actor, PERMISSION_DENIED for an actor without the community role that it needs, and
+    UNAVAILABLE when the graph database is down.
     """
 
     def CreateUser(self, request, context):
-        """Creates a user. For the back end. Safe to retry: the same request returns the user as they are
-        now. ALREADY_EXISTS for another request with that id, or a deleted id.
+        """Creates a user. For the back end. Repeating the request returns the user as they are now.
+        ALREADY_EXISTS for another request with that id, or a deleted id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -217,7 +219,7 @@ class GraphServiceServicer:
 
     def UpdateUser(self, request, context):
         """Changes the masked fields of a user. For that user or the back end. NOT_FOUND for an unknown
-        user, unless `allow_missing`. Safe to retry.
+        user, unless `allow_missing`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -225,41 +227,39 @@ class GraphServiceServicer:
 
     def GetUser(self, request, context):
         """Returns a user. For anyone; `custom` is left out for outsiders of a private user and across a
-        block. NOT_FOUND for an unknown or deleted user. Safe to retry.
+        block. NOT_FOUND for an unknown or deleted user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def BatchGetUsers(self, request, context):
-        """GetUser for several users, with the same permission. Unknown users are listed, not an error.
-        Safe to retry.
+        """Returns several users, each as GetUser would. Unknown users are listed, not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteUser(self, request, context):
-        """Hides a user and all that is theirs at once, and erases it from every service soon after. It
-        retires the id, and passes on the communities that they alone own. For the back end. NOT_FOUND
-        if the user never existed. Safe to retry.
+        """Hides a user and all their data at once, and erases the data from every service soon after.
+        Retires the id, and passes on the communities that the user alone owns. For the back end.
+        NOT_FOUND if the user never existed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SuspendUser(self, request, context):
-        """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
-        Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+        """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
+        writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UnsuspendUser(self, request, context):
-        """Lifts a suspension, which brings everything back. For admins. NOT_FOUND for an unknown or
-        deleted user. Safe to retry.
+        """Undoes all that SuspendUser did. For admins. NOT_FOUND for an unknown or deleted user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -268,7 +268,7 @@ class GraphServiceServicer:
     def Follow(self, request, context):
         """Follows a user, or asks to if they are private. A pending request takes effect if the user has
         gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
-        user, INVALID_ARGUMENT for oneself. Safe to retry.
+        user, INVALID_ARGUMENT for oneself.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -276,39 +276,35 @@ class GraphServiceServicer:
 
     def Unfollow(self, request, context):
         """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed.
-        Safe to retry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ApproveFollower(self, request, context):
-        """Approves a request to follow the actor. For the followed user. NOT_FOUND without such a request
-        or follow. Safe to retry.
+        """Approves a request to follow the actor. NOT_FOUND without such a request or follow.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RemoveFollower(self, request, context):
-        """Ends a follow of the actor, or declines a request. For the followed user. NOT_FOUND if the
-        other user never existed. Safe to retry.
+        """Ends a follow of the actor, or declines a request. NOT_FOUND if the other user never existed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Block(self, request, context):
-        """Hides two users' posts from each other, ends their follows both ways and refuses new ones. For
-        any user. NOT_FOUND for an unknown user. Safe to retry.
+        """Hides two users' posts from each other, ends their follows both ways and refuses new follows.
+        For any user. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Unblock(self, request, context):
-        """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the other user never
-        existed. Safe to retry.
+        """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the user never existed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -316,14 +312,14 @@ class GraphServiceServicer:
 
     def Mute(self, request, context):
         """Hides a user's posts from the actor's home and community feeds, and silences their
-        notifications. For any user. NOT_FOUND for an unknown user. Safe to retry.
+        notifications. For any user. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Unmute(self, request, context):
-        """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed. Safe to retry.
+        """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -331,73 +327,66 @@ class GraphServiceServicer:
 
     def ListFollowers(self, request, context):
         """Lists who follows a user, newest first. For anyone; empty for outsiders of a private user and
-        across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user. Safe
-        to retry.
+        across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListFollowing(self, request, context):
-        """Lists whom a user follows, newest first. Permission and errors as for ListFollowers. Safe to
-        retry.
+        """Lists whom a user follows, newest first. Permission and errors as for ListFollowers.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListBlockedUsers(self, request, context):
-        """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
-        viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
+        """Lists whom the viewer has blocked, newest first. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListMutedUsers(self, request, context):
-        """Lists whom the viewer has muted, newest first. For the viewer alone. NOT_FOUND for an unknown
-        viewer. Safe to retry.
+        """Lists whom the viewer has muted, newest first. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def BatchGetRelationships(self, request, context):
-        """Tells how the viewer stands to several users. For the viewer alone. NOT_FOUND for an unknown
-        viewer. Safe to retry.
+        """Returns the follows, blocks and mutes between the viewer and other users. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateCommunity(self, request, context):
-        """Creates a community that the actor owns. For any user. Safe to retry: the same request returns
-        it as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
+        """Creates a community that the actor owns. For any user. Repeating the request returns the
+        community as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateCommunity(self, request, context):
-        """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
-        NOT_FOUND for an unknown community. Safe to retry.
+        """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetCommunity(self, request, context):
-        """Returns a community. For anyone; a closed one shows outsiders its id, name, avatar and count.
-        NOT_FOUND for an unknown or deleted one. Safe to retry.
+        """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
+        and member count. NOT_FOUND for an unknown or deleted community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteCommunity(self, request, context):
-        """Hides a community and its posts at once, erases them soon after, and retires the id. For
-        owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
-        retry.
+        """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
+        and admins. NOT_FOUND if the community never existed. Audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -405,8 +394,8 @@ class GraphServiceServicer:
 
     def JoinCommunity(self, request, context):
         """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-        has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
-        community. Safe to retry.
+        has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
+        community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -414,15 +403,14 @@ class GraphServiceServicer:
 
     def LeaveCommunity(self, request, context):
         """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-        last owner, NOT_FOUND if the community never existed. Safe to retry.
+        last owner, NOT_FOUND if the community never existed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ApproveMember(self, request, context):
-        """Approves a request to join. For moderators and owners, else PERMISSION_DENIED. NOT_FOUND
-        without such a request or membership. Safe to retry.
+        """Approves a request to join. For moderators and owners. NOT_FOUND with no request or membership.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -430,43 +418,40 @@ class GraphServiceServicer:
 
     def RemoveMember(self, request, context):
         """Removes a member or declines a request. For moderators, owners and admins; only owners and
-        admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
-        owner. Audited. Safe to retry.
+        admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UnbanMember(self, request, context):
-        """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
-        PERMISSION_DENIED. Audited. Safe to retry.
+        """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SetMemberRole(self, request, context):
-        """Sets an active member's role; an admin can also admit someone who has asked to join this way.
-        For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
-        if no owner would remain. Audited. Safe to retry.
+        """Sets an active member's role; an admin can also admit a pending member this way. For owners and
+        admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListMembers(self, request, context):
-        """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
-        a request or ban shows only to moderators, owners and the user concerned. NOT_FOUND for an
-        unknown community. Safe to retry.
+        """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
+        community, and a request or ban shows only to moderators, owners and the user concerned.
+        NOT_FOUND for an unknown community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListUserCommunities(self, request, context):
-        """Lists the communities that a user is in, last joined first. For anyone; a closed one shows only
-        to its members, and the list is empty for outsiders of a private user and across a block.
-        NOT_FOUND for an unknown user. Safe to retry.
+        """Lists the communities that a user is in, last joined first. For anyone; a closed community
+        shows only to its members, and the list is empty for outsiders of a private user and across a
+        block. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -644,9 +629,10 @@ def add_GraphServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GraphService:
-    """Users, follows, blocks, mutes, communities and members. Every RPC answers INVALID_ARGUMENT naming
-    a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and
-    UNAVAILABLE when its database is away.
+    """Users, follows, blocks, mutes, communities and members. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown
+    viewer or actor, PERMISSION_DENIED for an actor without the community role that it needs, and
+    UNAVAILABLE when the graph database is down.
     """
 
     @staticmethod

@@ -29,9 +29,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GraphServiceStub:
-    """Users, follows, blocks, mutes, communities and members. Every RPC answers INVALID_ARGUMENT naming
-    a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and
-    UNAVAILABLE when its database is away.
+    """Users, follows, blocks, mutes, communities and members. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown
+    viewer or actor, PERMISSION_DENIED for an actor without the community role that it needs, and
+    UNAVAILABLE when the graph database is down.
     """
 
     @_typing.overload
@@ -39,291 +40,233 @@ class GraphServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> GraphServiceAsyncStub: ...
     CreateUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.CreateUserRequest, _user_pb2.CreateUserResponse]
-    """Creates a user. For the back end. Safe to retry: the same request returns the user as they are
-    now. ALREADY_EXISTS for another request with that id, or a deleted id.
+    """Creates a user. For the back end. Repeating the request returns the user as they are now.
+    ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.UpdateUserRequest, _user_pb2.UpdateUserResponse]
     """Changes the masked fields of a user. For that user or the back end. NOT_FOUND for an unknown
-    user, unless `allow_missing`. Safe to retry.
+    user, unless `allow_missing`.
     """
     GetUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.GetUserRequest, _user_pb2.GetUserResponse]
     """Returns a user. For anyone; `custom` is left out for outsiders of a private user and across a
-    block. NOT_FOUND for an unknown or deleted user. Safe to retry.
+    block. NOT_FOUND for an unknown or deleted user.
     """
     BatchGetUsers: _grpc.UnaryUnaryMultiCallable[_user_pb2.BatchGetUsersRequest, _user_pb2.BatchGetUsersResponse]
-    """GetUser for several users, with the same permission. Unknown users are listed, not an error.
-    Safe to retry.
-    """
+    """Returns several users, each as GetUser would. Unknown users are listed, not an error."""
     DeleteUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.DeleteUserRequest, _user_pb2.DeleteUserResponse]
-    """Hides a user and all that is theirs at once, and erases it from every service soon after. It
-    retires the id, and passes on the communities that they alone own. For the back end. NOT_FOUND
-    if the user never existed. Safe to retry.
+    """Hides a user and all their data at once, and erases the data from every service soon after.
+    Retires the id, and passes on the communities that the user alone owns. For the back end.
+    NOT_FOUND if the user never existed.
     """
     SuspendUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.SuspendUserRequest, _user_pb2.SuspendUserResponse]
-    """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
-    Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+    """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
+    writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
     """
     UnsuspendUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.UnsuspendUserRequest, _user_pb2.UnsuspendUserResponse]
-    """Lifts a suspension, which brings everything back. For admins. NOT_FOUND for an unknown or
-    deleted user. Safe to retry.
-    """
+    """Undoes all that SuspendUser did. For admins. NOT_FOUND for an unknown or deleted user."""
     Follow: _grpc.UnaryUnaryMultiCallable[_follow_pb2.FollowRequest, _follow_pb2.FollowResponse]
     """Follows a user, or asks to if they are private. A pending request takes effect if the user has
     gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
-    user, INVALID_ARGUMENT for oneself. Safe to retry.
+    user, INVALID_ARGUMENT for oneself.
     """
     Unfollow: _grpc.UnaryUnaryMultiCallable[_follow_pb2.UnfollowRequest, _follow_pb2.UnfollowResponse]
-    """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed.
-    Safe to retry.
-    """
+    """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed."""
     ApproveFollower: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ApproveFollowerRequest, _follow_pb2.ApproveFollowerResponse]
-    """Approves a request to follow the actor. For the followed user. NOT_FOUND without such a request
-    or follow. Safe to retry.
-    """
+    """Approves a request to follow the actor. NOT_FOUND without such a request or follow."""
     RemoveFollower: _grpc.UnaryUnaryMultiCallable[_follow_pb2.RemoveFollowerRequest, _follow_pb2.RemoveFollowerResponse]
-    """Ends a follow of the actor, or declines a request. For the followed user. NOT_FOUND if the
-    other user never existed. Safe to retry.
-    """
+    """Ends a follow of the actor, or declines a request. NOT_FOUND if the other user never existed."""
     Block: _grpc.UnaryUnaryMultiCallable[_follow_pb2.BlockRequest, _follow_pb2.BlockResponse]
-    """Hides two users' posts from each other, ends their follows both ways and refuses new ones. For
-    any user. NOT_FOUND for an unknown user. Safe to retry.
+    """Hides two users' posts from each other, ends their follows both ways and refuses new follows.
+    For any user. NOT_FOUND for an unknown user.
     """
     Unblock: _grpc.UnaryUnaryMultiCallable[_follow_pb2.UnblockRequest, _follow_pb2.UnblockResponse]
-    """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the other user never
-    existed. Safe to retry.
-    """
+    """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the user never existed."""
     Mute: _grpc.UnaryUnaryMultiCallable[_follow_pb2.MuteRequest, _follow_pb2.MuteResponse]
     """Hides a user's posts from the actor's home and community feeds, and silences their
-    notifications. For any user. NOT_FOUND for an unknown user. Safe to retry.
+    notifications. For any user. NOT_FOUND for an unknown user.
     """
     Unmute: _grpc.UnaryUnaryMultiCallable[_follow_pb2.UnmuteRequest, _follow_pb2.UnmuteResponse]
-    """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed. Safe to retry."""
+    """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed."""
     ListFollowers: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ListFollowersRequest, _follow_pb2.ListFollowersResponse]
     """Lists who follows a user, newest first. For anyone; empty for outsiders of a private user and
-    across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user. Safe
-    to retry.
+    across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user.
     """
     ListFollowing: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ListFollowingRequest, _follow_pb2.ListFollowingResponse]
-    """Lists whom a user follows, newest first. Permission and errors as for ListFollowers. Safe to
-    retry.
-    """
+    """Lists whom a user follows, newest first. Permission and errors as for ListFollowers."""
     ListBlockedUsers: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ListBlockedUsersRequest, _follow_pb2.ListBlockedUsersResponse]
-    """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
-    viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
-    """
+    """Lists whom the viewer has blocked, newest first. For the viewer alone."""
     ListMutedUsers: _grpc.UnaryUnaryMultiCallable[_follow_pb2.ListMutedUsersRequest, _follow_pb2.ListMutedUsersResponse]
-    """Lists whom the viewer has muted, newest first. For the viewer alone. NOT_FOUND for an unknown
-    viewer. Safe to retry.
-    """
+    """Lists whom the viewer has muted, newest first. For the viewer alone."""
     BatchGetRelationships: _grpc.UnaryUnaryMultiCallable[_follow_pb2.BatchGetRelationshipsRequest, _follow_pb2.BatchGetRelationshipsResponse]
-    """Tells how the viewer stands to several users. For the viewer alone. NOT_FOUND for an unknown
-    viewer. Safe to retry.
-    """
+    """Returns the follows, blocks and mutes between the viewer and other users. For the viewer alone."""
     CreateCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.CreateCommunityRequest, _community_pb2.CreateCommunityResponse]
-    """Creates a community that the actor owns. For any user. Safe to retry: the same request returns
-    it as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
+    """Creates a community that the actor owns. For any user. Repeating the request returns the
+    community as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.UpdateCommunityRequest, _community_pb2.UpdateCommunityResponse]
-    """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
-    NOT_FOUND for an unknown community. Safe to retry.
-    """
+    """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
     GetCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]
-    """Returns a community. For anyone; a closed one shows outsiders its id, name, avatar and count.
-    NOT_FOUND for an unknown or deleted one. Safe to retry.
+    """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
+    and member count. NOT_FOUND for an unknown or deleted community.
     """
     DeleteCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]
-    """Hides a community and its posts at once, erases them soon after, and retires the id. For
-    owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
-    retry.
+    """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
+    and admins. NOT_FOUND if the community never existed. Audited.
     """
     JoinCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.JoinCommunityRequest, _community_pb2.JoinCommunityResponse]
     """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-    has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
-    community. Safe to retry.
+    has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
+    community.
     """
     LeaveCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.LeaveCommunityRequest, _community_pb2.LeaveCommunityResponse]
     """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-    last owner, NOT_FOUND if the community never existed. Safe to retry.
+    last owner, NOT_FOUND if the community never existed.
     """
     ApproveMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.ApproveMemberRequest, _community_pb2.ApproveMemberResponse]
-    """Approves a request to join. For moderators and owners, else PERMISSION_DENIED. NOT_FOUND
-    without such a request or membership. Safe to retry.
-    """
+    """Approves a request to join. For moderators and owners. NOT_FOUND with no request or membership."""
     RemoveMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.RemoveMemberRequest, _community_pb2.RemoveMemberResponse]
     """Removes a member or declines a request. For moderators, owners and admins; only owners and
-    admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
-    owner. Audited. Safe to retry.
+    admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
     """
     UnbanMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]
-    """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
-    PERMISSION_DENIED. Audited. Safe to retry.
-    """
+    """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
     SetMemberRole: _grpc.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]
-    """Sets an active member's role; an admin can also admit someone who has asked to join this way.
-    For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
-    if no owner would remain. Audited. Safe to retry.
+    """Sets an active member's role; an admin can also admit a pending member this way. For owners and
+    admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
     """
     ListMembers: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]
-    """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
-    a request or ban shows only to moderators, owners and the user concerned. NOT_FOUND for an
-    unknown community. Safe to retry.
+    """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
+    community, and a request or ban shows only to moderators, owners and the user concerned.
+    NOT_FOUND for an unknown community.
     """
     ListUserCommunities: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListUserCommunitiesRequest, _community_pb2.ListUserCommunitiesResponse]
-    """Lists the communities that a user is in, last joined first. For anyone; a closed one shows only
-    to its members, and the list is empty for outsiders of a private user and across a block.
-    NOT_FOUND for an unknown user. Safe to retry.
+    """Lists the communities that a user is in, last joined first. For anyone; a closed community
+    shows only to its members, and the list is empty for outsiders of a private user and across a
+    block. NOT_FOUND for an unknown user.
     """
 
 @_typing.type_check_only
 class GraphServiceAsyncStub(GraphServiceStub):
-    """Users, follows, blocks, mutes, communities and members. Every RPC answers INVALID_ARGUMENT naming
-    a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and
-    UNAVAILABLE when its database is away.
+    """Users, follows, blocks, mutes, communities and members. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown
+    viewer or actor, PERMISSION_DENIED for an actor without the community role that it needs, and
+    UNAVAILABLE when the graph database is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateUser: _aio.UnaryUnaryMultiCallable[_user_pb2.CreateUserRequest, _user_pb2.CreateUserResponse]  # type: ignore[assignment]
-    """Creates a user. For the back end. Safe to retry: the same request returns the user as they are
-    now. ALREADY_EXISTS for another request with that id, or a deleted id.
+    """Creates a user. For the back end. Repeating the request returns the user as they are now.
+    ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateUser: _aio.UnaryUnaryMultiCallable[_user_pb2.UpdateUserRequest, _user_pb2.UpdateUserResponse]  # type: ignore[assignment]
     """Changes the masked fields of a user. For that user or the back end. NOT_FOUND for an unknown
-    user, unless `allow_missing`. Safe to retry.
+    user, unless `allow_missing`.
     """
     GetUser: _aio.UnaryUnaryMultiCallable[_user_pb2.GetUserRequest, _user_pb2.GetUserResponse]  # type: ignore[assignment]
     """Returns a user. For anyone; `custom` is left out for outsiders of a private user and across a
-    block. NOT_FOUND for an unknown or deleted user. Safe to retry.
+    block. NOT_FOUND for an unknown or deleted user.
     """
     BatchGetUsers: _aio.UnaryUnaryMultiCallable[_user_pb2.BatchGetUsersRequest, _user_pb2.BatchGetUsersResponse]  # type: ignore[assignment]
-    """GetUser for several users, with the same permission. Unknown users are listed, not an error.
-    Safe to retry.
-    """
+    """Returns several users, each as GetUser would. Unknown users are listed, not an error."""
     DeleteUser: _aio.UnaryUnaryMultiCallable[_user_pb2.DeleteUserRequest, _user_pb2.DeleteUserResponse]  # type: ignore[assignment]
-    """Hides a user and all that is theirs at once, and erases it from every service soon after. It
-    retires the id, and passes on the communities that they alone own. For the back end. NOT_FOUND
-    if the user never existed. Safe to retry.
+    """Hides a user and all their data at once, and erases the data from every service soon after.
+    Retires the id, and passes on the communities that the user alone owns. For the back end.
+    NOT_FOUND if the user never existed.
     """
     SuspendUser: _aio.UnaryUnaryMultiCallable[_user_pb2.SuspendUserRequest, _user_pb2.SuspendUserResponse]  # type: ignore[assignment]
-    """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
-    Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+    """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
+    writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
     """
     UnsuspendUser: _aio.UnaryUnaryMultiCallable[_user_pb2.UnsuspendUserRequest, _user_pb2.UnsuspendUserResponse]  # type: ignore[assignment]
-    """Lifts a suspension, which brings everything back. For admins. NOT_FOUND for an unknown or
-    deleted user. Safe to retry.
-    """
+    """Undoes all that SuspendUser did. For admins. NOT_FOUND for an unknown or deleted user."""
     Follow: _aio.UnaryUnaryMultiCallable[_follow_pb2.FollowRequest, _follow_pb2.FollowResponse]  # type: ignore[assignment]
     """Follows a user, or asks to if they are private. A pending request takes effect if the user has
     gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
-    user, INVALID_ARGUMENT for oneself. Safe to retry.
+    user, INVALID_ARGUMENT for oneself.
     """
     Unfollow: _aio.UnaryUnaryMultiCallable[_follow_pb2.UnfollowRequest, _follow_pb2.UnfollowResponse]  # type: ignore[assignment]
-    """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed.
-    Safe to retry.
-    """
+    """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed."""
     ApproveFollower: _aio.UnaryUnaryMultiCallable[_follow_pb2.ApproveFollowerRequest, _follow_pb2.ApproveFollowerResponse]  # type: ignore[assignment]
-    """Approves a request to follow the actor. For the followed user. NOT_FOUND without such a request
-    or follow. Safe to retry.
-    """
+    """Approves a request to follow the actor. NOT_FOUND without such a request or follow."""
     RemoveFollower: _aio.UnaryUnaryMultiCallable[_follow_pb2.RemoveFollowerRequest, _follow_pb2.RemoveFollowerResponse]  # type: ignore[assignment]
-    """Ends a follow of the actor, or declines a request. For the followed user. NOT_FOUND if the
-    other user never existed. Safe to retry.
-    """
+    """Ends a follow of the actor, or declines a request. NOT_FOUND if the other user never existed."""
     Block: _aio.UnaryUnaryMultiCallable[_follow_pb2.BlockRequest, _follow_pb2.BlockResponse]  # type: ignore[assignment]
-    """Hides two users' posts from each other, ends their follows both ways and refuses new ones. For
-    any user. NOT_FOUND for an unknown user. Safe to retry.
+    """Hides two users' posts from each other, ends their follows both ways and refuses new follows.
+    For any user. NOT_FOUND for an unknown user.
     """
     Unblock: _aio.UnaryUnaryMultiCallable[_follow_pb2.UnblockRequest, _follow_pb2.UnblockResponse]  # type: ignore[assignment]
-    """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the other user never
-    existed. Safe to retry.
-    """
+    """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the user never existed."""
     Mute: _aio.UnaryUnaryMultiCallable[_follow_pb2.MuteRequest, _follow_pb2.MuteResponse]  # type: ignore[assignment]
     """Hides a user's posts from the actor's home and community feeds, and silences their
-    notifications. For any user. NOT_FOUND for an unknown user. Safe to retry.
+    notifications. For any user. NOT_FOUND for an unknown user.
     """
     Unmute: _aio.UnaryUnaryMultiCallable[_follow_pb2.UnmuteRequest, _follow_pb2.UnmuteResponse]  # type: ignore[assignment]
-    """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed. Safe to retry."""
+    """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed."""
     ListFollowers: _aio.UnaryUnaryMultiCallable[_follow_pb2.ListFollowersRequest, _follow_pb2.ListFollowersResponse]  # type: ignore[assignment]
     """Lists who follows a user, newest first. For anyone; empty for outsiders of a private user and
-    across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user. Safe
-    to retry.
+    across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user.
     """
     ListFollowing: _aio.UnaryUnaryMultiCallable[_follow_pb2.ListFollowingRequest, _follow_pb2.ListFollowingResponse]  # type: ignore[assignment]
-    """Lists whom a user follows, newest first. Permission and errors as for ListFollowers. Safe to
-    retry.
-    """
+    """Lists whom a user follows, newest first. Permission and errors as for ListFollowers."""
     ListBlockedUsers: _aio.UnaryUnaryMultiCallable[_follow_pb2.ListBlockedUsersRequest, _follow_pb2.ListBlockedUsersResponse]  # type: ignore[assignment]
-    """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
-    viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
-    """
+    """Lists whom the viewer has blocked, newest first. For the viewer alone."""
     ListMutedUsers: _aio.UnaryUnaryMultiCallable[_follow_pb2.ListMutedUsersRequest, _follow_pb2.ListMutedUsersResponse]  # type: ignore[assignment]
-    """Lists whom the viewer has muted, newest first. For the viewer alone. NOT_FOUND for an unknown
-    viewer. Safe to retry.
-    """
+    """Lists whom the viewer has muted, newest first. For the viewer alone."""
     BatchGetRelationships: _aio.UnaryUnaryMultiCallable[_follow_pb2.BatchGetRelationshipsRequest, _follow_pb2.BatchGetRelationshipsResponse]  # type: ignore[assignment]
-    """Tells how the viewer stands to several users. For the viewer alone. NOT_FOUND for an unknown
-    viewer. Safe to retry.
-    """
+    """Returns the follows, blocks and mutes between the viewer and other users. For the viewer alone."""
     CreateCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.CreateCommunityRequest, _community_pb2.CreateCommunityResponse]  # type: ignore[assignment]
-    """Creates a community that the actor owns. For any user. Safe to retry: the same request returns
-    it as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
+    """Creates a community that the actor owns. For any user. Repeating the request returns the
+    community as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.UpdateCommunityRequest, _community_pb2.UpdateCommunityResponse]  # type: ignore[assignment]
-    """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
-    NOT_FOUND for an unknown community. Safe to retry.
-    """
+    """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
     GetCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]  # type: ignore[assignment]
-    """Returns a community. For anyone; a closed one shows outsiders its id, name, avatar and count.
-    NOT_FOUND for an unknown or deleted one. Safe to retry.
+    """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
+    and member count. NOT_FOUND for an unknown or deleted community.
     """
     DeleteCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]  # type: ignore[assignment]
-    """Hides a community and its posts at once, erases them soon after, and retires the id. For
-    owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
-    retry.
+    """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
+    and admins. NOT_FOUND if the community never existed. Audited.
     """
     JoinCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.JoinCommunityRequest, _community_pb2.JoinCommunityResponse]  # type: ignore[assignment]
     """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-    has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
-    community. Safe to retry.
+    has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
+    community.
     """
     LeaveCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.LeaveCommunityRequest, _community_pb2.LeaveCommunityResponse]  # type: ignore[assignment]
     """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-    last owner, NOT_FOUND if the community never existed. Safe to retry.
+    last owner, NOT_FOUND if the community never existed.
     """
     ApproveMember: _aio.UnaryUnaryMultiCallable[_community_pb2.ApproveMemberRequest, _community_pb2.ApproveMemberResponse]  # type: ignore[assignment]
-    """Approves a request to join. For moderators and owners, else PERMISSION_DENIED. NOT_FOUND
-    without such a request or membership. Safe to retry.
-    """
+    """Approves a request to join. For moderators and owners. NOT_FOUND with no request or membership."""
     RemoveMember: _aio.UnaryUnaryMultiCallable[_community_pb2.RemoveMemberRequest, _community_pb2.RemoveMemberResponse]  # type: ignore[assignment]
     """Removes a member or declines a request. For moderators, owners and admins; only owners and
-    admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
-    owner. Audited. Safe to retry.
+    admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
     """
     UnbanMember: _aio.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]  # type: ignore[assignment]
-    """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
-    PERMISSION_DENIED. Audited. Safe to retry.
-    """
+    """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
     SetMemberRole: _aio.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]  # type: ignore[assignment]
-    """Sets an active member's role; an admin can also admit someone who has asked to join this way.
-    For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
-    if no owner would remain. Audited. Safe to retry.
+    """Sets an active member's role; an admin can also admit a pending member this way. For owners and
+    admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
     """
     ListMembers: _aio.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]  # type: ignore[assignment]
-    """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
-    a request or ban shows only to moderators, owners and the user concerned. NOT_FOUND for an
-    unknown community. Safe to retry.
+    """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
+    community, and a request or ban shows only to moderators, owners and the user concerned.
+    NOT_FOUND for an unknown community.
     """
     ListUserCommunities: _aio.UnaryUnaryMultiCallable[_community_pb2.ListUserCommunitiesRequest, _community_pb2.ListUserCommunitiesResponse]  # type: ignore[assignment]
-    """Lists the communities that a user is in, last joined first. For anyone; a closed one shows only
-    to its members, and the list is empty for outsiders of a private user and across a block.
-    NOT_FOUND for an unknown user. Safe to retry.
+    """Lists the communities that a user is in, last joined first. For anyone; a closed community
+    shows only to its members, and the list is empty for outsiders of a private user and across a
+    block. NOT_FOUND for an unknown user.
     """
 
 class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Users, follows, blocks, mutes, communities and members. Every RPC answers INVALID_ARGUMENT naming
-    a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and
-    UNAVAILABLE when its database is away.
+    """Users, follows, blocks, mutes, communities and members. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown
+    viewer or actor, PERMISSION_DENIED for an actor without the community role that it needs, and
+    UNAVAILABLE when the graph database is down.
     """
 
     @_abc_1.abstractmethod
@@ -332,8 +275,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _user_pb2.CreateUserRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.CreateUserResponse, _abc.Awaitable[_user_pb2.CreateUserResponse]]:
-        """Creates a user. For the back end. Safe to retry: the same request returns the user as they are
-        now. ALREADY_EXISTS for another request with that id, or a deleted id.
+        """Creates a user. For the back end. Repeating the request returns the user as they are now.
+        ALREADY_EXISTS for another request with that id, or a deleted id.
         """
 
     @_abc_1.abstractmethod
@@ -343,7 +286,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.UpdateUserResponse, _abc.Awaitable[_user_pb2.UpdateUserResponse]]:
         """Changes the masked fields of a user. For that user or the back end. NOT_FOUND for an unknown
-        user, unless `allow_missing`. Safe to retry.
+        user, unless `allow_missing`.
         """
 
     @_abc_1.abstractmethod
@@ -353,7 +296,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.GetUserResponse, _abc.Awaitable[_user_pb2.GetUserResponse]]:
         """Returns a user. For anyone; `custom` is left out for outsiders of a private user and across a
-        block. NOT_FOUND for an unknown or deleted user. Safe to retry.
+        block. NOT_FOUND for an unknown or deleted user.
         """
 
     @_abc_1.abstractmethod
@@ -362,9 +305,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _user_pb2.BatchGetUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.BatchGetUsersResponse, _abc.Awaitable[_user_pb2.BatchGetUsersResponse]]:
-        """GetUser for several users, with the same permission. Unknown users are listed, not an error.
-        Safe to retry.
-        """
+        """Returns several users, each as GetUser would. Unknown users are listed, not an error."""
 
     @_abc_1.abstractmethod
     def DeleteUser(
@@ -372,9 +313,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _user_pb2.DeleteUserRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.DeleteUserResponse, _abc.Awaitable[_user_pb2.DeleteUserResponse]]:
-        """Hides a user and all that is theirs at once, and erases it from every service soon after. It
-        retires the id, and passes on the communities that they alone own. For the back end. NOT_FOUND
-        if the user never existed. Safe to retry.
+        """Hides a user and all their data at once, and erases the data from every service soon after.
+        Retires the id, and passes on the communities that the user alone owns. For the back end.
+        NOT_FOUND if the user never existed.
         """
 
     @_abc_1.abstractmethod
@@ -383,9 +324,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _user_pb2.SuspendUserRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.SuspendUserResponse, _abc.Awaitable[_user_pb2.SuspendUserResponse]]:
-        """Hides a user and all that is theirs, lets them see only what is public, and erases nothing.
-        Their writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user. Safe to retry.
+        """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
+        writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
+        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
         """
 
     @_abc_1.abstractmethod
@@ -394,9 +335,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _user_pb2.UnsuspendUserRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.UnsuspendUserResponse, _abc.Awaitable[_user_pb2.UnsuspendUserResponse]]:
-        """Lifts a suspension, which brings everything back. For admins. NOT_FOUND for an unknown or
-        deleted user. Safe to retry.
-        """
+        """Undoes all that SuspendUser did. For admins. NOT_FOUND for an unknown or deleted user."""
 
     @_abc_1.abstractmethod
     def Follow(
@@ -406,7 +345,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_follow_pb2.FollowResponse, _abc.Awaitable[_follow_pb2.FollowResponse]]:
         """Follows a user, or asks to if they are private. A pending request takes effect if the user has
         gone public since. For any user. PERMISSION_DENIED across a block, NOT_FOUND for an unknown
-        user, INVALID_ARGUMENT for oneself. Safe to retry.
+        user, INVALID_ARGUMENT for oneself.
         """
 
     @_abc_1.abstractmethod
@@ -415,9 +354,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.UnfollowRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.UnfollowResponse, _abc.Awaitable[_follow_pb2.UnfollowResponse]]:
-        """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed.
-        Safe to retry.
-        """
+        """Ends the actor's follow or request. For any user. NOT_FOUND if the other user never existed."""
 
     @_abc_1.abstractmethod
     def ApproveFollower(
@@ -425,9 +362,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.ApproveFollowerRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.ApproveFollowerResponse, _abc.Awaitable[_follow_pb2.ApproveFollowerResponse]]:
-        """Approves a request to follow the actor. For the followed user. NOT_FOUND without such a request
-        or follow. Safe to retry.
-        """
+        """Approves a request to follow the actor. NOT_FOUND without such a request or follow."""
 
     @_abc_1.abstractmethod
     def RemoveFollower(
@@ -435,9 +370,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.RemoveFollowerRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.RemoveFollowerResponse, _abc.Awaitable[_follow_pb2.RemoveFollowerResponse]]:
-        """Ends a follow of the actor, or declines a request. For the followed user. NOT_FOUND if the
-        other user never existed. Safe to retry.
-        """
+        """Ends a follow of the actor, or declines a request. NOT_FOUND if the other user never existed."""
 
     @_abc_1.abstractmethod
     def Block(
@@ -445,8 +378,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.BlockRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.BlockResponse, _abc.Awaitable[_follow_pb2.BlockResponse]]:
-        """Hides two users' posts from each other, ends their follows both ways and refuses new ones. For
-        any user. NOT_FOUND for an unknown user. Safe to retry.
+        """Hides two users' posts from each other, ends their follows both ways and refuses new follows.
+        For any user. NOT_FOUND for an unknown user.
         """
 
     @_abc_1.abstractmethod
@@ -455,9 +388,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.UnblockRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.UnblockResponse, _abc.Awaitable[_follow_pb2.UnblockResponse]]:
-        """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the other user never
-        existed. Safe to retry.
-        """
+        """Lifts the actor's block; follows stay ended. For any user. NOT_FOUND if the user never existed."""
 
     @_abc_1.abstractmethod
     def Mute(
@@ -466,7 +397,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.MuteResponse, _abc.Awaitable[_follow_pb2.MuteResponse]]:
         """Hides a user's posts from the actor's home and community feeds, and silences their
-        notifications. For any user. NOT_FOUND for an unknown user. Safe to retry.
+        notifications. For any user. NOT_FOUND for an unknown user.
         """
 
     @_abc_1.abstractmethod
@@ -475,7 +406,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.UnmuteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.UnmuteResponse, _abc.Awaitable[_follow_pb2.UnmuteResponse]]:
-        """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed. Safe to retry."""
+        """Lifts the actor's mute. For any user. NOT_FOUND if the other user never existed."""
 
     @_abc_1.abstractmethod
     def ListFollowers(
@@ -484,8 +415,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.ListFollowersResponse, _abc.Awaitable[_follow_pb2.ListFollowersResponse]]:
         """Lists who follows a user, newest first. For anyone; empty for outsiders of a private user and
-        across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user. Safe
-        to retry.
+        across a block, and a request shows only to its two sides. NOT_FOUND for an unknown user.
         """
 
     @_abc_1.abstractmethod
@@ -494,9 +424,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.ListFollowingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.ListFollowingResponse, _abc.Awaitable[_follow_pb2.ListFollowingResponse]]:
-        """Lists whom a user follows, newest first. Permission and errors as for ListFollowers. Safe to
-        retry.
-        """
+        """Lists whom a user follows, newest first. Permission and errors as for ListFollowers."""
 
     @_abc_1.abstractmethod
     def ListBlockedUsers(
@@ -504,9 +432,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.ListBlockedUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.ListBlockedUsersResponse, _abc.Awaitable[_follow_pb2.ListBlockedUsersResponse]]:
-        """Lists whom the viewer has blocked, newest first; of a suspended user, only the id. For the
-        viewer alone. NOT_FOUND for an unknown viewer. Safe to retry.
-        """
+        """Lists whom the viewer has blocked, newest first. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def ListMutedUsers(
@@ -514,9 +440,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.ListMutedUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.ListMutedUsersResponse, _abc.Awaitable[_follow_pb2.ListMutedUsersResponse]]:
-        """Lists whom the viewer has muted, newest first. For the viewer alone. NOT_FOUND for an unknown
-        viewer. Safe to retry.
-        """
+        """Lists whom the viewer has muted, newest first. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def BatchGetRelationships(
@@ -524,9 +448,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _follow_pb2.BatchGetRelationshipsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_follow_pb2.BatchGetRelationshipsResponse, _abc.Awaitable[_follow_pb2.BatchGetRelationshipsResponse]]:
-        """Tells how the viewer stands to several users. For the viewer alone. NOT_FOUND for an unknown
-        viewer. Safe to retry.
-        """
+        """Returns the follows, blocks and mutes between the viewer and other users. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def CreateCommunity(
@@ -534,8 +456,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.CreateCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.CreateCommunityResponse, _abc.Awaitable[_community_pb2.CreateCommunityResponse]]:
-        """Creates a community that the actor owns. For any user. Safe to retry: the same request returns
-        it as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
+        """Creates a community that the actor owns. For any user. Repeating the request returns the
+        community as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
         """
 
     @_abc_1.abstractmethod
@@ -544,9 +466,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.UpdateCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.UpdateCommunityResponse, _abc.Awaitable[_community_pb2.UpdateCommunityResponse]]:
-        """Changes the masked fields of a community. For owners and admins, else PERMISSION_DENIED.
-        NOT_FOUND for an unknown community. Safe to retry.
-        """
+        """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
 
     @_abc_1.abstractmethod
     def GetCommunity(
@@ -554,8 +474,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.GetCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.GetCommunityResponse, _abc.Awaitable[_community_pb2.GetCommunityResponse]]:
-        """Returns a community. For anyone; a closed one shows outsiders its id, name, avatar and count.
-        NOT_FOUND for an unknown or deleted one. Safe to retry.
+        """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
+        and member count. NOT_FOUND for an unknown or deleted community.
         """
 
     @_abc_1.abstractmethod
@@ -564,9 +484,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.DeleteCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.DeleteCommunityResponse, _abc.Awaitable[_community_pb2.DeleteCommunityResponse]]:
-        """Hides a community and its posts at once, erases them soon after, and retires the id. For
-        owners and admins, else PERMISSION_DENIED. NOT_FOUND if it never existed. Audited. Safe to
-        retry.
+        """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
+        and admins. NOT_FOUND if the community never existed. Audited.
         """
 
     @_abc_1.abstractmethod
@@ -576,8 +495,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.JoinCommunityResponse, _abc.Awaitable[_community_pb2.JoinCommunityResponse]]:
         """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-        has opened since. For any user. PERMISSION_DENIED when banned, NOT_FOUND for an unknown
-        community. Safe to retry.
+        has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
+        community.
         """
 
     @_abc_1.abstractmethod
@@ -587,7 +506,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.LeaveCommunityResponse, _abc.Awaitable[_community_pb2.LeaveCommunityResponse]]:
         """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-        last owner, NOT_FOUND if the community never existed. Safe to retry.
+        last owner, NOT_FOUND if the community never existed.
         """
 
     @_abc_1.abstractmethod
@@ -596,9 +515,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.ApproveMemberRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.ApproveMemberResponse, _abc.Awaitable[_community_pb2.ApproveMemberResponse]]:
-        """Approves a request to join. For moderators and owners, else PERMISSION_DENIED. NOT_FOUND
-        without such a request or membership. Safe to retry.
-        """
+        """Approves a request to join. For moderators and owners. NOT_FOUND with no request or membership."""
 
     @_abc_1.abstractmethod
     def RemoveMember(
@@ -607,8 +524,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.RemoveMemberResponse, _abc.Awaitable[_community_pb2.RemoveMemberResponse]]:
         """Removes a member or declines a request. For moderators, owners and admins; only owners and
-        admins remove moderators and owners; else PERMISSION_DENIED. FAILED_PRECONDITION for the last
-        owner. Audited. Safe to retry.
+        admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
         """
 
     @_abc_1.abstractmethod
@@ -617,9 +533,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.UnbanMemberRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.UnbanMemberResponse, _abc.Awaitable[_community_pb2.UnbanMemberResponse]]:
-        """Lifts a ban; the user is then an outsider. For moderators, owners and admins, else
-        PERMISSION_DENIED. Audited. Safe to retry.
-        """
+        """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
 
     @_abc_1.abstractmethod
     def SetMemberRole(
@@ -627,9 +541,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.SetMemberRoleRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.SetMemberRoleResponse, _abc.Awaitable[_community_pb2.SetMemberRoleResponse]]:
-        """Sets an active member's role; an admin can also admit someone who has asked to join this way.
-        For owners and admins, else PERMISSION_DENIED. NOT_FOUND for a non-member, FAILED_PRECONDITION
-        if no owner would remain. Audited. Safe to retry.
+        """Sets an active member's role; an admin can also admit a pending member this way. For owners and
+        admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
         """
 
     @_abc_1.abstractmethod
@@ -638,9 +551,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.ListMembersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.ListMembersResponse, _abc.Awaitable[_community_pb2.ListMembersResponse]]:
-        """Lists a community's members, newest first. For anyone; empty for outsiders of a closed one, and
-        a request or ban shows only to moderators, owners and the user concerned. NOT_FOUND for an
-        unknown community. Safe to retry.
+        """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
+        community, and a request or ban shows only to moderators, owners and the user concerned.
+        NOT_FOUND for an unknown community.
         """
 
     @_abc_1.abstractmethod
@@ -649,9 +562,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.ListUserCommunitiesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.ListUserCommunitiesResponse, _abc.Awaitable[_community_pb2.ListUserCommunitiesResponse]]:
-        """Lists the communities that a user is in, last joined first. For anyone; a closed one shows only
-        to its members, and the list is empty for outsiders of a private user and across a block.
-        NOT_FOUND for an unknown user. Safe to retry.
+        """Lists the communities that a user is in, last joined first. For anyone; a closed community
+        shows only to its members, and the list is empty for outsiders of a private user and across a
+        block. NOT_FOUND for an unknown user.
         """
 
 def add_GraphServiceServicer_to_server(servicer: GraphServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

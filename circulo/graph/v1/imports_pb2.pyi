@@ -34,14 +34,14 @@ class FollowRow(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     follower_id: _builtins.str
-    """Who follows. Required."""
+    """The user who follows."""
     followee_id: _builtins.str
-    """Who is followed. Required."""
+    """The user who is followed."""
     state: _follow_pb2.FollowState.ValueType
-    """Unset means ACTIVE, also for a private user."""
+    """The follow's state. Unset means ACTIVE, even if the followed user is private."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it began; unset means now."""
+        """When the follow began. Unset means now."""
 
     def __init__(
         self,
@@ -69,12 +69,12 @@ class PairRow(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who blocks or mutes. Required."""
+    """The user who blocks or mutes."""
     user_id: _builtins.str
-    """Who is blocked or muted. Required."""
+    """The user who is blocked or muted."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it began; unset means now."""
+        """When the block or mute began. Unset means now."""
 
     def __init__(
         self,
@@ -100,10 +100,10 @@ class CommunityRow(_message.Message):
     COMMUNITY_FIELD_NUMBER: _builtins.int
     OWNER_ID_FIELD_NUMBER: _builtins.int
     owner_id: _builtins.str
-    """Its owner, who becomes a member. Optional."""
+    """The community's owner, who becomes a member. Optional."""
     @_builtins.property
     def community(self) -> _community_pb2.Community:
-        """The community, with `community_id`."""
+        """The community to import."""
 
     def __init__(
         self,
@@ -131,16 +131,16 @@ class MemberRow(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     community_id: _builtins.str
-    """The community. Required."""
+    """The community that the membership is in."""
     user_id: _builtins.str
-    """The member. Required."""
+    """The member, or the user who asked to join or is banned."""
     role: _community_pb2.Role.ValueType
-    """Unset means MEMBER. Only an active member can have another."""
+    """The user's role. Unset means MEMBER. Only an active member can have a higher role."""
     state: _community_pb2.MembershipState.ValueType
-    """Unset means ACTIVE."""
+    """The membership's state. Unset means ACTIVE."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it began; unset means now."""
+        """When the membership, request or ban began. Unset means now."""
 
     def __init__(
         self,
@@ -161,14 +161,14 @@ Global___MemberRow: _TypeAlias = MemberRow  # noqa: Y015
 
 @_typing.final
 class ImportUsersRequest(_message.Message):
-    """The request of ImportUsers."""
+    """Asks to import a batch of users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """Up to 5,000."""
+        """The users to import."""
 
     def __init__(
         self,
@@ -185,14 +185,14 @@ Global___ImportUsersRequest: _TypeAlias = ImportUsersRequest  # noqa: Y015
 
 @_typing.final
 class ImportUsersResponse(_message.Message):
-    """The answer of ImportUsers."""
+    """Reports the outcome of importing the users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -209,14 +209,14 @@ Global___ImportUsersResponse: _TypeAlias = ImportUsersResponse  # noqa: Y015
 
 @_typing.final
 class ImportFollowsRequest(_message.Message):
-    """The request of ImportFollows."""
+    """Asks to import a batch of follows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___FollowRow]:
-        """Up to 5,000."""
+        """The follows to import."""
 
     def __init__(
         self,
@@ -233,14 +233,14 @@ Global___ImportFollowsRequest: _TypeAlias = ImportFollowsRequest  # noqa: Y015
 
 @_typing.final
 class ImportFollowsResponse(_message.Message):
-    """The answer of ImportFollows."""
+    """Reports the outcome of importing the follows."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -257,14 +257,14 @@ Global___ImportFollowsResponse: _TypeAlias = ImportFollowsResponse  # noqa: Y015
 
 @_typing.final
 class ImportBlocksRequest(_message.Message):
-    """The request of ImportBlocks."""
+    """Asks to import a batch of blocks."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PairRow]:
-        """Up to 5,000."""
+        """The blocks to import."""
 
     def __init__(
         self,
@@ -281,14 +281,14 @@ Global___ImportBlocksRequest: _TypeAlias = ImportBlocksRequest  # noqa: Y015
 
 @_typing.final
 class ImportBlocksResponse(_message.Message):
-    """The answer of ImportBlocks."""
+    """Reports the outcome of importing the blocks."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -305,14 +305,14 @@ Global___ImportBlocksResponse: _TypeAlias = ImportBlocksResponse  # noqa: Y015
 
 @_typing.final
 class ImportMutesRequest(_message.Message):
-    """The request of ImportMutes."""
+    """Asks to import a batch of mutes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PairRow]:
-        """Up to 5,000."""
+        """The mutes to import."""
 
     def __init__(
         self,
@@ -329,14 +329,14 @@ Global___ImportMutesRequest: _TypeAlias = ImportMutesRequest  # noqa: Y015
 
 @_typing.final
 class ImportMutesResponse(_message.Message):
-    """The answer of ImportMutes."""
+    """Reports the outcome of importing the mutes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -353,14 +353,14 @@ Global___ImportMutesResponse: _TypeAlias = ImportMutesResponse  # noqa: Y015
 
 @_typing.final
 class ImportCommunitiesRequest(_message.Message):
-    """The request of ImportCommunities."""
+    """Asks to import a batch of communities."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommunityRow]:
-        """Up to 5,000."""
+        """The communities to import."""
 
     def __init__(
         self,
@@ -377,14 +377,14 @@ Global___ImportCommunitiesRequest: _TypeAlias = ImportCommunitiesRequest  # noqa
 
 @_typing.final
 class ImportCommunitiesResponse(_message.Message):
-    """The answer of ImportCommunities."""
+    """Reports the outcome of importing the communities."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -401,14 +401,14 @@ Global___ImportCommunitiesResponse: _TypeAlias = ImportCommunitiesResponse  # no
 
 @_typing.final
 class ImportMembersRequest(_message.Message):
-    """The request of ImportMembers."""
+    """Asks to import a batch of memberships."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemberRow]:
-        """Up to 5,000."""
+        """The memberships to import."""
 
     def __init__(
         self,
@@ -425,14 +425,14 @@ Global___ImportMembersRequest: _TypeAlias = ImportMembersRequest  # noqa: Y015
 
 @_typing.final
 class ImportMembersResponse(_message.Message):
-    """The answer of ImportMembers."""
+    """Reports the outcome of importing the memberships."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,

@@ -26,10 +26,10 @@ if _version_not_supported:
 
 
 class GraphImportServiceStub:
-    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
-    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
-    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
-    a retry stores the rest.
+    """Imports an existing graph. An import creates the unknown users that its rows name, and never
+    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT before any
+    write; every other outcome is in the report. Rows are stored in several transactions; if a call
+    is cut short, a retry stores the rest. Every RPC is for admins and is safe to retry.
     """
 
     def __init__(self, channel):
@@ -71,49 +71,49 @@ class GraphImportServiceStub:
 
 
 class GraphImportServiceServicer:
-    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
-    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
-    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
-    a retry stores the rest.
+    """Imports an existing graph. An import creates the unknown users that its rows name, and never
+    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT before any
+    write; every other outcome is in the report. Rows are stored in several transactions; if a call
+    is cut short, a retry stores the rest. Every RPC is for admins and is safe to retry.
     """
 
     def ImportUsers(self, request, context):
-        """Adds users, and fills in those that other imports only named. For admins. Safe to retry.
+        """Adds users, and fills in the blank users that other imports created by naming them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportFollows(self, request, context):
-        """Adds follows. For admins. Safe to retry.
+        """Adds follows and follow requests.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportBlocks(self, request, context):
-        """Adds blocks, which end follows as Block does. For admins. Safe to retry.
+        """Adds blocks, which end follows as Block does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportMutes(self, request, context):
-        """Adds mutes. For admins. Safe to retry.
+        """Adds mutes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportCommunities(self, request, context):
-        """Adds communities. For admins. Safe to retry.
+        """Adds communities.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportMembers(self, request, context):
-        """Adds memberships, requests and bans. For admins. Safe to retry.
+        """Adds memberships, requests to join and bans.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -161,10 +161,10 @@ def add_GraphImportServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GraphImportService:
-    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
-    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
-    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
-    a retry stores the rest.
+    """Imports an existing graph. An import creates the unknown users that its rows name, and never
+    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT before any
+    write; every other outcome is in the report. Rows are stored in several transactions; if a call
+    is cut short, a retry stores the rest. Every RPC is for admins and is safe to retry.
     """
 
     @staticmethod

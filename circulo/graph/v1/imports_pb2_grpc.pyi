@@ -27,10 +27,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GraphImportServiceStub:
-    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
-    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
-    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
-    a retry stores the rest.
+    """Imports an existing graph. An import creates the unknown users that its rows name, and never
+    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT before any
+    write; every other outcome is in the report. Rows are stored in several transactions; if a call
+    is cut short, a retry stores the rest. Every RPC is for admins and is safe to retry.
     """
 
     @_typing.overload
@@ -38,45 +38,45 @@ class GraphImportServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> GraphImportServiceAsyncStub: ...
     ImportUsers: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportUsersRequest, _imports_pb2.ImportUsersResponse]
-    """Adds users, and fills in those that other imports only named. For admins. Safe to retry."""
+    """Adds users, and fills in the blank users that other imports created by naming them."""
     ImportFollows: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportFollowsRequest, _imports_pb2.ImportFollowsResponse]
-    """Adds follows. For admins. Safe to retry."""
+    """Adds follows and follow requests."""
     ImportBlocks: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportBlocksRequest, _imports_pb2.ImportBlocksResponse]
-    """Adds blocks, which end follows as Block does. For admins. Safe to retry."""
+    """Adds blocks, which end follows as Block does."""
     ImportMutes: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportMutesRequest, _imports_pb2.ImportMutesResponse]
-    """Adds mutes. For admins. Safe to retry."""
+    """Adds mutes."""
     ImportCommunities: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportCommunitiesRequest, _imports_pb2.ImportCommunitiesResponse]
-    """Adds communities. For admins. Safe to retry."""
+    """Adds communities."""
     ImportMembers: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportMembersRequest, _imports_pb2.ImportMembersResponse]
-    """Adds memberships, requests and bans. For admins. Safe to retry."""
+    """Adds memberships, requests to join and bans."""
 
 @_typing.type_check_only
 class GraphImportServiceAsyncStub(GraphImportServiceStub):
-    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
-    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
-    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
-    a retry stores the rest.
+    """Imports an existing graph. An import creates the unknown users that its rows name, and never
+    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT before any
+    write; every other outcome is in the report. Rows are stored in several transactions; if a call
+    is cut short, a retry stores the rest. Every RPC is for admins and is safe to retry.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ImportUsers: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportUsersRequest, _imports_pb2.ImportUsersResponse]  # type: ignore[assignment]
-    """Adds users, and fills in those that other imports only named. For admins. Safe to retry."""
+    """Adds users, and fills in the blank users that other imports created by naming them."""
     ImportFollows: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportFollowsRequest, _imports_pb2.ImportFollowsResponse]  # type: ignore[assignment]
-    """Adds follows. For admins. Safe to retry."""
+    """Adds follows and follow requests."""
     ImportBlocks: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportBlocksRequest, _imports_pb2.ImportBlocksResponse]  # type: ignore[assignment]
-    """Adds blocks, which end follows as Block does. For admins. Safe to retry."""
+    """Adds blocks, which end follows as Block does."""
     ImportMutes: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportMutesRequest, _imports_pb2.ImportMutesResponse]  # type: ignore[assignment]
-    """Adds mutes. For admins. Safe to retry."""
+    """Adds mutes."""
     ImportCommunities: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportCommunitiesRequest, _imports_pb2.ImportCommunitiesResponse]  # type: ignore[assignment]
-    """Adds communities. For admins. Safe to retry."""
+    """Adds communities."""
     ImportMembers: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportMembersRequest, _imports_pb2.ImportMembersResponse]  # type: ignore[assignment]
-    """Adds memberships, requests and bans. For admins. Safe to retry."""
+    """Adds memberships, requests to join and bans."""
 
 class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Loads an existing graph. It creates the users that it meets, and never overwrites or revives
-    anything. A malformed row fails the call with INVALID_ARGUMENT before any write; every other
-    outcome is in the report. A call stores its rows in several transactions, and if it is cut short,
-    a retry stores the rest.
+    """Imports an existing graph. An import creates the unknown users that its rows name, and never
+    overwrites or revives anything. A malformed row fails the call with INVALID_ARGUMENT before any
+    write; every other outcome is in the report. Rows are stored in several transactions; if a call
+    is cut short, a retry stores the rest. Every RPC is for admins and is safe to retry.
     """
 
     @_abc_1.abstractmethod
@@ -85,7 +85,7 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportUsersResponse, _abc.Awaitable[_imports_pb2.ImportUsersResponse]]:
-        """Adds users, and fills in those that other imports only named. For admins. Safe to retry."""
+        """Adds users, and fills in the blank users that other imports created by naming them."""
 
     @_abc_1.abstractmethod
     def ImportFollows(
@@ -93,7 +93,7 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportFollowsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportFollowsResponse, _abc.Awaitable[_imports_pb2.ImportFollowsResponse]]:
-        """Adds follows. For admins. Safe to retry."""
+        """Adds follows and follow requests."""
 
     @_abc_1.abstractmethod
     def ImportBlocks(
@@ -101,7 +101,7 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportBlocksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportBlocksResponse, _abc.Awaitable[_imports_pb2.ImportBlocksResponse]]:
-        """Adds blocks, which end follows as Block does. For admins. Safe to retry."""
+        """Adds blocks, which end follows as Block does."""
 
     @_abc_1.abstractmethod
     def ImportMutes(
@@ -109,7 +109,7 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportMutesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportMutesResponse, _abc.Awaitable[_imports_pb2.ImportMutesResponse]]:
-        """Adds mutes. For admins. Safe to retry."""
+        """Adds mutes."""
 
     @_abc_1.abstractmethod
     def ImportCommunities(
@@ -117,7 +117,7 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportCommunitiesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportCommunitiesResponse, _abc.Awaitable[_imports_pb2.ImportCommunitiesResponse]]:
-        """Adds communities. For admins. Safe to retry."""
+        """Adds communities."""
 
     @_abc_1.abstractmethod
     def ImportMembers(
@@ -125,6 +125,6 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportMembersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportMembersResponse, _abc.Awaitable[_imports_pb2.ImportMembersResponse]]:
-        """Adds memberships, requests and bans. For admins. Safe to retry."""
+        """Adds memberships, requests to join and bans."""
 
 def add_GraphImportServiceServicer_to_server(servicer: GraphImportServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

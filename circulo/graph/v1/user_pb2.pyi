@@ -36,21 +36,19 @@ class User(_message.Message):
     FOLLOWING_COUNT_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """1 to 128 bytes, case-sensitive, no control characters, no space at either end. Immutable."""
+    """The id: 1 to 128 bytes, case-sensitive, no control characters or outer spaces. Immutable."""
     display_name: _builtins.str
-    """Up to 512 bytes."""
+    """The name to show for the user."""
     avatar_url: _builtins.str
-    """Up to 4,096 bytes. Circulo never fetches it."""
+    """The URL of the user's picture, which Circulo never fetches."""
     is_private: _builtins.bool
-    """Follows need approval, and only approved followers see the user's own posts, lists and
-    `custom`.
-    """
+    """Follows need approval, and only followers see the user's own posts, lists and `custom`."""
     follower_count: _builtins.int
-    """Approved followers. Output only."""
+    """The number of approved followers. Output only."""
     following_count: _builtins.int
-    """Users whom this one follows. Output only."""
+    """The number of users whom this user follows. Output only."""
     standing: _standing_pb2.Standing.ValueType
-    """Only in imports and exports."""
+    """Whether the user is deleted or suspended. Only in imports and exports."""
     @_builtins.property
     def custom(self) -> _struct_pb2.Struct:
         """The product's own data: up to 16 KB as compact JSON, with numbers below 2^53."""
@@ -77,14 +75,14 @@ Global___User: _TypeAlias = User  # noqa: Y015
 
 @_typing.final
 class CreateUserRequest(_message.Message):
-    """The request of CreateUser."""
+    """Asks to create a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def user(self) -> Global___User:
-        """The user, with `user_id`."""
+        """The user to create."""
 
     def __init__(
         self,
@@ -101,7 +99,7 @@ Global___CreateUserRequest: _TypeAlias = CreateUserRequest  # noqa: Y015
 
 @_typing.final
 class CreateUserResponse(_message.Message):
-    """The answer of CreateUser."""
+    """Returns the created user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -125,7 +123,7 @@ Global___CreateUserResponse: _TypeAlias = CreateUserResponse  # noqa: Y015
 
 @_typing.final
 class UpdateUserRequest(_message.Message):
-    """The request of UpdateUser."""
+    """Asks to change some fields of a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -133,14 +131,14 @@ class UpdateUserRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     ALLOW_MISSING_FIELD_NUMBER: _builtins.int
     allow_missing: _builtins.bool
-    """If the user does not exist, create them from every field of `user`."""
+    """If the user does not exist, creates them from every field of `user`."""
     @_builtins.property
     def user(self) -> Global___User:
-        """The new values, with `user_id`."""
+        """The user to change, with their new values."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of `display_name`, `avatar_url`, `is_private` and `custom`. Required."""
+        """Required: any of `display_name`, `avatar_url`, `is_private` and `custom`."""
 
     def __init__(
         self,
@@ -159,7 +157,7 @@ Global___UpdateUserRequest: _TypeAlias = UpdateUserRequest  # noqa: Y015
 
 @_typing.final
 class UpdateUserResponse(_message.Message):
-    """The answer of UpdateUser."""
+    """Returns the changed user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -183,7 +181,7 @@ Global___UpdateUserResponse: _TypeAlias = UpdateUserResponse  # noqa: Y015
 
 @_typing.final
 class GetUserRequest(_message.Message):
-    """The request of GetUser."""
+    """Asks for one user by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -191,11 +189,11 @@ class GetUserRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     user_id: _builtins.str
-    """The user to return. Required."""
+    """The user to return."""
     def __init__(
         self,
         *,
@@ -213,14 +211,14 @@ Global___GetUserRequest: _TypeAlias = GetUserRequest  # noqa: Y015
 
 @_typing.final
 class GetUserResponse(_message.Message):
-    """The answer of GetUser."""
+    """Returns the requested user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def user(self) -> Global___User:
-        """The user, as far as the viewer may see them."""
+        """The user, with the fields that the viewer may see."""
 
     def __init__(
         self,
@@ -237,7 +235,7 @@ Global___GetUserResponse: _TypeAlias = GetUserResponse  # noqa: Y015
 
 @_typing.final
 class BatchGetUsersRequest(_message.Message):
-    """The request of BatchGetUsers."""
+    """Asks for several users by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -245,12 +243,12 @@ class BatchGetUsersRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     USER_IDS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     @_builtins.property
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 200."""
+        """The users to return."""
 
     def __init__(
         self,
@@ -269,7 +267,7 @@ Global___BatchGetUsersRequest: _TypeAlias = BatchGetUsersRequest  # noqa: Y015
 
 @_typing.final
 class BatchGetUsersResponse(_message.Message):
-    """The answer of BatchGetUsers."""
+    """Returns the users that were found, and names the missing users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -277,11 +275,11 @@ class BatchGetUsersResponse(_message.Message):
     MISSING_USER_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___User]:
-        """Those that exist, in request order, each once."""
+        """The users that were found, in request order, each once."""
 
     @_builtins.property
     def missing_user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that are unknown, deleted or suspended."""
+        """The requested users who are unknown, deleted or suspended."""
 
     def __init__(
         self,
@@ -299,13 +297,13 @@ Global___BatchGetUsersResponse: _TypeAlias = BatchGetUsersResponse  # noqa: Y015
 
 @_typing.final
 class DeleteUserRequest(_message.Message):
-    """The request of DeleteUser."""
+    """Asks to delete a user and erase their data."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_ID_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """The user to delete. Required."""
+    """The user to delete."""
     def __init__(
         self,
         *,
@@ -321,7 +319,7 @@ Global___DeleteUserRequest: _TypeAlias = DeleteUserRequest  # noqa: Y015
 
 @_typing.final
 class DeleteUserResponse(_message.Message):
-    """The answer of DeleteUser."""
+    """Confirms that the user is deleted. Their data is erased soon after."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -338,13 +336,13 @@ Global___DeleteUserResponse: _TypeAlias = DeleteUserResponse  # noqa: Y015
 
 @_typing.final
 class SuspendUserRequest(_message.Message):
-    """The request of SuspendUser."""
+    """Asks to suspend a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_ID_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """The user to suspend. Required."""
+    """The user to suspend."""
     def __init__(
         self,
         *,
@@ -360,7 +358,7 @@ Global___SuspendUserRequest: _TypeAlias = SuspendUserRequest  # noqa: Y015
 
 @_typing.final
 class SuspendUserResponse(_message.Message):
-    """The answer of SuspendUser."""
+    """Confirms that the user is suspended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -377,13 +375,13 @@ Global___SuspendUserResponse: _TypeAlias = SuspendUserResponse  # noqa: Y015
 
 @_typing.final
 class UnsuspendUserRequest(_message.Message):
-    """The request of UnsuspendUser."""
+    """Asks to lift a user's suspension."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_ID_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """The user. Required."""
+    """The suspended user."""
     def __init__(
         self,
         *,
@@ -399,7 +397,7 @@ Global___UnsuspendUserRequest: _TypeAlias = UnsuspendUserRequest  # noqa: Y015
 
 @_typing.final
 class UnsuspendUserResponse(_message.Message):
-    """The answer of UnsuspendUser."""
+    """Confirms that the user is no longer suspended."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -38,30 +38,30 @@ class Comment(_message.Message):
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     comment_id: _builtins.str
-    """Same form as a user id; generated when left empty. Immutable."""
+    """The comment's id, of the same form as a user id; generated when left empty. Immutable."""
     post_id: _builtins.str
-    """The post. Required, and immutable."""
+    """The post that the comment is on. Required, except in an update. Immutable."""
     parent_comment_id: _builtins.str
-    """The comment of that post that it replies to, if any, up to 1,000 levels deep. Immutable."""
+    """For a reply: the parent comment, on the same post. Replies nest up to 1,000 deep. Immutable."""
     author_id: _builtins.str
-    """The actor who created it. Immutable."""
+    """The user who created the comment. Immutable."""
     text: _builtins.str
-    """1 byte to 64 KB, never parsed or changed."""
+    """The comment's text, which can't be empty. Circulo never parses or changes it."""
     standing: _standing_pb2.Standing.ValueType
-    """Only in imports and exports."""
+    """Whether the comment is deleted or removed. Only in imports and exports."""
     @_builtins.property
     def mentioned_user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 100."""
+        """The users whom the comment mentions."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Leave it unset for a live comment. A past time is kept, and notifies nobody. Up to 5 minutes
-        ahead counts as now. Immutable.
+        """When the comment was created; leave it unset for a live comment. A past time needs a `service`
+        token, is kept, and notifies nobody. Up to 5 minutes ahead counts as now. Immutable.
         """
 
     @_builtins.property
     def update_time(self) -> _timestamp_pb2.Timestamp:
-        """The last edit, or else `create_time`. Output only, except in an import."""
+        """The time of the last edit, or else `create_time`. Output only, except in an import."""
 
     def __init__(
         self,
@@ -97,22 +97,20 @@ class CommentItem(_message.Message):
     VIEWER_REACTION_FIELD_NUMBER: _builtins.int
     IS_PLACEHOLDER_FIELD_NUMBER: _builtins.int
     reply_count: _builtins.int
-    """Its direct replies, placeholders included."""
+    """The number of direct replies, placeholders included."""
     reaction_count: _builtins.int
-    """Its reactions."""
+    """The number of reactions to the comment."""
     viewer_reaction: _builtins.str
     """The kind of the viewer's own reaction, if any."""
     is_placeholder: _builtins.bool
-    """It is deleted or hidden, and stays for its replies. It has only its three ids and
-    `reply_count`.
-    """
+    """The comment is deleted or hidden, and stays for its replies with only ids and `reply_count`."""
     @_builtins.property
     def comment(self) -> Global___Comment:
-        """The comment."""
+        """The comment to show. A placeholder has only `comment_id`, `post_id` and `parent_comment_id`."""
 
     @_builtins.property
     def author(self) -> _user_pb2.User:
-        """Its author, as far as the viewer may see them."""
+        """The comment's author, with the fields that the viewer may see."""
 
     def __init__(
         self,
@@ -134,17 +132,17 @@ Global___CommentItem: _TypeAlias = CommentItem  # noqa: Y015
 
 @_typing.final
 class CreateCommentRequest(_message.Message):
-    """The request of CreateComment."""
+    """Asks to comment on a post, or to reply to a comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     @_builtins.property
     def comment(self) -> Global___Comment:
-        """The comment."""
+        """The comment to create."""
 
     def __init__(
         self,
@@ -162,7 +160,7 @@ Global___CreateCommentRequest: _TypeAlias = CreateCommentRequest  # noqa: Y015
 
 @_typing.final
 class CreateCommentResponse(_message.Message):
-    """The answer of CreateComment."""
+    """Returns the created comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -186,7 +184,7 @@ Global___CreateCommentResponse: _TypeAlias = CreateCommentResponse  # noqa: Y015
 
 @_typing.final
 class UpdateCommentRequest(_message.Message):
-    """The request of UpdateComment."""
+    """Asks to change some fields of a comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -194,14 +192,14 @@ class UpdateCommentRequest(_message.Message):
     COMMENT_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     @_builtins.property
     def comment(self) -> Global___Comment:
-        """The new values, with `comment_id`."""
+        """The comment to change, with its new values."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of `text` and `mentioned_user_ids`. Required."""
+        """Required: any of `text` and `mentioned_user_ids`."""
 
     def __init__(
         self,
@@ -220,7 +218,7 @@ Global___UpdateCommentRequest: _TypeAlias = UpdateCommentRequest  # noqa: Y015
 
 @_typing.final
 class UpdateCommentResponse(_message.Message):
-    """The answer of UpdateComment."""
+    """Returns the changed comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -244,7 +242,7 @@ Global___UpdateCommentResponse: _TypeAlias = UpdateCommentResponse  # noqa: Y015
 
 @_typing.final
 class GetCommentRequest(_message.Message):
-    """The request of GetComment."""
+    """Asks for one comment by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -252,11 +250,11 @@ class GetCommentRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     comment_id: _builtins.str
-    """The comment. Required."""
+    """The comment to return."""
     def __init__(
         self,
         *,
@@ -274,14 +272,14 @@ Global___GetCommentRequest: _TypeAlias = GetCommentRequest  # noqa: Y015
 
 @_typing.final
 class GetCommentResponse(_message.Message):
-    """The answer of GetComment."""
+    """Returns a comment that the viewer may see."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COMMENT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def comment(self) -> Global___Comment:
-        """The comment."""
+        """The requested comment."""
 
     def __init__(
         self,
@@ -298,16 +296,16 @@ Global___GetCommentResponse: _TypeAlias = GetCommentResponse  # noqa: Y015
 
 @_typing.final
 class DeleteCommentRequest(_message.Message):
-    """The request of DeleteComment."""
+    """Asks to delete a comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     comment_id: _builtins.str
-    """The comment. Required."""
+    """The comment to delete."""
     def __init__(
         self,
         *,
@@ -324,7 +322,7 @@ Global___DeleteCommentRequest: _TypeAlias = DeleteCommentRequest  # noqa: Y015
 
 @_typing.final
 class DeleteCommentResponse(_message.Message):
-    """The answer of DeleteComment."""
+    """Confirms that the comment is deleted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -341,7 +339,7 @@ Global___DeleteCommentResponse: _TypeAlias = DeleteCommentResponse  # noqa: Y015
 
 @_typing.final
 class ListCommentsRequest(_message.Message):
-    """The request of ListComments."""
+    """Asks for one page of a post's top-level comments, or of a comment's replies."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -352,15 +350,15 @@ class ListCommentsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post whose comments to list."""
     parent_comment_id: _builtins.str
-    """List the replies to this comment; empty for the top level."""
+    """The comment whose replies to list. Empty lists the top-level comments."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -383,17 +381,17 @@ Global___ListCommentsRequest: _TypeAlias = ListCommentsRequest  # noqa: Y015
 
 @_typing.final
 class ListCommentsResponse(_message.Message):
-    """The answer of ListComments."""
+    """Returns one page of comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ITEMS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommentItem]:
-        """The page."""
+        """The comments, oldest first."""
 
     def __init__(
         self,
@@ -411,7 +409,7 @@ Global___ListCommentsResponse: _TypeAlias = ListCommentsResponse  # noqa: Y015
 
 @_typing.final
 class RemoveCommentRequest(_message.Message):
-    """The request of RemoveComment."""
+    """Asks to remove a comment, as a moderator or admin."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -420,15 +418,13 @@ class RemoveCommentRequest(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     comment_id: _builtins.str
-    """The comment. Required."""
+    """The comment to remove."""
     reason: _builtins.str
-    """Why, for its author and the audit trail. Up to 4,096 bytes."""
+    """The reason for the decision, for the author and the audit trail."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -447,7 +443,7 @@ Global___RemoveCommentRequest: _TypeAlias = RemoveCommentRequest  # noqa: Y015
 
 @_typing.final
 class RemoveCommentResponse(_message.Message):
-    """The answer of RemoveComment."""
+    """Confirms that the comment is removed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -464,7 +460,7 @@ Global___RemoveCommentResponse: _TypeAlias = RemoveCommentResponse  # noqa: Y015
 
 @_typing.final
 class RestoreCommentRequest(_message.Message):
-    """The request of RestoreComment."""
+    """Asks to restore a removed comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -473,15 +469,13 @@ class RestoreCommentRequest(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     comment_id: _builtins.str
-    """The comment. Required."""
+    """The comment to restore."""
     reason: _builtins.str
-    """Why, for its author and the audit trail. Up to 4,096 bytes."""
+    """The reason for the decision, for the author and the audit trail."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -500,7 +494,7 @@ Global___RestoreCommentRequest: _TypeAlias = RestoreCommentRequest  # noqa: Y015
 
 @_typing.final
 class RestoreCommentResponse(_message.Message):
-    """The answer of RestoreComment."""
+    """Confirms that the comment is restored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

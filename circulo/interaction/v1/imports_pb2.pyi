@@ -33,16 +33,16 @@ class ReactionRow(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """Who reacted. Required."""
+    """The user who reacted."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post that was reacted to, or that `comment_id` is on."""
     comment_id: _builtins.str
-    """For a reaction to one of that post's comments."""
+    """The comment that was reacted to. Empty for a reaction to the post itself."""
     kind: _builtins.str
-    """Up to 64 bytes; empty means `like`."""
+    """The kind of reaction, such as an emoji. Empty means `like`."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Unset means now."""
+        """When the user reacted. Unset means now."""
 
     def __init__(
         self,
@@ -63,14 +63,14 @@ Global___ReactionRow: _TypeAlias = ReactionRow  # noqa: Y015
 
 @_typing.final
 class ImportReactionsRequest(_message.Message):
-    """The request of ImportReactions."""
+    """Asks to import a batch of reactions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReactionRow]:
-        """Up to 5,000."""
+        """The reactions to import."""
 
     def __init__(
         self,
@@ -87,14 +87,14 @@ Global___ImportReactionsRequest: _TypeAlias = ImportReactionsRequest  # noqa: Y0
 
 @_typing.final
 class ImportReactionsResponse(_message.Message):
-    """The answer of ImportReactions."""
+    """Reports the outcome of importing the reactions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -111,14 +111,14 @@ Global___ImportReactionsResponse: _TypeAlias = ImportReactionsResponse  # noqa: 
 
 @_typing.final
 class ImportCommentsRequest(_message.Message):
-    """The request of ImportComments."""
+    """Asks to import a batch of comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_comment_pb2.Comment]:
-        """Up to 5,000, each with `comment_id`, `post_id`, `author_id`, `create_time` and `text`."""
+        """The comments to import. Each has an `author_id` and `text`, unless its `standing` is DELETED."""
 
     def __init__(
         self,
@@ -135,14 +135,14 @@ Global___ImportCommentsRequest: _TypeAlias = ImportCommentsRequest  # noqa: Y015
 
 @_typing.final
 class ImportCommentsResponse(_message.Message):
-    """The answer of ImportComments."""
+    """Reports the outcome of importing the comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -159,13 +159,13 @@ Global___ImportCommentsResponse: _TypeAlias = ImportCommentsResponse  # noqa: Y0
 
 @_typing.final
 class ExportInteractionsRequest(_message.Message):
-    """The request of ExportInteractions."""
+    """Asks for an export of reactions and comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ONLY_USER_ID_FIELD_NUMBER: _builtins.int
     only_user_id: _builtins.str
-    """Just what is held on this person."""
+    """If set, exports only the data that is held on this user."""
     def __init__(
         self,
         *,
@@ -181,7 +181,7 @@ Global___ExportInteractionsRequest: _TypeAlias = ExportInteractionsRequest  # no
 
 @_typing.final
 class ExportInteractionsResponse(_message.Message):
-    """The answer of ExportInteractions."""
+    """Carries one part of the export of reactions and comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -189,11 +189,11 @@ class ExportInteractionsResponse(_message.Message):
     COMMENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def reactions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReactionRow]:
-        """Reactions."""
+        """The next reactions."""
 
     @_builtins.property
     def comments(self) -> _containers.RepeatedCompositeFieldContainer[_comment_pb2.Comment]:
-        """Comments, removed and deleted ones too."""
+        """The next comments, including removed and deleted comments."""
 
     def __init__(
         self,

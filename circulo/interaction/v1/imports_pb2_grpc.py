@@ -26,9 +26,10 @@ if _version_not_supported:
 
 
 class InteractionImportServiceStub:
-    """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports reactions and comments. An import never overwrites, revives or notifies, and
+    a row's user needn't see the post and is created if unknown. A malformed row fails the call with
+    INVALID_ARGUMENT before any write; every other outcome is in the report. An import takes several
+    transactions; if cut short, a retry stores the rest. Every RPC is for admins and safe to retry.
     """
 
     def __init__(self, channel):
@@ -55,31 +56,29 @@ class InteractionImportServiceStub:
 
 
 class InteractionImportServiceServicer:
-    """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports reactions and comments. An import never overwrites, revives or notifies, and
+    a row's user needn't see the post and is created if unknown. A malformed row fails the call with
+    INVALID_ARGUMENT before any write; every other outcome is in the report. An import takes several
+    transactions; if cut short, a retry stores the rest. Every RPC is for admins and safe to retry.
     """
 
     def ImportReactions(self, request, context):
-        """Adds reactions. For admins. A malformed row fails the call with INVALID_ARGUMENT; every other
-        outcome is in the report. Safe to retry.
+        """Adds reactions to posts and comments.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ImportComments(self, request, context):
-        """Adds comments. A reply's parent is stored already, or anywhere in the same call. For admins. A
-        malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report. Safe
-        to retry.
+        """Adds comments. A reply's parent must be stored already, or be anywhere in the same call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExportInteractions(self, request, context):
-        """Sends reactions and comments as rows that import again. For admins, and written to the audit
-        trail. It isn't of one instant. Safe to retry.
+        """Sends reactions and comments as rows that can be imported again. The export is written to the
+        audit trail, and is not a point-in-time snapshot.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,9 +111,10 @@ def add_InteractionImportServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class InteractionImportService:
-    """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports reactions and comments. An import never overwrites, revives or notifies, and
+    a row's user needn't see the post and is created if unknown. A malformed row fails the call with
+    INVALID_ARGUMENT before any write; every other outcome is in the report. An import takes several
+    transactions; if cut short, a retry stores the rest. Every RPC is for admins and safe to retry.
     """
 
     @staticmethod

@@ -27,9 +27,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class InteractionImportServiceStub:
-    """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports reactions and comments. An import never overwrites, revives or notifies, and
+    a row's user needn't see the post and is created if unknown. A malformed row fails the call with
+    INVALID_ARGUMENT before any write; every other outcome is in the report. An import takes several
+    transactions; if cut short, a retry stores the rest. Every RPC is for admins and safe to retry.
     """
 
     @_typing.overload
@@ -37,45 +38,37 @@ class InteractionImportServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> InteractionImportServiceAsyncStub: ...
     ImportReactions: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportReactionsRequest, _imports_pb2.ImportReactionsResponse]
-    """Adds reactions. For admins. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report. Safe to retry.
-    """
+    """Adds reactions to posts and comments."""
     ImportComments: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportCommentsRequest, _imports_pb2.ImportCommentsResponse]
-    """Adds comments. A reply's parent is stored already, or anywhere in the same call. For admins. A
-    malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report. Safe
-    to retry.
-    """
+    """Adds comments. A reply's parent must be stored already, or be anywhere in the same call."""
     ExportInteractions: _grpc.UnaryStreamMultiCallable[_imports_pb2.ExportInteractionsRequest, _imports_pb2.ExportInteractionsResponse]
-    """Sends reactions and comments as rows that import again. For admins, and written to the audit
-    trail. It isn't of one instant. Safe to retry.
+    """Sends reactions and comments as rows that can be imported again. The export is written to the
+    audit trail, and is not a point-in-time snapshot.
     """
 
 @_typing.type_check_only
 class InteractionImportServiceAsyncStub(InteractionImportServiceStub):
-    """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports reactions and comments. An import never overwrites, revives or notifies, and
+    a row's user needn't see the post and is created if unknown. A malformed row fails the call with
+    INVALID_ARGUMENT before any write; every other outcome is in the report. An import takes several
+    transactions; if cut short, a retry stores the rest. Every RPC is for admins and safe to retry.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ImportReactions: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportReactionsRequest, _imports_pb2.ImportReactionsResponse]  # type: ignore[assignment]
-    """Adds reactions. For admins. A malformed row fails the call with INVALID_ARGUMENT; every other
-    outcome is in the report. Safe to retry.
-    """
+    """Adds reactions to posts and comments."""
     ImportComments: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportCommentsRequest, _imports_pb2.ImportCommentsResponse]  # type: ignore[assignment]
-    """Adds comments. A reply's parent is stored already, or anywhere in the same call. For admins. A
-    malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report. Safe
-    to retry.
-    """
+    """Adds comments. A reply's parent must be stored already, or be anywhere in the same call."""
     ExportInteractions: _aio.UnaryStreamMultiCallable[_imports_pb2.ExportInteractionsRequest, _imports_pb2.ExportInteractionsResponse]  # type: ignore[assignment]
-    """Sends reactions and comments as rows that import again. For admins, and written to the audit
-    trail. It isn't of one instant. Safe to retry.
+    """Sends reactions and comments as rows that can be imported again. The export is written to the
+    audit trail, and is not a point-in-time snapshot.
     """
 
 class InteractionImportServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Loads existing reactions and comments as history: their authors needn't see the post, and are
-    created if unknown. It never overwrites, revives or notifies. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports reactions and comments. An import never overwrites, revives or notifies, and
+    a row's user needn't see the post and is created if unknown. A malformed row fails the call with
+    INVALID_ARGUMENT before any write; every other outcome is in the report. An import takes several
+    transactions; if cut short, a retry stores the rest. Every RPC is for admins and safe to retry.
     """
 
     @_abc_1.abstractmethod
@@ -84,9 +77,7 @@ class InteractionImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportReactionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportReactionsResponse, _abc.Awaitable[_imports_pb2.ImportReactionsResponse]]:
-        """Adds reactions. For admins. A malformed row fails the call with INVALID_ARGUMENT; every other
-        outcome is in the report. Safe to retry.
-        """
+        """Adds reactions to posts and comments."""
 
     @_abc_1.abstractmethod
     def ImportComments(
@@ -94,10 +85,7 @@ class InteractionImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportCommentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportCommentsResponse, _abc.Awaitable[_imports_pb2.ImportCommentsResponse]]:
-        """Adds comments. A reply's parent is stored already, or anywhere in the same call. For admins. A
-        malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report. Safe
-        to retry.
-        """
+        """Adds comments. A reply's parent must be stored already, or be anywhere in the same call."""
 
     @_abc_1.abstractmethod
     def ExportInteractions(
@@ -105,8 +93,8 @@ class InteractionImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ExportInteractionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_imports_pb2.ExportInteractionsResponse], _abc.AsyncIterator[_imports_pb2.ExportInteractionsResponse]]:
-        """Sends reactions and comments as rows that import again. For admins, and written to the audit
-        trail. It isn't of one instant. Safe to retry.
+        """Sends reactions and comments as rows that can be imported again. The export is written to the
+        audit trail, and is not a point-in-time snapshot.
         """
 
 def add_InteractionImportServiceServicer_to_server(servicer: InteractionImportServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -27,10 +27,10 @@ if _version_not_supported:
 
 
 class InteractionServiceStub:
-    """Reactions and comments. They show to those who may see the post, less those of people in a block
-    with the viewer. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown
-    viewer or actor and for a post or comment that is absent or hidden, and UNAVAILABLE when the
-    graph, the posts or its database are away.
+    """Reactions and comments. They show to anyone who may see the post, except across a block with
+    their author. Every RPC is safe to retry (on any condition that it states), and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor or an absent or
+    hidden post or comment, and UNAVAILABLE when its database or the graph or post service is down.
     """
 
     def __init__(self, channel):
@@ -92,39 +92,37 @@ class InteractionServiceStub:
 
 
 class InteractionServiceServicer:
-    """Reactions and comments. They show to those who may see the post, less those of people in a block
-    with the viewer. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown
-    viewer or actor and for a post or comment that is absent or hidden, and UNAVAILABLE when the
-    graph, the posts or its database are away.
+    """Reactions and comments. They show to anyone who may see the post, except across a block with
+    their author. Every RPC is safe to retry (on any condition that it states), and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor or an absent or
+    hidden post or comment, and UNAVAILABLE when its database or the graph or post service is down.
     """
 
     def SetReaction(self, request, context):
-        """Sets the actor's one reaction to a post or comment. For anyone who may see it;
-        PERMISSION_DENIED if banned from its community. Safe to retry.
+        """Sets the actor's one reaction to a post or comment. For anyone who may see the target;
+        PERMISSION_DENIED if banned from its community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteReaction(self, request, context):
-        """Takes the actor's reaction back, also from what they may no longer see. For any user. Safe to
-        retry.
+        """Takes back the actor's reaction, even if the actor may no longer see the target. For any user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListReactions(self, request, context):
-        """Lists the reactions to a post or comment, newest first. For anyone who may see it. Safe to
-        retry.
+        """Lists the reactions to a post or comment, newest first. For anyone who may see the target.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateComment(self, request, context):
-        """Comments on a post. For anyone who may see it and the parent comment; PERMISSION_DENIED if
-        banned from its community. Safe to retry with a `comment_id`: the same request returns the
+        """Comments on a post. For anyone who may see the post and the parent comment; PERMISSION_DENIED
+        if banned from the community. Safe to retry with a `comment_id`: the same request returns the
         comment as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -133,46 +131,45 @@ class InteractionServiceServicer:
 
     def UpdateComment(self, request, context):
         """Changes the masked fields of a comment. For its author, unless banned from the community; else
-        PERMISSION_DENIED. Safe to retry.
+        PERMISSION_DENIED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetComment(self, request, context):
-        """Returns a comment. For anyone who may see it. Safe to retry.
+        """Returns a comment. For anyone who may see it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteComment(self, request, context):
-        """Deletes a comment and retires its id; its replies stay. For its author and the post's; else
-        PERMISSION_DENIED. Safe to retry.
+        """Deletes a comment and retires its id; its replies stay. For the comment's author and the post's
+        author, else PERMISSION_DENIED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListComments(self, request, context):
-        """Lists one level of a post's comments, oldest first. For anyone who may see the post. Safe to
-        retry.
+        """Lists one level of a post's comments, oldest first. For anyone who may see the post.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RemoveComment(self, request, context):
-        """Hides a comment from everyone, keeps it, and closes its reports. For the community's moderators
-        and owners, blocks notwithstanding, and for admins; else PERMISSION_DENIED. Safe to retry.
+        """Hides a comment from everyone without erasing it, and closes its reports. For the community's
+        moderators and owners, even across a block, and for admins; else PERMISSION_DENIED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RestoreComment(self, request, context):
-        """Undoes RemoveComment, and grants the appeal if there is one. Permission as for RemoveComment,
-        but only an admin undoes an admin's removal. Safe to retry.
+        """Undoes RemoveComment, and grants any appeal. Permission as for RemoveComment, but only an admin
+        undoes an admin's removal.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -240,10 +237,10 @@ def add_InteractionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class InteractionService:
-    """Reactions and comments. They show to those who may see the post, less those of people in a block
-    with the viewer. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown
-    viewer or actor and for a post or comment that is absent or hidden, and UNAVAILABLE when the
-    graph, the posts or its database are away.
+    """Reactions and comments. They show to anyone who may see the post, except across a block with
+    their author. Every RPC is safe to retry (on any condition that it states), and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor or an absent or
+    hidden post or comment, and UNAVAILABLE when its database or the graph or post service is down.
     """
 
     @staticmethod

@@ -28,10 +28,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class InteractionServiceStub:
-    """Reactions and comments. They show to those who may see the post, less those of people in a block
-    with the viewer. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown
-    viewer or actor and for a post or comment that is absent or hidden, and UNAVAILABLE when the
-    graph, the posts or its database are away.
+    """Reactions and comments. They show to anyone who may see the post, except across a block with
+    their author. Every RPC is safe to retry (on any condition that it states), and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor or an absent or
+    hidden post or comment, and UNAVAILABLE when its database or the graph or post service is down.
     """
 
     @_typing.overload
@@ -39,99 +39,87 @@ class InteractionServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> InteractionServiceAsyncStub: ...
     SetReaction: _grpc.UnaryUnaryMultiCallable[_reaction_pb2.SetReactionRequest, _reaction_pb2.SetReactionResponse]
-    """Sets the actor's one reaction to a post or comment. For anyone who may see it;
-    PERMISSION_DENIED if banned from its community. Safe to retry.
+    """Sets the actor's one reaction to a post or comment. For anyone who may see the target;
+    PERMISSION_DENIED if banned from its community.
     """
     DeleteReaction: _grpc.UnaryUnaryMultiCallable[_reaction_pb2.DeleteReactionRequest, _reaction_pb2.DeleteReactionResponse]
-    """Takes the actor's reaction back, also from what they may no longer see. For any user. Safe to
-    retry.
-    """
+    """Takes back the actor's reaction, even if the actor may no longer see the target. For any user."""
     ListReactions: _grpc.UnaryUnaryMultiCallable[_reaction_pb2.ListReactionsRequest, _reaction_pb2.ListReactionsResponse]
-    """Lists the reactions to a post or comment, newest first. For anyone who may see it. Safe to
-    retry.
-    """
+    """Lists the reactions to a post or comment, newest first. For anyone who may see the target."""
     CreateComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.CreateCommentRequest, _comment_pb2.CreateCommentResponse]
-    """Comments on a post. For anyone who may see it and the parent comment; PERMISSION_DENIED if
-    banned from its community. Safe to retry with a `comment_id`: the same request returns the
+    """Comments on a post. For anyone who may see the post and the parent comment; PERMISSION_DENIED
+    if banned from the community. Safe to retry with a `comment_id`: the same request returns the
     comment as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.UpdateCommentRequest, _comment_pb2.UpdateCommentResponse]
     """Changes the masked fields of a comment. For its author, unless banned from the community; else
-    PERMISSION_DENIED. Safe to retry.
+    PERMISSION_DENIED.
     """
     GetComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.GetCommentRequest, _comment_pb2.GetCommentResponse]
-    """Returns a comment. For anyone who may see it. Safe to retry."""
+    """Returns a comment. For anyone who may see it."""
     DeleteComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.DeleteCommentRequest, _comment_pb2.DeleteCommentResponse]
-    """Deletes a comment and retires its id; its replies stay. For its author and the post's; else
-    PERMISSION_DENIED. Safe to retry.
+    """Deletes a comment and retires its id; its replies stay. For the comment's author and the post's
+    author, else PERMISSION_DENIED.
     """
     ListComments: _grpc.UnaryUnaryMultiCallable[_comment_pb2.ListCommentsRequest, _comment_pb2.ListCommentsResponse]
-    """Lists one level of a post's comments, oldest first. For anyone who may see the post. Safe to
-    retry.
-    """
+    """Lists one level of a post's comments, oldest first. For anyone who may see the post."""
     RemoveComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.RemoveCommentRequest, _comment_pb2.RemoveCommentResponse]
-    """Hides a comment from everyone, keeps it, and closes its reports. For the community's moderators
-    and owners, blocks notwithstanding, and for admins; else PERMISSION_DENIED. Safe to retry.
+    """Hides a comment from everyone without erasing it, and closes its reports. For the community's
+    moderators and owners, even across a block, and for admins; else PERMISSION_DENIED.
     """
     RestoreComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.RestoreCommentRequest, _comment_pb2.RestoreCommentResponse]
-    """Undoes RemoveComment, and grants the appeal if there is one. Permission as for RemoveComment,
-    but only an admin undoes an admin's removal. Safe to retry.
+    """Undoes RemoveComment, and grants any appeal. Permission as for RemoveComment, but only an admin
+    undoes an admin's removal.
     """
 
 @_typing.type_check_only
 class InteractionServiceAsyncStub(InteractionServiceStub):
-    """Reactions and comments. They show to those who may see the post, less those of people in a block
-    with the viewer. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown
-    viewer or actor and for a post or comment that is absent or hidden, and UNAVAILABLE when the
-    graph, the posts or its database are away.
+    """Reactions and comments. They show to anyone who may see the post, except across a block with
+    their author. Every RPC is safe to retry (on any condition that it states), and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor or an absent or
+    hidden post or comment, and UNAVAILABLE when its database or the graph or post service is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     SetReaction: _aio.UnaryUnaryMultiCallable[_reaction_pb2.SetReactionRequest, _reaction_pb2.SetReactionResponse]  # type: ignore[assignment]
-    """Sets the actor's one reaction to a post or comment. For anyone who may see it;
-    PERMISSION_DENIED if banned from its community. Safe to retry.
+    """Sets the actor's one reaction to a post or comment. For anyone who may see the target;
+    PERMISSION_DENIED if banned from its community.
     """
     DeleteReaction: _aio.UnaryUnaryMultiCallable[_reaction_pb2.DeleteReactionRequest, _reaction_pb2.DeleteReactionResponse]  # type: ignore[assignment]
-    """Takes the actor's reaction back, also from what they may no longer see. For any user. Safe to
-    retry.
-    """
+    """Takes back the actor's reaction, even if the actor may no longer see the target. For any user."""
     ListReactions: _aio.UnaryUnaryMultiCallable[_reaction_pb2.ListReactionsRequest, _reaction_pb2.ListReactionsResponse]  # type: ignore[assignment]
-    """Lists the reactions to a post or comment, newest first. For anyone who may see it. Safe to
-    retry.
-    """
+    """Lists the reactions to a post or comment, newest first. For anyone who may see the target."""
     CreateComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.CreateCommentRequest, _comment_pb2.CreateCommentResponse]  # type: ignore[assignment]
-    """Comments on a post. For anyone who may see it and the parent comment; PERMISSION_DENIED if
-    banned from its community. Safe to retry with a `comment_id`: the same request returns the
+    """Comments on a post. For anyone who may see the post and the parent comment; PERMISSION_DENIED
+    if banned from the community. Safe to retry with a `comment_id`: the same request returns the
     comment as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdateComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.UpdateCommentRequest, _comment_pb2.UpdateCommentResponse]  # type: ignore[assignment]
     """Changes the masked fields of a comment. For its author, unless banned from the community; else
-    PERMISSION_DENIED. Safe to retry.
+    PERMISSION_DENIED.
     """
     GetComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.GetCommentRequest, _comment_pb2.GetCommentResponse]  # type: ignore[assignment]
-    """Returns a comment. For anyone who may see it. Safe to retry."""
+    """Returns a comment. For anyone who may see it."""
     DeleteComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.DeleteCommentRequest, _comment_pb2.DeleteCommentResponse]  # type: ignore[assignment]
-    """Deletes a comment and retires its id; its replies stay. For its author and the post's; else
-    PERMISSION_DENIED. Safe to retry.
+    """Deletes a comment and retires its id; its replies stay. For the comment's author and the post's
+    author, else PERMISSION_DENIED.
     """
     ListComments: _aio.UnaryUnaryMultiCallable[_comment_pb2.ListCommentsRequest, _comment_pb2.ListCommentsResponse]  # type: ignore[assignment]
-    """Lists one level of a post's comments, oldest first. For anyone who may see the post. Safe to
-    retry.
-    """
+    """Lists one level of a post's comments, oldest first. For anyone who may see the post."""
     RemoveComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.RemoveCommentRequest, _comment_pb2.RemoveCommentResponse]  # type: ignore[assignment]
-    """Hides a comment from everyone, keeps it, and closes its reports. For the community's moderators
-    and owners, blocks notwithstanding, and for admins; else PERMISSION_DENIED. Safe to retry.
+    """Hides a comment from everyone without erasing it, and closes its reports. For the community's
+    moderators and owners, even across a block, and for admins; else PERMISSION_DENIED.
     """
     RestoreComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.RestoreCommentRequest, _comment_pb2.RestoreCommentResponse]  # type: ignore[assignment]
-    """Undoes RemoveComment, and grants the appeal if there is one. Permission as for RemoveComment,
-    but only an admin undoes an admin's removal. Safe to retry.
+    """Undoes RemoveComment, and grants any appeal. Permission as for RemoveComment, but only an admin
+    undoes an admin's removal.
     """
 
 class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reactions and comments. They show to those who may see the post, less those of people in a block
-    with the viewer. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown
-    viewer or actor and for a post or comment that is absent or hidden, and UNAVAILABLE when the
-    graph, the posts or its database are away.
+    """Reactions and comments. They show to anyone who may see the post, except across a block with
+    their author. Every RPC is safe to retry (on any condition that it states), and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor or an absent or
+    hidden post or comment, and UNAVAILABLE when its database or the graph or post service is down.
     """
 
     @_abc_1.abstractmethod
@@ -140,8 +128,8 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reaction_pb2.SetReactionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reaction_pb2.SetReactionResponse, _abc.Awaitable[_reaction_pb2.SetReactionResponse]]:
-        """Sets the actor's one reaction to a post or comment. For anyone who may see it;
-        PERMISSION_DENIED if banned from its community. Safe to retry.
+        """Sets the actor's one reaction to a post or comment. For anyone who may see the target;
+        PERMISSION_DENIED if banned from its community.
         """
 
     @_abc_1.abstractmethod
@@ -150,9 +138,7 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reaction_pb2.DeleteReactionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reaction_pb2.DeleteReactionResponse, _abc.Awaitable[_reaction_pb2.DeleteReactionResponse]]:
-        """Takes the actor's reaction back, also from what they may no longer see. For any user. Safe to
-        retry.
-        """
+        """Takes back the actor's reaction, even if the actor may no longer see the target. For any user."""
 
     @_abc_1.abstractmethod
     def ListReactions(
@@ -160,9 +146,7 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reaction_pb2.ListReactionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reaction_pb2.ListReactionsResponse, _abc.Awaitable[_reaction_pb2.ListReactionsResponse]]:
-        """Lists the reactions to a post or comment, newest first. For anyone who may see it. Safe to
-        retry.
-        """
+        """Lists the reactions to a post or comment, newest first. For anyone who may see the target."""
 
     @_abc_1.abstractmethod
     def CreateComment(
@@ -170,8 +154,8 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.CreateCommentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.CreateCommentResponse, _abc.Awaitable[_comment_pb2.CreateCommentResponse]]:
-        """Comments on a post. For anyone who may see it and the parent comment; PERMISSION_DENIED if
-        banned from its community. Safe to retry with a `comment_id`: the same request returns the
+        """Comments on a post. For anyone who may see the post and the parent comment; PERMISSION_DENIED
+        if banned from the community. Safe to retry with a `comment_id`: the same request returns the
         comment as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
         """
 
@@ -182,7 +166,7 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.UpdateCommentResponse, _abc.Awaitable[_comment_pb2.UpdateCommentResponse]]:
         """Changes the masked fields of a comment. For its author, unless banned from the community; else
-        PERMISSION_DENIED. Safe to retry.
+        PERMISSION_DENIED.
         """
 
     @_abc_1.abstractmethod
@@ -191,7 +175,7 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.GetCommentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.GetCommentResponse, _abc.Awaitable[_comment_pb2.GetCommentResponse]]:
-        """Returns a comment. For anyone who may see it. Safe to retry."""
+        """Returns a comment. For anyone who may see it."""
 
     @_abc_1.abstractmethod
     def DeleteComment(
@@ -199,8 +183,8 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.DeleteCommentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.DeleteCommentResponse, _abc.Awaitable[_comment_pb2.DeleteCommentResponse]]:
-        """Deletes a comment and retires its id; its replies stay. For its author and the post's; else
-        PERMISSION_DENIED. Safe to retry.
+        """Deletes a comment and retires its id; its replies stay. For the comment's author and the post's
+        author, else PERMISSION_DENIED.
         """
 
     @_abc_1.abstractmethod
@@ -209,9 +193,7 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.ListCommentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.ListCommentsResponse, _abc.Awaitable[_comment_pb2.ListCommentsResponse]]:
-        """Lists one level of a post's comments, oldest first. For anyone who may see the post. Safe to
-        retry.
-        """
+        """Lists one level of a post's comments, oldest first. For anyone who may see the post."""
 
     @_abc_1.abstractmethod
     def RemoveComment(
@@ -219,8 +201,8 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.RemoveCommentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.RemoveCommentResponse, _abc.Awaitable[_comment_pb2.RemoveCommentResponse]]:
-        """Hides a comment from everyone, keeps it, and closes its reports. For the community's moderators
-        and owners, blocks notwithstanding, and for admins; else PERMISSION_DENIED. Safe to retry.
+        """Hides a comment from everyone without erasing it, and closes its reports. For the community's
+        moderators and owners, even across a block, and for admins; else PERMISSION_DENIED.
         """
 
     @_abc_1.abstractmethod
@@ -229,8 +211,8 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comment_pb2.RestoreCommentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comment_pb2.RestoreCommentResponse, _abc.Awaitable[_comment_pb2.RestoreCommentResponse]]:
-        """Undoes RemoveComment, and grants the appeal if there is one. Permission as for RemoveComment,
-        but only an admin undoes an admin's removal. Safe to retry.
+        """Undoes RemoveComment, and grants any appeal. Permission as for RemoveComment, but only an admin
+        undoes an admin's removal.
         """
 
 def add_InteractionServiceServicer_to_server(servicer: InteractionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -30,14 +30,14 @@ class Reaction(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """Such as `like` or an emoji."""
+    """The kind of reaction, such as `like` or an emoji."""
     @_builtins.property
     def user(self) -> _user_pb2.User:
-        """Who reacted, as far as the viewer may see them."""
+        """The user who reacted, with the fields that the viewer may see."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When they reacted. Changing the kind keeps it."""
+        """When the user reacted. Changing the kind keeps this time."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ Global___Reaction: _TypeAlias = Reaction  # noqa: Y015
 
 @_typing.final
 class SetReactionRequest(_message.Message):
-    """The request of SetReaction."""
+    """Asks to set the actor's reaction to a post or a comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -65,13 +65,13 @@ class SetReactionRequest(_message.Message):
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     post_id: _builtins.str
-    """The post. Give this or `comment_id`."""
+    """The post to react to."""
     comment_id: _builtins.str
-    """The comment."""
+    """The comment to react to."""
     kind: _builtins.str
-    """Up to 64 bytes; empty means `like`."""
+    """The kind of reaction, such as an emoji. Empty means `like`."""
     def __init__(
         self,
         *,
@@ -90,7 +90,7 @@ Global___SetReactionRequest: _TypeAlias = SetReactionRequest  # noqa: Y015
 
 @_typing.final
 class SetReactionResponse(_message.Message):
-    """The answer of SetReaction."""
+    """Confirms that the reaction is stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -107,7 +107,7 @@ Global___SetReactionResponse: _TypeAlias = SetReactionResponse  # noqa: Y015
 
 @_typing.final
 class DeleteReactionRequest(_message.Message):
-    """The request of DeleteReaction."""
+    """Asks to take back the actor's reaction to a post or a comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -115,11 +115,11 @@ class DeleteReactionRequest(_message.Message):
     POST_ID_FIELD_NUMBER: _builtins.int
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     post_id: _builtins.str
-    """The post. Give this or `comment_id`."""
+    """The post that the actor reacted to."""
     comment_id: _builtins.str
-    """The comment."""
+    """The comment that the actor reacted to."""
     def __init__(
         self,
         *,
@@ -137,7 +137,7 @@ Global___DeleteReactionRequest: _TypeAlias = DeleteReactionRequest  # noqa: Y015
 
 @_typing.final
 class DeleteReactionResponse(_message.Message):
-    """The answer of DeleteReaction."""
+    """Confirms that the actor has no reaction to the post or comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -154,7 +154,7 @@ Global___DeleteReactionResponse: _TypeAlias = DeleteReactionResponse  # noqa: Y0
 
 @_typing.final
 class ListReactionsRequest(_message.Message):
-    """The request of ListReactions."""
+    """Asks for one page of the reactions to a post or a comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -165,15 +165,15 @@ class ListReactionsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     post_id: _builtins.str
-    """The post. Give this or `comment_id`."""
+    """The post whose reactions to list."""
     comment_id: _builtins.str
-    """The comment."""
+    """The comment whose reactions to list."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -196,17 +196,17 @@ Global___ListReactionsRequest: _TypeAlias = ListReactionsRequest  # noqa: Y015
 
 @_typing.final
 class ListReactionsResponse(_message.Message):
-    """The answer of ListReactions."""
+    """Returns one page of reactions."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REACTIONS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def reactions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reaction]:
-        """The page."""
+        """The reactions, newest first."""
 
     def __init__(
         self,

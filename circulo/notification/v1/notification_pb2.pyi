@@ -33,7 +33,7 @@ class _NotificationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Noti
     NOTIFICATION_KIND_UNSPECIFIED: _NotificationKind.ValueType  # 0
     """Never sent."""
     NOTIFICATION_KIND_REACTION: _NotificationKind.ValueType  # 1
-    """Reacted to the user's post, or to their `comment`. Grouped by which."""
+    """Reacted to the user's post, or to their `comment`. Grouped by post or comment."""
     NOTIFICATION_KIND_COMMENT: _NotificationKind.ValueType  # 2
     """Commented under the user's post."""
     NOTIFICATION_KIND_REPLY: _NotificationKind.ValueType  # 3
@@ -41,19 +41,19 @@ class _NotificationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Noti
     NOTIFICATION_KIND_MENTION: _NotificationKind.ValueType  # 4
     """Mentioned the user in the post, or in the `comment`."""
     NOTIFICATION_KIND_FOLLOW: _NotificationKind.ValueType  # 5
-    """Followed the user. Grouped into one."""
+    """Followed the user. All follows are grouped into one notification."""
     NOTIFICATION_KIND_REQUEST: _NotificationKind.ValueType  # 6
-    """Asks to follow the user, or to join a `community` that they moderate."""
+    """Asked to follow the user, or to join a `community` that the user moderates."""
     NOTIFICATION_KIND_APPROVAL: _NotificationKind.ValueType  # 7
     """Approved the user's request to follow them, or to join the `community`."""
 
 class NotificationKind(_NotificationKind, metaclass=_NotificationKindEnumTypeWrapper):
-    """What the actors did."""
+    """What a notification's actors did."""
 
 NOTIFICATION_KIND_UNSPECIFIED: NotificationKind.ValueType  # 0
 """Never sent."""
 NOTIFICATION_KIND_REACTION: NotificationKind.ValueType  # 1
-"""Reacted to the user's post, or to their `comment`. Grouped by which."""
+"""Reacted to the user's post, or to their `comment`. Grouped by post or comment."""
 NOTIFICATION_KIND_COMMENT: NotificationKind.ValueType  # 2
 """Commented under the user's post."""
 NOTIFICATION_KIND_REPLY: NotificationKind.ValueType  # 3
@@ -61,9 +61,9 @@ NOTIFICATION_KIND_REPLY: NotificationKind.ValueType  # 3
 NOTIFICATION_KIND_MENTION: NotificationKind.ValueType  # 4
 """Mentioned the user in the post, or in the `comment`."""
 NOTIFICATION_KIND_FOLLOW: NotificationKind.ValueType  # 5
-"""Followed the user. Grouped into one."""
+"""Followed the user. All follows are grouped into one notification."""
 NOTIFICATION_KIND_REQUEST: NotificationKind.ValueType  # 6
-"""Asks to follow the user, or to join a `community` that they moderate."""
+"""Asked to follow the user, or to join a `community` that the user moderates."""
 NOTIFICATION_KIND_APPROVAL: NotificationKind.ValueType  # 7
 """Approved the user's request to follow them, or to join the `community`."""
 Global___NotificationKind: _TypeAlias = NotificationKind  # noqa: Y015
@@ -87,40 +87,38 @@ class Notification(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     NEW_ACTOR_COUNT_FIELD_NUMBER: _builtins.int
     notification_id: _builtins.str
-    """Stays the same as a group grows."""
+    """The notification's id, which stays the same as its group of actors grows."""
     user_id: _builtins.str
-    """Whose it is."""
+    """The user who is notified."""
     kind: Global___NotificationKind.ValueType
-    """What happened."""
+    """What the actors did."""
     actor_count: _builtins.int
-    """How many there are, up to 1,000. Like other counts, it may include people who are hidden from
-    the user, and may trail.
-    """
+    """The number of actors, up to 1,000. Like other counts, it may lag and include hidden people."""
     reaction_kind: _builtins.str
-    """The latest actor's reaction."""
+    """The kind of the latest actor's reaction."""
     is_unread: _builtins.bool
-    """Its latest act hasn't been marked as read."""
+    """The notification's latest action hasn't been marked as read."""
     new_actor_count: _builtins.int
     """How many of `actor_count` have acted since the user last marked their inbox as read."""
     @_builtins.property
     def actors(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """The latest three who aren't hidden from the user, latest first."""
+        """The latest three actors who aren't hidden from the user, latest first."""
 
     @_builtins.property
     def post(self) -> _post_pb2.Post:
-        """The post, as it is now."""
+        """The post that the notification is about, if any, as it is now."""
 
     @_builtins.property
     def comment(self) -> _comment_pb2.Comment:
-        """The comment, as it is now."""
+        """The comment that the notification is about, if any, as it is now."""
 
     @_builtins.property
     def community(self) -> _community_pb2.Community:
-        """For a request to join, or its approval."""
+        """The community, for a request to join or its approval."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Of its latest act."""
+        """When the notification's latest action happened."""
 
     def __init__(
         self,
@@ -148,7 +146,7 @@ Global___Notification: _TypeAlias = Notification  # noqa: Y015
 
 @_typing.final
 class ListNotificationsRequest(_message.Message):
-    """The request of ListNotifications."""
+    """Asks for one page of the viewer's notifications."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -156,9 +154,9 @@ class ListNotificationsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -178,7 +176,7 @@ Global___ListNotificationsRequest: _TypeAlias = ListNotificationsRequest  # noqa
 
 @_typing.final
 class ListNotificationsResponse(_message.Message):
-    """The answer of ListNotifications."""
+    """Returns one page of the viewer's notifications."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -186,14 +184,12 @@ class ListNotificationsResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     READ_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     read_token: _builtins.str
-    """For MarkRead: the moment that this list began, the same on all its pages. It also serves as a
-    `resume_token`.
-    """
+    """The moment of the list's first page, the same on all pages. For MarkRead, or a `resume_token`."""
     @_builtins.property
     def notifications(self) -> _containers.RepeatedCompositeFieldContainer[Global___Notification]:
-        """The page."""
+        """The notifications, newest first."""
 
     def __init__(
         self,
@@ -212,13 +208,13 @@ Global___ListNotificationsResponse: _TypeAlias = ListNotificationsResponse  # no
 
 @_typing.final
 class GetUnreadCountRequest(_message.Message):
-    """The request of GetUnreadCount."""
+    """Asks how many of the viewer's notifications are unread."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     def __init__(
         self,
         *,
@@ -234,16 +230,16 @@ Global___GetUnreadCountRequest: _TypeAlias = GetUnreadCountRequest  # noqa: Y015
 
 @_typing.final
 class GetUnreadCountResponse(_message.Message):
-    """The answer of GetUnreadCount."""
+    """Returns the viewer's unread count."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COUNT_FIELD_NUMBER: _builtins.int
     IS_LOWER_BOUND_FIELD_NUMBER: _builtins.int
     count: _builtins.int
-    """The unread rows."""
+    """The number of unread notifications."""
     is_lower_bound: _builtins.bool
-    """Counting stopped at the scan budget, so there may be more."""
+    """Counting stopped at the most rows that one call examines, so more may be unread."""
     def __init__(
         self,
         *,
@@ -260,16 +256,16 @@ Global___GetUnreadCountResponse: _TypeAlias = GetUnreadCountResponse  # noqa: Y0
 
 @_typing.final
 class MarkReadRequest(_message.Message):
-    """The request of MarkRead."""
+    """Asks to mark the actor's notifications as read, up to a moment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     READ_TOKEN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     read_token: _builtins.str
-    """From ListNotifications, or a `resume_token` of WatchNotifications. Required."""
+    """A `read_token` from ListNotifications, or a `resume_token` from WatchNotifications."""
     def __init__(
         self,
         *,
@@ -286,7 +282,7 @@ Global___MarkReadRequest: _TypeAlias = MarkReadRequest  # noqa: Y015
 
 @_typing.final
 class MarkReadResponse(_message.Message):
-    """The answer of MarkRead."""
+    """Confirms that the notifications are marked as read."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -303,16 +299,16 @@ Global___MarkReadResponse: _TypeAlias = MarkReadResponse  # noqa: Y015
 
 @_typing.final
 class WatchNotificationsRequest(_message.Message):
-    """The request of WatchNotifications."""
+    """Asks for a stream of the viewer's notifications."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     RESUME_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     resume_token: _builtins.str
-    """From the last message that was handled. Empty begins at the present."""
+    """The `resume_token` of the last message that the caller handled. Empty begins at the present."""
     def __init__(
         self,
         *,
@@ -329,7 +325,7 @@ Global___WatchNotificationsRequest: _TypeAlias = WatchNotificationsRequest  # no
 
 @_typing.final
 class WatchNotificationsResponse(_message.Message):
-    """The answer of WatchNotifications."""
+    """Carries the viewer's next notifications."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -339,7 +335,7 @@ class WatchNotificationsResponse(_message.Message):
     """Resumes the stream after this message, on any replica."""
     @_builtins.property
     def notifications(self) -> _containers.RepeatedCompositeFieldContainer[Global___Notification]:
-        """Oldest first. The first message comes at once, and may have none."""
+        """The new notifications, oldest first. The first message comes at once, and may have none."""
 
     def __init__(
         self,
@@ -357,13 +353,13 @@ Global___WatchNotificationsResponse: _TypeAlias = WatchNotificationsResponse  # 
 
 @_typing.final
 class WatchAllNotificationsRequest(_message.Message):
-    """The request of WatchAllNotifications."""
+    """Asks for a stream of every user's notifications."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RESUME_TOKEN_FIELD_NUMBER: _builtins.int
     resume_token: _builtins.str
-    """From the last message that was handled. Empty begins at the present."""
+    """The `resume_token` of the last message that the caller handled. Empty begins at the present."""
     def __init__(
         self,
         *,
@@ -379,7 +375,7 @@ Global___WatchAllNotificationsRequest: _TypeAlias = WatchAllNotificationsRequest
 
 @_typing.final
 class WatchAllNotificationsResponse(_message.Message):
-    """The answer of WatchAllNotifications."""
+    """Carries the next notifications, of any users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -389,7 +385,7 @@ class WatchAllNotificationsResponse(_message.Message):
     """Resumes the stream after this message, on any replica."""
     @_builtins.property
     def notifications(self) -> _containers.RepeatedCompositeFieldContainer[Global___Notification]:
-        """Oldest first. The first message comes at once, and may have none."""
+        """The new notifications, oldest first. The first message comes at once, and may have none."""
 
     def __init__(
         self,

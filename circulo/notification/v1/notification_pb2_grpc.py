@@ -26,11 +26,11 @@ if _version_not_supported:
 
 
 class NotificationServiceStub:
-    """Inboxes, which keep 90 days. A notification is checked each time that it is read, counted or
-    sent, so it may come a moment late but never outlasts what it tells of. Every RPC answers
-    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor, and UNAVAILABLE
-    when its database, or a service that a check needs, is away. A stream also ends with UNAVAILABLE
-    when its server stops: resume it.
+    """Users' inboxes, which keep 90 days. A notification is checked whenever it is read, counted or
+    sent, so it may come a moment late but never outlasts its subject. Every RPC is safe to retry (on
+    any condition that it states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an
+    unknown viewer or actor, and UNAVAILABLE when its database, or a service that a check needs, is
+    down. A stream also ends with UNAVAILABLE when its server stops: resume the stream.
     """
 
     def __init__(self, channel):
@@ -67,47 +67,47 @@ class NotificationServiceStub:
 
 
 class NotificationServiceServicer:
-    """Inboxes, which keep 90 days. A notification is checked each time that it is read, counted or
-    sent, so it may come a moment late but never outlasts what it tells of. Every RPC answers
-    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor, and UNAVAILABLE
-    when its database, or a service that a check needs, is away. A stream also ends with UNAVAILABLE
-    when its server stops: resume it.
+    """Users' inboxes, which keep 90 days. A notification is checked whenever it is read, counted or
+    sent, so it may come a moment late but never outlasts its subject. Every RPC is safe to retry (on
+    any condition that it states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an
+    unknown viewer or actor, and UNAVAILABLE when its database, or a service that a check needs, is
+    down. A stream also ends with UNAVAILABLE when its server stops: resume the stream.
     """
 
     def ListNotifications(self, request, context):
-        """Lists the viewer's notifications, newest first. For the viewer alone. Safe to retry.
+        """Lists the viewer's notifications, newest first. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetUnreadCount(self, request, context):
-        """Counts the unread rows of that list. For the viewer alone. Safe to retry.
+        """Counts the viewer's unread notifications. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def MarkRead(self, request, context):
-        """Marks as read all that had arrived when a list began; later arrivals stay unread. For the actor
-        alone. Safe to retry.
+        """Marks as read the notifications that had arrived when `read_token` was made; later arrivals
+        stay unread. For the actor alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def WatchNotifications(self, request, context):
-        """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
-        and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
-        the viewer alone. Safe to retry with the last `resume_token`.
+        """Sends the viewer's notifications as they arrive, and a grouped notification again when it
+        grows. Undoing and redoing an action sends nothing for a day. Ends with NOT_FOUND once the
+        viewer is deleted. For the viewer alone. Safe to retry with the last `resume_token`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def WatchAllNotifications(self, request, context):
-        """WatchNotifications for every user, for a push gateway. For the back end. Safe to retry with the
-        last `resume_token`.
+        """Sends every user's notifications as WatchNotifications would, for a push gateway. For the back
+        end. Safe to retry with the last `resume_token`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -150,11 +150,11 @@ def add_NotificationServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class NotificationService:
-    """Inboxes, which keep 90 days. A notification is checked each time that it is read, counted or
-    sent, so it may come a moment late but never outlasts what it tells of. Every RPC answers
-    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor, and UNAVAILABLE
-    when its database, or a service that a check needs, is away. A stream also ends with UNAVAILABLE
-    when its server stops: resume it.
+    """Users' inboxes, which keep 90 days. A notification is checked whenever it is read, counted or
+    sent, so it may come a moment late but never outlasts its subject. Every RPC is safe to retry (on
+    any condition that it states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an
+    unknown viewer or actor, and UNAVAILABLE when its database, or a service that a check needs, is
+    down. A stream also ends with UNAVAILABLE when its server stops: resume the stream.
     """
 
     @staticmethod

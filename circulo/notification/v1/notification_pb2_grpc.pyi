@@ -27,11 +27,11 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class NotificationServiceStub:
-    """Inboxes, which keep 90 days. A notification is checked each time that it is read, counted or
-    sent, so it may come a moment late but never outlasts what it tells of. Every RPC answers
-    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor, and UNAVAILABLE
-    when its database, or a service that a check needs, is away. A stream also ends with UNAVAILABLE
-    when its server stops: resume it.
+    """Users' inboxes, which keep 90 days. A notification is checked whenever it is read, counted or
+    sent, so it may come a moment late but never outlasts its subject. Every RPC is safe to retry (on
+    any condition that it states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an
+    unknown viewer or actor, and UNAVAILABLE when its database, or a service that a check needs, is
+    down. A stream also ends with UNAVAILABLE when its server stops: resume the stream.
     """
 
     @_typing.overload
@@ -39,57 +39,57 @@ class NotificationServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> NotificationServiceAsyncStub: ...
     ListNotifications: _grpc.UnaryUnaryMultiCallable[_notification_pb2.ListNotificationsRequest, _notification_pb2.ListNotificationsResponse]
-    """Lists the viewer's notifications, newest first. For the viewer alone. Safe to retry."""
+    """Lists the viewer's notifications, newest first. For the viewer alone."""
     GetUnreadCount: _grpc.UnaryUnaryMultiCallable[_notification_pb2.GetUnreadCountRequest, _notification_pb2.GetUnreadCountResponse]
-    """Counts the unread rows of that list. For the viewer alone. Safe to retry."""
+    """Counts the viewer's unread notifications. For the viewer alone."""
     MarkRead: _grpc.UnaryUnaryMultiCallable[_notification_pb2.MarkReadRequest, _notification_pb2.MarkReadResponse]
-    """Marks as read all that had arrived when a list began; later arrivals stay unread. For the actor
-    alone. Safe to retry.
+    """Marks as read the notifications that had arrived when `read_token` was made; later arrivals
+    stay unread. For the actor alone.
     """
     WatchNotifications: _grpc.UnaryStreamMultiCallable[_notification_pb2.WatchNotificationsRequest, _notification_pb2.WatchNotificationsResponse]
-    """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
-    and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
-    the viewer alone. Safe to retry with the last `resume_token`.
+    """Sends the viewer's notifications as they arrive, and a grouped notification again when it
+    grows. Undoing and redoing an action sends nothing for a day. Ends with NOT_FOUND once the
+    viewer is deleted. For the viewer alone. Safe to retry with the last `resume_token`.
     """
     WatchAllNotifications: _grpc.UnaryStreamMultiCallable[_notification_pb2.WatchAllNotificationsRequest, _notification_pb2.WatchAllNotificationsResponse]
-    """WatchNotifications for every user, for a push gateway. For the back end. Safe to retry with the
-    last `resume_token`.
+    """Sends every user's notifications as WatchNotifications would, for a push gateway. For the back
+    end. Safe to retry with the last `resume_token`.
     """
 
 @_typing.type_check_only
 class NotificationServiceAsyncStub(NotificationServiceStub):
-    """Inboxes, which keep 90 days. A notification is checked each time that it is read, counted or
-    sent, so it may come a moment late but never outlasts what it tells of. Every RPC answers
-    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor, and UNAVAILABLE
-    when its database, or a service that a check needs, is away. A stream also ends with UNAVAILABLE
-    when its server stops: resume it.
+    """Users' inboxes, which keep 90 days. A notification is checked whenever it is read, counted or
+    sent, so it may come a moment late but never outlasts its subject. Every RPC is safe to retry (on
+    any condition that it states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an
+    unknown viewer or actor, and UNAVAILABLE when its database, or a service that a check needs, is
+    down. A stream also ends with UNAVAILABLE when its server stops: resume the stream.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListNotifications: _aio.UnaryUnaryMultiCallable[_notification_pb2.ListNotificationsRequest, _notification_pb2.ListNotificationsResponse]  # type: ignore[assignment]
-    """Lists the viewer's notifications, newest first. For the viewer alone. Safe to retry."""
+    """Lists the viewer's notifications, newest first. For the viewer alone."""
     GetUnreadCount: _aio.UnaryUnaryMultiCallable[_notification_pb2.GetUnreadCountRequest, _notification_pb2.GetUnreadCountResponse]  # type: ignore[assignment]
-    """Counts the unread rows of that list. For the viewer alone. Safe to retry."""
+    """Counts the viewer's unread notifications. For the viewer alone."""
     MarkRead: _aio.UnaryUnaryMultiCallable[_notification_pb2.MarkReadRequest, _notification_pb2.MarkReadResponse]  # type: ignore[assignment]
-    """Marks as read all that had arrived when a list began; later arrivals stay unread. For the actor
-    alone. Safe to retry.
+    """Marks as read the notifications that had arrived when `read_token` was made; later arrivals
+    stay unread. For the actor alone.
     """
     WatchNotifications: _aio.UnaryStreamMultiCallable[_notification_pb2.WatchNotificationsRequest, _notification_pb2.WatchNotificationsResponse]  # type: ignore[assignment]
-    """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
-    and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
-    the viewer alone. Safe to retry with the last `resume_token`.
+    """Sends the viewer's notifications as they arrive, and a grouped notification again when it
+    grows. Undoing and redoing an action sends nothing for a day. Ends with NOT_FOUND once the
+    viewer is deleted. For the viewer alone. Safe to retry with the last `resume_token`.
     """
     WatchAllNotifications: _aio.UnaryStreamMultiCallable[_notification_pb2.WatchAllNotificationsRequest, _notification_pb2.WatchAllNotificationsResponse]  # type: ignore[assignment]
-    """WatchNotifications for every user, for a push gateway. For the back end. Safe to retry with the
-    last `resume_token`.
+    """Sends every user's notifications as WatchNotifications would, for a push gateway. For the back
+    end. Safe to retry with the last `resume_token`.
     """
 
 class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Inboxes, which keep 90 days. A notification is checked each time that it is read, counted or
-    sent, so it may come a moment late but never outlasts what it tells of. Every RPC answers
-    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor, and UNAVAILABLE
-    when its database, or a service that a check needs, is away. A stream also ends with UNAVAILABLE
-    when its server stops: resume it.
+    """Users' inboxes, which keep 90 days. A notification is checked whenever it is read, counted or
+    sent, so it may come a moment late but never outlasts its subject. Every RPC is safe to retry (on
+    any condition that it states), and answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an
+    unknown viewer or actor, and UNAVAILABLE when its database, or a service that a check needs, is
+    down. A stream also ends with UNAVAILABLE when its server stops: resume the stream.
     """
 
     @_abc_1.abstractmethod
@@ -98,7 +98,7 @@ class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _notification_pb2.ListNotificationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_notification_pb2.ListNotificationsResponse, _abc.Awaitable[_notification_pb2.ListNotificationsResponse]]:
-        """Lists the viewer's notifications, newest first. For the viewer alone. Safe to retry."""
+        """Lists the viewer's notifications, newest first. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def GetUnreadCount(
@@ -106,7 +106,7 @@ class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _notification_pb2.GetUnreadCountRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_notification_pb2.GetUnreadCountResponse, _abc.Awaitable[_notification_pb2.GetUnreadCountResponse]]:
-        """Counts the unread rows of that list. For the viewer alone. Safe to retry."""
+        """Counts the viewer's unread notifications. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def MarkRead(
@@ -114,8 +114,8 @@ class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _notification_pb2.MarkReadRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_notification_pb2.MarkReadResponse, _abc.Awaitable[_notification_pb2.MarkReadResponse]]:
-        """Marks as read all that had arrived when a list began; later arrivals stay unread. For the actor
-        alone. Safe to retry.
+        """Marks as read the notifications that had arrived when `read_token` was made; later arrivals
+        stay unread. For the actor alone.
         """
 
     @_abc_1.abstractmethod
@@ -124,9 +124,9 @@ class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _notification_pb2.WatchNotificationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_notification_pb2.WatchNotificationsResponse], _abc.AsyncIterator[_notification_pb2.WatchNotificationsResponse]]:
-        """Sends the viewer's notifications as they arrive, and a group again whenever it grows. Undoing
-        and redoing an act sends nothing for a day. Ends with NOT_FOUND once the viewer is deleted. For
-        the viewer alone. Safe to retry with the last `resume_token`.
+        """Sends the viewer's notifications as they arrive, and a grouped notification again when it
+        grows. Undoing and redoing an action sends nothing for a day. Ends with NOT_FOUND once the
+        viewer is deleted. For the viewer alone. Safe to retry with the last `resume_token`.
         """
 
     @_abc_1.abstractmethod
@@ -135,8 +135,8 @@ class NotificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _notification_pb2.WatchAllNotificationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_notification_pb2.WatchAllNotificationsResponse], _abc.AsyncIterator[_notification_pb2.WatchAllNotificationsResponse]]:
-        """WatchNotifications for every user, for a push gateway. For the back end. Safe to retry with the
-        last `resume_token`.
+        """Sends every user's notifications as WatchNotifications would, for a push gateway. For the back
+        end. Safe to retry with the last `resume_token`.
         """
 
 def add_NotificationServiceServicer_to_server(servicer: NotificationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -23,14 +23,14 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ImportPostsRequest(_message.Message):
-    """The request of ImportPosts."""
+    """Asks to import a batch of posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROWS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[_post_pb2.Post]:
-        """Up to 5,000, each with `post_id`, `author_id` and `create_time`."""
+        """The posts to import. Each has an `author_id`, unless its `standing` is DELETED."""
 
     def __init__(
         self,
@@ -47,14 +47,14 @@ Global___ImportPostsRequest: _TypeAlias = ImportPostsRequest  # noqa: Y015
 
 @_typing.final
 class ImportPostsResponse(_message.Message):
-    """The answer of ImportPosts."""
+    """Reports the outcome of importing the posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> _report_pb2.ImportReport:
-        """What became of the rows."""
+        """The counts of added and already present rows, and why each other row was left out."""
 
     def __init__(
         self,
@@ -71,13 +71,13 @@ Global___ImportPostsResponse: _TypeAlias = ImportPostsResponse  # noqa: Y015
 
 @_typing.final
 class ExportPostsRequest(_message.Message):
-    """The request of ExportPosts."""
+    """Asks for an export of posts and reports."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ONLY_USER_ID_FIELD_NUMBER: _builtins.int
     only_user_id: _builtins.str
-    """Just what is held on this person."""
+    """If set, exports only the data that is held on this user."""
     def __init__(
         self,
         *,
@@ -93,7 +93,7 @@ Global___ExportPostsRequest: _TypeAlias = ExportPostsRequest  # noqa: Y015
 
 @_typing.final
 class ExportPostsResponse(_message.Message):
-    """The answer of ExportPosts."""
+    """Carries one part of the export of posts and reports."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -101,11 +101,13 @@ class ExportPostsResponse(_message.Message):
     REPORTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def posts(self) -> _containers.RepeatedCompositeFieldContainer[_post_pb2.Post]:
-        """Posts, removed and deleted ones too."""
+        """The next posts, including removed and deleted posts."""
 
     @_builtins.property
     def reports(self) -> _containers.RepeatedCompositeFieldContainer[_moderation_pb2.Report]:
-        """All reports and appeals, with what was reported. For one person: those that they made, without."""
+        """The next reports and appeals, with the reported content. With `only_user_id`: only the reports
+        and appeals that the user made, without the content.
+        """
 
     def __init__(
         self,

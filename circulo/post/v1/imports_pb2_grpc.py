@@ -26,8 +26,9 @@ if _version_not_supported:
 
 
 class PostImportServiceStub:
-    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports posts. An import never overwrites or revives anything. It checks all its
+    rows, then stores them in several transactions; if it is cut short, a retry stores the rest.
+    Every RPC is for admins and is safe to retry.
     """
 
     def __init__(self, channel):
@@ -49,22 +50,22 @@ class PostImportServiceStub:
 
 
 class PostImportServiceServicer:
-    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports posts. An import never overwrites or revives anything. It checks all its
+    rows, then stores them in several transactions; if it is cut short, a retry stores the rest.
+    Every RPC is for admins and is safe to retry.
     """
 
     def ImportPosts(self, request, context):
-        """Adds posts as history: their authors need no membership, and are created if unknown. For
-        admins. A malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the
-        report. Safe to retry.
+        """Adds posts as history: their authors need no membership, and are created if unknown. A
+        malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ExportPosts(self, request, context):
-        """Sends posts, oldest first, as rows that import again. For admins, and written to the audit
-        trail. It isn't of one instant. Safe to retry.
+        """Sends posts as rows that can be imported again: oldest first, or newest first for one user. The
+        export is written to the audit trail, and is not a point-in-time snapshot.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -92,8 +93,9 @@ def add_PostImportServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PostImportService:
-    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports posts. An import never overwrites or revives anything. It checks all its
+    rows, then stores them in several transactions; if it is cut short, a retry stores the rest.
+    Every RPC is for admins and is safe to retry.
     """
 
     @staticmethod

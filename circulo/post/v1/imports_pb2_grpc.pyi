@@ -27,8 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PostImportServiceStub:
-    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports posts. An import never overwrites or revives anything. It checks all its
+    rows, then stores them in several transactions; if it is cut short, a retry stores the rest.
+    Every RPC is for admins and is safe to retry.
     """
 
     @_typing.overload
@@ -36,35 +37,35 @@ class PostImportServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PostImportServiceAsyncStub: ...
     ImportPosts: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportPostsRequest, _imports_pb2.ImportPostsResponse]
-    """Adds posts as history: their authors need no membership, and are created if unknown. For
-    admins. A malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the
-    report. Safe to retry.
+    """Adds posts as history: their authors need no membership, and are created if unknown. A
+    malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report.
     """
     ExportPosts: _grpc.UnaryStreamMultiCallable[_imports_pb2.ExportPostsRequest, _imports_pb2.ExportPostsResponse]
-    """Sends posts, oldest first, as rows that import again. For admins, and written to the audit
-    trail. It isn't of one instant. Safe to retry.
+    """Sends posts as rows that can be imported again: oldest first, or newest first for one user. The
+    export is written to the audit trail, and is not a point-in-time snapshot.
     """
 
 @_typing.type_check_only
 class PostImportServiceAsyncStub(PostImportServiceStub):
-    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports posts. An import never overwrites or revives anything. It checks all its
+    rows, then stores them in several transactions; if it is cut short, a retry stores the rest.
+    Every RPC is for admins and is safe to retry.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ImportPosts: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportPostsRequest, _imports_pb2.ImportPostsResponse]  # type: ignore[assignment]
-    """Adds posts as history: their authors need no membership, and are created if unknown. For
-    admins. A malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the
-    report. Safe to retry.
+    """Adds posts as history: their authors need no membership, and are created if unknown. A
+    malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report.
     """
     ExportPosts: _aio.UnaryStreamMultiCallable[_imports_pb2.ExportPostsRequest, _imports_pb2.ExportPostsResponse]  # type: ignore[assignment]
-    """Sends posts, oldest first, as rows that import again. For admins, and written to the audit
-    trail. It isn't of one instant. Safe to retry.
+    """Sends posts as rows that can be imported again: oldest first, or newest first for one user. The
+    export is written to the audit trail, and is not a point-in-time snapshot.
     """
 
 class PostImportServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Loads existing posts, and never overwrites or revives anything. A call checks all its rows, then
-    stores them in several transactions. If it is cut short, a retry stores the rest.
+    """Imports and exports posts. An import never overwrites or revives anything. It checks all its
+    rows, then stores them in several transactions; if it is cut short, a retry stores the rest.
+    Every RPC is for admins and is safe to retry.
     """
 
     @_abc_1.abstractmethod
@@ -73,9 +74,8 @@ class PostImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportPostsResponse, _abc.Awaitable[_imports_pb2.ImportPostsResponse]]:
-        """Adds posts as history: their authors need no membership, and are created if unknown. For
-        admins. A malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the
-        report. Safe to retry.
+        """Adds posts as history: their authors need no membership, and are created if unknown. A
+        malformed row fails the call with INVALID_ARGUMENT; every other outcome is in the report.
         """
 
     @_abc_1.abstractmethod
@@ -84,8 +84,8 @@ class PostImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ExportPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_imports_pb2.ExportPostsResponse], _abc.AsyncIterator[_imports_pb2.ExportPostsResponse]]:
-        """Sends posts, oldest first, as rows that import again. For admins, and written to the audit
-        trail. It isn't of one instant. Safe to retry.
+        """Sends posts as rows that can be imported again: oldest first, or newest first for one user. The
+        export is written to the audit trail, and is not a point-in-time snapshot.
         """
 
 def add_PostImportServiceServicer_to_server(servicer: PostImportServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

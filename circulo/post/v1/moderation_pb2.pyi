@@ -30,25 +30,25 @@ class _ReportState:
 class _ReportStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReportState.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     REPORT_STATE_UNSPECIFIED: _ReportState.ValueType  # 0
-    """OPEN in a list request, and DISMISSED in ResolveReport."""
+    """Means OPEN in a list request, and DISMISSED in ResolveReport."""
     REPORT_STATE_OPEN: _ReportState.ValueType  # 1
-    """It waits in the queue."""
+    """The report or appeal waits in the moderation queue."""
     REPORT_STATE_UPHELD: _ReportState.ValueType  # 2
-    """What was reported was dealt with, or what was appealed was restored."""
+    """The reported content or user was dealt with, or the appealed content was restored."""
     REPORT_STATE_DISMISSED: _ReportState.ValueType  # 3
-    """Nothing was done."""
+    """The report or appeal was closed with no action."""
 
 class ReportState(_ReportState, metaclass=_ReportStateEnumTypeWrapper):
-    """How far a report or appeal has got."""
+    """Whether a report or appeal is open, or how it was closed."""
 
 REPORT_STATE_UNSPECIFIED: ReportState.ValueType  # 0
-"""OPEN in a list request, and DISMISSED in ResolveReport."""
+"""Means OPEN in a list request, and DISMISSED in ResolveReport."""
 REPORT_STATE_OPEN: ReportState.ValueType  # 1
-"""It waits in the queue."""
+"""The report or appeal waits in the moderation queue."""
 REPORT_STATE_UPHELD: ReportState.ValueType  # 2
-"""What was reported was dealt with, or what was appealed was restored."""
+"""The reported content or user was dealt with, or the appealed content was restored."""
 REPORT_STATE_DISMISSED: ReportState.ValueType  # 3
-"""Nothing was done."""
+"""The report or appeal was closed with no action."""
 Global___ReportState: _TypeAlias = ReportState  # noqa: Y015
 
 class _AuditAction:
@@ -68,7 +68,7 @@ class _AuditActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AuditActi
     AUDIT_ACTION_DISMISS: _AuditAction.ValueType  # 4
     """ResolveReport, as DISMISSED."""
     AUDIT_ACTION_LIST_REPORTS: _AuditAction.ValueType  # 5
-    """A look at the queue."""
+    """ListReports: a look at the moderation queue."""
     AUDIT_ACTION_SUSPEND: _AuditAction.ValueType  # 6
     """SuspendUser."""
     AUDIT_ACTION_UNSUSPEND: _AuditAction.ValueType  # 7
@@ -89,7 +89,7 @@ class _AuditActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AuditActi
     """UpdateCommunity, by an admin."""
 
 class AuditAction(_AuditAction, metaclass=_AuditActionEnumTypeWrapper):
-    """What was done."""
+    """The action that an audit entry records."""
 
 AUDIT_ACTION_UNSPECIFIED: AuditAction.ValueType  # 0
 """Never sent."""
@@ -102,7 +102,7 @@ AUDIT_ACTION_UPHOLD: AuditAction.ValueType  # 3
 AUDIT_ACTION_DISMISS: AuditAction.ValueType  # 4
 """ResolveReport, as DISMISSED."""
 AUDIT_ACTION_LIST_REPORTS: AuditAction.ValueType  # 5
-"""A look at the queue."""
+"""ListReports: a look at the moderation queue."""
 AUDIT_ACTION_SUSPEND: AuditAction.ValueType  # 6
 """SuspendUser."""
 AUDIT_ACTION_UNSUSPEND: AuditAction.ValueType  # 7
@@ -144,44 +144,44 @@ class Report(_message.Message):
     REPORTED_POST_FIELD_NUMBER: _builtins.int
     REPORTED_COMMENT_FIELD_NUMBER: _builtins.int
     report_id: _builtins.str
-    """Generated."""
+    """The id of the report or appeal, which the server generates."""
     post_id: _builtins.str
-    """The post, if it is about one."""
+    """The post that the report is about, if any."""
     comment_id: _builtins.str
-    """The comment, if it is about one."""
+    """The comment that the report is about, if any."""
     user_id: _builtins.str
-    """That post's or comment's author, or else the user that it is about."""
+    """The author of the post or comment, or else the reported user."""
     community_id: _builtins.str
     """The community that the post or comment is in, if any."""
     reporter_id: _builtins.str
-    """Who made it. Left out for a moderator whom it is about."""
+    """The user who reported or appealed. Left out for a moderator whom the report is about."""
     reason: _builtins.str
-    """Their words. Erased with either user."""
+    """The reporter's explanation. Erased when the user `reporter_id` or `user_id` is deleted."""
     is_appeal: _builtins.bool
-    """Its author asks for a removal to be undone."""
+    """True for an appeal, in which an author asks for a removal to be undone."""
     state: Global___ReportState.ValueType
-    """How far it has got."""
+    """Whether the report is open, upheld or dismissed."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was made."""
+        """When the report was made."""
 
     @_builtins.property
     def post(self) -> _post_pb2.Post:
-        """The post as it is now, removed or not. Unset once it is deleted."""
+        """The post as it is now, removed or not. Unset once the post is deleted."""
 
     @_builtins.property
     def comment(self) -> _comment_pb2.Comment:
-        """The comment, likewise."""
+        """The comment as it is now, removed or not. Unset once the comment is deleted."""
 
     @_builtins.property
     def reported_post(self) -> _post_pb2.Post:
-        """The post as it was when it was reported. It outlives an edit or a delete, and goes 90 days
-        after the report closes, or with its author's erasure. Only in ListReports and a full export.
+        """A copy of the post as reported. The copy outlives an edit or a delete, and is erased 90 days
+        after the report closes, or with the post's author. Only in ListReports and a full export.
         """
 
     @_builtins.property
     def reported_comment(self) -> _comment_pb2.Comment:
-        """The comment as it was when it was reported, kept like `reported_post`."""
+        """A copy of the comment as reported, kept like `reported_post`."""
 
     def __init__(
         self,
@@ -224,26 +224,26 @@ class Removal(_message.Message):
     POST_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     post_id: _builtins.str
-    """The post, if it is about one."""
+    """The removed post's id, if a post was removed."""
     comment_id: _builtins.str
-    """The comment, if it is about one."""
+    """The removed comment's id, if a comment was removed."""
     community_id: _builtins.str
     """The community that the post or comment is in, if any."""
     reason: _builtins.str
-    """The moderator's words."""
+    """The reason that the moderator or admin gave."""
     appeal_state: Global___ReportState.ValueType
-    """Unset until it is appealed."""
+    """The state of the author's appeal. Unset until the author appeals."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was removed."""
+        """When the post or comment was removed."""
 
     @_builtins.property
     def post(self) -> _post_pb2.Post:
-        """The post as it is now, removed or not. Unset once it is deleted."""
+        """The post as it is now, removed or not. Unset once the post is deleted."""
 
     @_builtins.property
     def comment(self) -> _comment_pb2.Comment:
-        """The comment, likewise."""
+        """The comment as it is now, removed or not. Unset once the comment is deleted."""
 
     def __init__(
         self,
@@ -284,30 +284,30 @@ class AuditEntry(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
     entry_id: _builtins.str
-    """Generated."""
+    """The entry's id, which the server generates."""
     action: Global___AuditAction.ValueType
-    """What was done."""
+    """The action that was taken."""
     actor_id: _builtins.str
-    """By whom."""
+    """Who took the action."""
     as_admin: _builtins.bool
-    """As an admin, and not as a moderator."""
+    """The actor acted as an admin, and not as a moderator."""
     post_id: _builtins.str
-    """The post, if it is about one."""
+    """The post that the action concerns, if any."""
     comment_id: _builtins.str
-    """The comment, if it is about one."""
+    """The comment that the action concerns, if any."""
     user_id: _builtins.str
-    """That post's or comment's author, or else the user that it is about."""
+    """The author of the post or comment, or else the user whom the action concerns."""
     community_id: _builtins.str
-    """The community that the post or comment is in, if any."""
+    """The community that the action concerns, or that the post or comment is in, if any."""
     report_id: _builtins.str
     """The report or appeal that was resolved."""
     reason: _builtins.str
-    """The actor's words. Erased with either user."""
+    """The actor's explanation. Erased when the user `actor_id` or `user_id` is deleted."""
     role: _community_pb2.Role.ValueType
     """For SET_ROLE: the role that `user_id` was given."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When."""
+        """When the action was taken."""
 
     def __init__(
         self,
@@ -335,7 +335,7 @@ Global___AuditEntry: _TypeAlias = AuditEntry  # noqa: Y015
 
 @_typing.final
 class RemovePostRequest(_message.Message):
-    """The request of RemovePost."""
+    """Asks to remove a post, as a moderator or admin."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -344,15 +344,13 @@ class RemovePostRequest(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post to remove."""
     reason: _builtins.str
-    """Why, for its author and the audit trail. Up to 4,096 bytes."""
+    """The reason for the decision, for the author and the audit trail."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -371,7 +369,7 @@ Global___RemovePostRequest: _TypeAlias = RemovePostRequest  # noqa: Y015
 
 @_typing.final
 class RemovePostResponse(_message.Message):
-    """The answer of RemovePost."""
+    """Confirms that the post is removed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -388,7 +386,7 @@ Global___RemovePostResponse: _TypeAlias = RemovePostResponse  # noqa: Y015
 
 @_typing.final
 class RestorePostRequest(_message.Message):
-    """The request of RestorePost."""
+    """Asks to restore a removed post."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -397,15 +395,13 @@ class RestorePostRequest(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post to restore."""
     reason: _builtins.str
-    """Why, for its author and the audit trail. Up to 4,096 bytes."""
+    """The reason for the decision, for the author and the audit trail."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -424,7 +420,7 @@ Global___RestorePostRequest: _TypeAlias = RestorePostRequest  # noqa: Y015
 
 @_typing.final
 class RestorePostResponse(_message.Message):
-    """The answer of RestorePost."""
+    """Confirms that the post is restored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -441,7 +437,7 @@ Global___RestorePostResponse: _TypeAlias = RestorePostResponse  # noqa: Y015
 
 @_typing.final
 class CreateReportRequest(_message.Message):
-    """The request of CreateReport."""
+    """Asks to report a post, a comment or a user."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -451,15 +447,15 @@ class CreateReportRequest(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     post_id: _builtins.str
-    """The post. Give this, `comment_id` or `user_id`."""
+    """The post to report."""
     comment_id: _builtins.str
-    """The comment."""
+    """The comment to report."""
     user_id: _builtins.str
-    """The user. Such a report goes to admins alone."""
+    """The user to report. Such a report goes to admins alone."""
     reason: _builtins.str
-    """Up to 4,096 bytes."""
+    """The actor's explanation of the report."""
     def __init__(
         self,
         *,
@@ -479,14 +475,14 @@ Global___CreateReportRequest: _TypeAlias = CreateReportRequest  # noqa: Y015
 
 @_typing.final
 class CreateReportResponse(_message.Message):
-    """The answer of CreateReport."""
+    """Returns the actor's open report."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> Global___Report:
-        """The report, without the content."""
+        """The report, without the reported content."""
 
     def __init__(
         self,
@@ -503,7 +499,7 @@ Global___CreateReportResponse: _TypeAlias = CreateReportResponse  # noqa: Y015
 
 @_typing.final
 class ListReportsRequest(_message.Message):
-    """The request of ListReports."""
+    """Asks for one page of reports and appeals."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -514,17 +510,15 @@ class ListReportsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking. With `as_admin`, the admin, who needn't be a user."""
     community_id: _builtins.str
-    """Whose. Required, except that an admin leaves it empty for everything."""
+    """The community whose reports to list. Empty means all reports."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     state: Global___ReportState.ValueType
-    """Unset means OPEN."""
+    """The state of the reports to list. Unset means OPEN."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -547,17 +541,17 @@ Global___ListReportsRequest: _TypeAlias = ListReportsRequest  # noqa: Y015
 
 @_typing.final
 class ListReportsResponse(_message.Message):
-    """The answer of ListReports."""
+    """Returns one page of reports and appeals."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORTS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def reports(self) -> _containers.RepeatedCompositeFieldContainer[Global___Report]:
-        """The page."""
+        """The reports and appeals, oldest first."""
 
     def __init__(
         self,
@@ -575,7 +569,7 @@ Global___ListReportsResponse: _TypeAlias = ListReportsResponse  # noqa: Y015
 
 @_typing.final
 class ResolveReportRequest(_message.Message):
-    """The request of ResolveReport."""
+    """Asks to close a report or an appeal."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -585,17 +579,15 @@ class ResolveReportRequest(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     AS_ADMIN_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts. With `as_admin`, the admin, who needn't be a user."""
     report_id: _builtins.str
-    """The report or appeal. Required."""
+    """The report or appeal to close."""
     state: Global___ReportState.ValueType
-    """DISMISSED, or for a report UPHELD. An appeal is upheld by restoring what was removed."""
+    """The outcome: DISMISSED, or for a report UPHELD. To uphold an appeal, restore the content."""
     reason: _builtins.str
-    """For the audit trail. Up to 4,096 bytes."""
+    """The reason for the decision, for the audit trail."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     def __init__(
         self,
         *,
@@ -615,7 +607,7 @@ Global___ResolveReportRequest: _TypeAlias = ResolveReportRequest  # noqa: Y015
 
 @_typing.final
 class ResolveReportResponse(_message.Message):
-    """The answer of ResolveReport."""
+    """Confirms that the report or appeal is closed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -632,7 +624,7 @@ Global___ResolveReportResponse: _TypeAlias = ResolveReportResponse  # noqa: Y015
 
 @_typing.final
 class ListRemovalsRequest(_message.Message):
-    """The request of ListRemovals."""
+    """Asks for one page of the viewer's removed posts and comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -640,9 +632,9 @@ class ListRemovalsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -662,17 +654,17 @@ Global___ListRemovalsRequest: _TypeAlias = ListRemovalsRequest  # noqa: Y015
 
 @_typing.final
 class ListRemovalsResponse(_message.Message):
-    """The answer of ListRemovals."""
+    """Returns one page of the viewer's removed posts and comments."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REMOVALS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def removals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Removal]:
-        """The page."""
+        """The removals, newest first."""
 
     def __init__(
         self,
@@ -690,7 +682,7 @@ Global___ListRemovalsResponse: _TypeAlias = ListRemovalsResponse  # noqa: Y015
 
 @_typing.final
 class CreateAppealRequest(_message.Message):
-    """The request of CreateAppeal."""
+    """Asks to appeal the removal of the actor's post or comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -699,13 +691,13 @@ class CreateAppealRequest(_message.Message):
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     post_id: _builtins.str
-    """The post. Give this or `comment_id`."""
+    """The removed post."""
     comment_id: _builtins.str
-    """The comment."""
+    """The removed comment."""
     reason: _builtins.str
-    """Up to 4,096 bytes."""
+    """Why the actor wants the removal undone."""
     def __init__(
         self,
         *,
@@ -724,14 +716,14 @@ Global___CreateAppealRequest: _TypeAlias = CreateAppealRequest  # noqa: Y015
 
 @_typing.final
 class CreateAppealResponse(_message.Message):
-    """The answer of CreateAppeal."""
+    """Returns the removal's appeal."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     REPORT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def report(self) -> Global___Report:
-        """The appeal, without the content."""
+        """The appeal, without the removed content."""
 
     def __init__(
         self,
@@ -748,7 +740,7 @@ Global___CreateAppealResponse: _TypeAlias = CreateAppealResponse  # noqa: Y015
 
 @_typing.final
 class ListAuditEntriesRequest(_message.Message):
-    """The request of ListAuditEntries."""
+    """Asks for one page of the audit trail."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -758,15 +750,13 @@ class ListAuditEntriesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required."""
+    """The user who is looking. With `as_admin`, the admin, who needn't be a user."""
     community_id: _builtins.str
-    """Whose. Required, except that an admin leaves it empty for everything."""
+    """The community whose entries to list. Empty means all entries."""
     as_admin: _builtins.bool
-    """Act for the whole deployment, as an `admin` token always does. The id above then names the
-    admin, who needn't be a user.
-    """
+    """Acts as an admin of the whole deployment, as an `admin` token always does."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -788,17 +778,17 @@ Global___ListAuditEntriesRequest: _TypeAlias = ListAuditEntriesRequest  # noqa: 
 
 @_typing.final
 class ListAuditEntriesResponse(_message.Message):
-    """The answer of ListAuditEntries."""
+    """Returns one page of the audit trail."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ENTRIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditEntry]:
-        """The page."""
+        """The audit entries, newest first."""
 
     def __init__(
         self,

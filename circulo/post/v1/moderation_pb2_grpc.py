@@ -26,11 +26,12 @@ if _version_not_supported:
 
 
 class ModerationServiceStub:
-    """Reports, removals, appeals and the audit trail. A community's moderators and owners have its
-    posts and comments, blocks notwithstanding. Admins, who set `as_admin`, have everything. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
-    what is absent or hidden, and UNAVAILABLE when the graph or its database is away, or the comments
-    that it needs are.
+    """Reports, removals, appeals and the audit trail. A community's moderators and owners moderate its
+    posts and comments, even across a block. Admins, who set `as_admin`, moderate everything. An RPC
+    for moderators and admins answers others with PERMISSION_DENIED. Every RPC is safe to retry, and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
+    what is absent or hidden, and UNAVAILABLE when its database or the graph service is down, or the
+    interaction service if the call needs a comment.
     """
 
     def __init__(self, channel):
@@ -82,74 +83,71 @@ class ModerationServiceStub:
 
 
 class ModerationServiceServicer:
-    """Reports, removals, appeals and the audit trail. A community's moderators and owners have its
-    posts and comments, blocks notwithstanding. Admins, who set `as_admin`, have everything. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
-    what is absent or hidden, and UNAVAILABLE when the graph or its database is away, or the comments
-    that it needs are.
+    """Reports, removals, appeals and the audit trail. A community's moderators and owners moderate its
+    posts and comments, even across a block. Admins, who set `as_admin`, moderate everything. An RPC
+    for moderators and admins answers others with PERMISSION_DENIED. Every RPC is safe to retry, and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
+    what is absent or hidden, and UNAVAILABLE when its database or the graph service is down, or the
+    interaction service if the call needs a comment.
     """
 
     def RemovePost(self, request, context):
-        """Hides a post from everyone, keeps it, and closes its reports. For moderators and admins, else
-        PERMISSION_DENIED. Safe to retry.
+        """Hides a post from everyone, keeps it stored, and closes its reports. For moderators and admins.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RestorePost(self, request, context):
-        """Undoes RemovePost, and grants the appeal if there is one. Permission as for RemovePost, but
-        only an admin undoes an admin's removal. Safe to retry.
+        """Undoes RemovePost, and grants any appeal. For moderators and admins, but only an admin undoes
+        an admin's removal.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateReport(self, request, context):
-        """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
-        user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-        open, that one is returned, unless the content has been edited since.
+        """Reports a post, a comment or a user. For anyone who may see the target, or could but for a
+        block; any user can be reported, even if suspended. While the actor's earlier report of the
+        target is open, a retry returns that report, unless the content has been edited since.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListReports(self, request, context):
-        """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
-        Safe to retry; each call is written to the audit trail.
+        """Lists reports and appeals, oldest first. For moderators and admins. Each call is audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ResolveReport(self, request, context):
-        """Closes an appeal, or a report and every other open report of the same thing. It changes no
-        content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
-        is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+        """Closes an appeal, or a report and every other open report of its target, and changes no
+        content. For anyone who may list the report, else NOT_FOUND; PERMISSION_DENIED for a moderator
+        whom the report is about. FAILED_PRECONDITION if it was closed with another outcome.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListRemovals(self, request, context):
-        """Lists the viewer's removed posts and comments, last removed first. For the viewer alone. Safe
-        to retry.
+        """Lists the viewer's removed posts and comments, last removed first. For the viewer alone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CreateAppeal(self, request, context):
-        """Asks for a removal to be undone. For the author of what was removed, else NOT_FOUND. Safe to
-        retry: a removal has one appeal, which is returned.
+        """Asks for a removal to be undone. For the author of the removed content, else NOT_FOUND. A
+        removal has only one appeal, which a retry returns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListAuditEntries(self, request, context):
-        """Lists decisions and looks at the queue, newest first. For moderators and admins, else
-        PERMISSION_DENIED. Safe to retry.
+        """Lists decisions and ListReports calls, newest first. For moderators and admins.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,11 +205,12 @@ def add_ModerationServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ModerationService:
-    """Reports, removals, appeals and the audit trail. A community's moderators and owners have its
-    posts and comments, blocks notwithstanding. Admins, who set `as_admin`, have everything. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
-    what is absent or hidden, and UNAVAILABLE when the graph or its database is away, or the comments
-    that it needs are.
+    """Reports, removals, appeals and the audit trail. A community's moderators and owners moderate its
+    posts and comments, even across a block. Admins, who set `as_admin`, moderate everything. An RPC
+    for moderators and admins answers others with PERMISSION_DENIED. Every RPC is safe to retry, and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
+    what is absent or hidden, and UNAVAILABLE when its database or the graph service is down, or the
+    interaction service if the call needs a comment.
     """
 
     @staticmethod

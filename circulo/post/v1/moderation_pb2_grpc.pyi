@@ -27,11 +27,12 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ModerationServiceStub:
-    """Reports, removals, appeals and the audit trail. A community's moderators and owners have its
-    posts and comments, blocks notwithstanding. Admins, who set `as_admin`, have everything. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
-    what is absent or hidden, and UNAVAILABLE when the graph or its database is away, or the comments
-    that it needs are.
+    """Reports, removals, appeals and the audit trail. A community's moderators and owners moderate its
+    posts and comments, even across a block. Admins, who set `as_admin`, moderate everything. An RPC
+    for moderators and admins answers others with PERMISSION_DENIED. Every RPC is safe to retry, and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
+    what is absent or hidden, and UNAVAILABLE when its database or the graph service is down, or the
+    interaction service if the call needs a comment.
     """
 
     @_typing.overload
@@ -39,91 +40,77 @@ class ModerationServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ModerationServiceAsyncStub: ...
     RemovePost: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.RemovePostRequest, _moderation_pb2.RemovePostResponse]
-    """Hides a post from everyone, keeps it, and closes its reports. For moderators and admins, else
-    PERMISSION_DENIED. Safe to retry.
-    """
+    """Hides a post from everyone, keeps it stored, and closes its reports. For moderators and admins."""
     RestorePost: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.RestorePostRequest, _moderation_pb2.RestorePostResponse]
-    """Undoes RemovePost, and grants the appeal if there is one. Permission as for RemovePost, but
-    only an admin undoes an admin's removal. Safe to retry.
+    """Undoes RemovePost, and grants any appeal. For moderators and admins, but only an admin undoes
+    an admin's removal.
     """
     CreateReport: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.CreateReportRequest, _moderation_pb2.CreateReportResponse]
-    """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
-    user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-    open, that one is returned, unless the content has been edited since.
+    """Reports a post, a comment or a user. For anyone who may see the target, or could but for a
+    block; any user can be reported, even if suspended. While the actor's earlier report of the
+    target is open, a retry returns that report, unless the content has been edited since.
     """
     ListReports: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ListReportsRequest, _moderation_pb2.ListReportsResponse]
-    """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
-    Safe to retry; each call is written to the audit trail.
-    """
+    """Lists reports and appeals, oldest first. For moderators and admins. Each call is audited."""
     ResolveReport: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ResolveReportRequest, _moderation_pb2.ResolveReportResponse]
-    """Closes an appeal, or a report and every other open report of the same thing. It changes no
-    content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
-    is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+    """Closes an appeal, or a report and every other open report of its target, and changes no
+    content. For anyone who may list the report, else NOT_FOUND; PERMISSION_DENIED for a moderator
+    whom the report is about. FAILED_PRECONDITION if it was closed with another outcome.
     """
     ListRemovals: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ListRemovalsRequest, _moderation_pb2.ListRemovalsResponse]
-    """Lists the viewer's removed posts and comments, last removed first. For the viewer alone. Safe
-    to retry.
-    """
+    """Lists the viewer's removed posts and comments, last removed first. For the viewer alone."""
     CreateAppeal: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.CreateAppealRequest, _moderation_pb2.CreateAppealResponse]
-    """Asks for a removal to be undone. For the author of what was removed, else NOT_FOUND. Safe to
-    retry: a removal has one appeal, which is returned.
+    """Asks for a removal to be undone. For the author of the removed content, else NOT_FOUND. A
+    removal has only one appeal, which a retry returns.
     """
     ListAuditEntries: _grpc.UnaryUnaryMultiCallable[_moderation_pb2.ListAuditEntriesRequest, _moderation_pb2.ListAuditEntriesResponse]
-    """Lists decisions and looks at the queue, newest first. For moderators and admins, else
-    PERMISSION_DENIED. Safe to retry.
-    """
+    """Lists decisions and ListReports calls, newest first. For moderators and admins."""
 
 @_typing.type_check_only
 class ModerationServiceAsyncStub(ModerationServiceStub):
-    """Reports, removals, appeals and the audit trail. A community's moderators and owners have its
-    posts and comments, blocks notwithstanding. Admins, who set `as_admin`, have everything. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
-    what is absent or hidden, and UNAVAILABLE when the graph or its database is away, or the comments
-    that it needs are.
+    """Reports, removals, appeals and the audit trail. A community's moderators and owners moderate its
+    posts and comments, even across a block. Admins, who set `as_admin`, moderate everything. An RPC
+    for moderators and admins answers others with PERMISSION_DENIED. Every RPC is safe to retry, and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
+    what is absent or hidden, and UNAVAILABLE when its database or the graph service is down, or the
+    interaction service if the call needs a comment.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     RemovePost: _aio.UnaryUnaryMultiCallable[_moderation_pb2.RemovePostRequest, _moderation_pb2.RemovePostResponse]  # type: ignore[assignment]
-    """Hides a post from everyone, keeps it, and closes its reports. For moderators and admins, else
-    PERMISSION_DENIED. Safe to retry.
-    """
+    """Hides a post from everyone, keeps it stored, and closes its reports. For moderators and admins."""
     RestorePost: _aio.UnaryUnaryMultiCallable[_moderation_pb2.RestorePostRequest, _moderation_pb2.RestorePostResponse]  # type: ignore[assignment]
-    """Undoes RemovePost, and grants the appeal if there is one. Permission as for RemovePost, but
-    only an admin undoes an admin's removal. Safe to retry.
+    """Undoes RemovePost, and grants any appeal. For moderators and admins, but only an admin undoes
+    an admin's removal.
     """
     CreateReport: _aio.UnaryUnaryMultiCallable[_moderation_pb2.CreateReportRequest, _moderation_pb2.CreateReportResponse]  # type: ignore[assignment]
-    """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
-    user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-    open, that one is returned, unless the content has been edited since.
+    """Reports a post, a comment or a user. For anyone who may see the target, or could but for a
+    block; any user can be reported, even if suspended. While the actor's earlier report of the
+    target is open, a retry returns that report, unless the content has been edited since.
     """
     ListReports: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ListReportsRequest, _moderation_pb2.ListReportsResponse]  # type: ignore[assignment]
-    """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
-    Safe to retry; each call is written to the audit trail.
-    """
+    """Lists reports and appeals, oldest first. For moderators and admins. Each call is audited."""
     ResolveReport: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ResolveReportRequest, _moderation_pb2.ResolveReportResponse]  # type: ignore[assignment]
-    """Closes an appeal, or a report and every other open report of the same thing. It changes no
-    content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
-    is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+    """Closes an appeal, or a report and every other open report of its target, and changes no
+    content. For anyone who may list the report, else NOT_FOUND; PERMISSION_DENIED for a moderator
+    whom the report is about. FAILED_PRECONDITION if it was closed with another outcome.
     """
     ListRemovals: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ListRemovalsRequest, _moderation_pb2.ListRemovalsResponse]  # type: ignore[assignment]
-    """Lists the viewer's removed posts and comments, last removed first. For the viewer alone. Safe
-    to retry.
-    """
+    """Lists the viewer's removed posts and comments, last removed first. For the viewer alone."""
     CreateAppeal: _aio.UnaryUnaryMultiCallable[_moderation_pb2.CreateAppealRequest, _moderation_pb2.CreateAppealResponse]  # type: ignore[assignment]
-    """Asks for a removal to be undone. For the author of what was removed, else NOT_FOUND. Safe to
-    retry: a removal has one appeal, which is returned.
+    """Asks for a removal to be undone. For the author of the removed content, else NOT_FOUND. A
+    removal has only one appeal, which a retry returns.
     """
     ListAuditEntries: _aio.UnaryUnaryMultiCallable[_moderation_pb2.ListAuditEntriesRequest, _moderation_pb2.ListAuditEntriesResponse]  # type: ignore[assignment]
-    """Lists decisions and looks at the queue, newest first. For moderators and admins, else
-    PERMISSION_DENIED. Safe to retry.
-    """
+    """Lists decisions and ListReports calls, newest first. For moderators and admins."""
 
 class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reports, removals, appeals and the audit trail. A community's moderators and owners have its
-    posts and comments, blocks notwithstanding. Admins, who set `as_admin`, have everything. Every
-    RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
-    what is absent or hidden, and UNAVAILABLE when the graph or its database is away, or the comments
-    that it needs are.
+    """Reports, removals, appeals and the audit trail. A community's moderators and owners moderate its
+    posts and comments, even across a block. Admins, who set `as_admin`, moderate everything. An RPC
+    for moderators and admins answers others with PERMISSION_DENIED. Every RPC is safe to retry, and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer or actor and for
+    what is absent or hidden, and UNAVAILABLE when its database or the graph service is down, or the
+    interaction service if the call needs a comment.
     """
 
     @_abc_1.abstractmethod
@@ -132,9 +119,7 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.RemovePostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.RemovePostResponse, _abc.Awaitable[_moderation_pb2.RemovePostResponse]]:
-        """Hides a post from everyone, keeps it, and closes its reports. For moderators and admins, else
-        PERMISSION_DENIED. Safe to retry.
-        """
+        """Hides a post from everyone, keeps it stored, and closes its reports. For moderators and admins."""
 
     @_abc_1.abstractmethod
     def RestorePost(
@@ -142,8 +127,8 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.RestorePostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.RestorePostResponse, _abc.Awaitable[_moderation_pb2.RestorePostResponse]]:
-        """Undoes RemovePost, and grants the appeal if there is one. Permission as for RemovePost, but
-        only an admin undoes an admin's removal. Safe to retry.
+        """Undoes RemovePost, and grants any appeal. For moderators and admins, but only an admin undoes
+        an admin's removal.
         """
 
     @_abc_1.abstractmethod
@@ -152,9 +137,9 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.CreateReportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.CreateReportResponse, _abc.Awaitable[_moderation_pb2.CreateReportResponse]]:
-        """Reports a post, a comment or a user. For anyone who may see it, or could but for a block; any
-        user can be reported, a suspended one too. Safe to retry: while the actor's report of it is
-        open, that one is returned, unless the content has been edited since.
+        """Reports a post, a comment or a user. For anyone who may see the target, or could but for a
+        block; any user can be reported, even if suspended. While the actor's earlier report of the
+        target is open, a retry returns that report, unless the content has been edited since.
         """
 
     @_abc_1.abstractmethod
@@ -163,9 +148,7 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.ListReportsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.ListReportsResponse, _abc.Awaitable[_moderation_pb2.ListReportsResponse]]:
-        """Lists reports and appeals, oldest first. For moderators and admins, else PERMISSION_DENIED.
-        Safe to retry; each call is written to the audit trail.
-        """
+        """Lists reports and appeals, oldest first. For moderators and admins. Each call is audited."""
 
     @_abc_1.abstractmethod
     def ResolveReport(
@@ -173,9 +156,9 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.ResolveReportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.ResolveReportResponse, _abc.Awaitable[_moderation_pb2.ResolveReportResponse]]:
-        """Closes an appeal, or a report and every other open report of the same thing. It changes no
-        content. For those who may list it, else NOT_FOUND; PERMISSION_DENIED for a moderator whom it
-        is about. FAILED_PRECONDITION if it was closed otherwise. Safe to retry.
+        """Closes an appeal, or a report and every other open report of its target, and changes no
+        content. For anyone who may list the report, else NOT_FOUND; PERMISSION_DENIED for a moderator
+        whom the report is about. FAILED_PRECONDITION if it was closed with another outcome.
         """
 
     @_abc_1.abstractmethod
@@ -184,9 +167,7 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.ListRemovalsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.ListRemovalsResponse, _abc.Awaitable[_moderation_pb2.ListRemovalsResponse]]:
-        """Lists the viewer's removed posts and comments, last removed first. For the viewer alone. Safe
-        to retry.
-        """
+        """Lists the viewer's removed posts and comments, last removed first. For the viewer alone."""
 
     @_abc_1.abstractmethod
     def CreateAppeal(
@@ -194,8 +175,8 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.CreateAppealRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.CreateAppealResponse, _abc.Awaitable[_moderation_pb2.CreateAppealResponse]]:
-        """Asks for a removal to be undone. For the author of what was removed, else NOT_FOUND. Safe to
-        retry: a removal has one appeal, which is returned.
+        """Asks for a removal to be undone. For the author of the removed content, else NOT_FOUND. A
+        removal has only one appeal, which a retry returns.
         """
 
     @_abc_1.abstractmethod
@@ -204,8 +185,6 @@ class ModerationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _moderation_pb2.ListAuditEntriesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_moderation_pb2.ListAuditEntriesResponse, _abc.Awaitable[_moderation_pb2.ListAuditEntriesResponse]]:
-        """Lists decisions and looks at the queue, newest first. For moderators and admins, else
-        PERMISSION_DENIED. Safe to retry.
-        """
+        """Lists decisions and ListReports calls, newest first. For moderators and admins."""
 
 def add_ModerationServiceServicer_to_server(servicer: ModerationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

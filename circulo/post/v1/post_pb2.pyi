@@ -30,29 +30,29 @@ class _Visibility:
 class _VisibilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Visibility.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     VISIBILITY_UNSPECIFIED: _Visibility.ValueType  # 0
-    """COMMUNITY in a closed community, FOLLOWERS for a private author outside a community, otherwise
-    PUBLIC.
+    """Means COMMUNITY in a closed community, FOLLOWERS for a private author outside a community, and
+    otherwise PUBLIC.
     """
     VISIBILITY_PUBLIC: _Visibility.ValueType  # 1
-    """Anyone."""
+    """Anyone may see the post."""
     VISIBILITY_FOLLOWERS: _Visibility.ValueType  # 2
-    """The author's approved followers. Not in a community."""
+    """The author's approved followers may see the post. Not allowed in a community."""
     VISIBILITY_COMMUNITY: _Visibility.ValueType  # 3
-    """The community's members. Only in a community."""
+    """The community's members may see the post. Allowed only in a community."""
 
 class Visibility(_Visibility, metaclass=_VisibilityEnumTypeWrapper):
-    """Who may see a post, besides what its author's privacy and its community's closure demand."""
+    """Who may see a post. A private author or a closed community restricts the post further."""
 
 VISIBILITY_UNSPECIFIED: Visibility.ValueType  # 0
-"""COMMUNITY in a closed community, FOLLOWERS for a private author outside a community, otherwise
-PUBLIC.
+"""Means COMMUNITY in a closed community, FOLLOWERS for a private author outside a community, and
+otherwise PUBLIC.
 """
 VISIBILITY_PUBLIC: Visibility.ValueType  # 1
-"""Anyone."""
+"""Anyone may see the post."""
 VISIBILITY_FOLLOWERS: Visibility.ValueType  # 2
-"""The author's approved followers. Not in a community."""
+"""The author's approved followers may see the post. Not allowed in a community."""
 VISIBILITY_COMMUNITY: Visibility.ValueType  # 3
-"""The community's members. Only in a community."""
+"""The community's members may see the post. Allowed only in a community."""
 Global___Visibility: _TypeAlias = Visibility  # noqa: Y015
 
 class _MediaKind:
@@ -62,21 +62,21 @@ class _MediaKind:
 class _MediaKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MediaKind.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     MEDIA_KIND_UNSPECIFIED: _MediaKind.ValueType  # 0
-    """Invalid."""
+    """Not a valid kind."""
     MEDIA_KIND_IMAGE: _MediaKind.ValueType  # 1
-    """A picture."""
+    """An image."""
     MEDIA_KIND_VIDEO: _MediaKind.ValueType  # 2
-    """A film."""
+    """A video."""
 
 class MediaKind(_MediaKind, metaclass=_MediaKindEnumTypeWrapper):
     """What a media reference points to."""
 
 MEDIA_KIND_UNSPECIFIED: MediaKind.ValueType  # 0
-"""Invalid."""
+"""Not a valid kind."""
 MEDIA_KIND_IMAGE: MediaKind.ValueType  # 1
-"""A picture."""
+"""An image."""
 MEDIA_KIND_VIDEO: MediaKind.ValueType  # 2
-"""A film."""
+"""A video."""
 Global___MediaKind: _TypeAlias = MediaKind  # noqa: Y015
 
 @_typing.final
@@ -89,11 +89,11 @@ class Media(_message.Message):
     URL_FIELD_NUMBER: _builtins.int
     ALT_TEXT_FIELD_NUMBER: _builtins.int
     kind: Global___MediaKind.ValueType
-    """Required."""
+    """Whether the file is an image or a video."""
     url: _builtins.str
-    """1 to 4,096 bytes. Circulo never fetches it."""
+    """The file's URL, which Circulo never fetches."""
     alt_text: _builtins.str
-    """Up to 4,096 bytes."""
+    """A description of the file, for people who can't see it."""
     def __init__(
         self,
         *,
@@ -128,28 +128,28 @@ class Post(_message.Message):
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     post_id: _builtins.str
-    """Same form as a user id; generated when left empty. Immutable."""
+    """The post's id, of the same form as a user id; generated when left empty. Immutable."""
     author_id: _builtins.str
-    """The actor who created it. Immutable."""
+    """The user who created the post. Immutable."""
     community_id: _builtins.str
-    """The community that it is in, if any. Immutable."""
+    """The community that the post is in, if any. Immutable."""
     visibility: Global___Visibility.ValueType
-    """Who may see it."""
+    """Who may see the post."""
     text: _builtins.str
-    """Up to 64 KB, never parsed or changed."""
+    """The post's text, which Circulo never parses or changes."""
     standing: _standing_pb2.Standing.ValueType
-    """Only in imports and exports."""
+    """Whether the post is deleted or removed. Only in imports and exports."""
     @_builtins.property
     def media(self) -> _containers.RepeatedCompositeFieldContainer[Global___Media]:
-        """Up to 20."""
+        """The attached images and videos."""
 
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 100, each of 1 to 256 bytes."""
+        """The tags that feed filters and search match. No tag may be empty."""
 
     @_builtins.property
     def mentioned_user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 100."""
+        """The users whom the post mentions."""
 
     @_builtins.property
     def custom(self) -> _struct_pb2.Struct:
@@ -157,13 +157,13 @@ class Post(_message.Message):
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Leave it unset for a live post. A past time, from 1970 on, is kept and places the post in
-        history. Up to 5 minutes ahead counts as now. Immutable.
+        """When the post was created; leave it unset for a live post. A past time, from 1970 on, needs a
+        `service` token and places the post in history. Up to 5 minutes ahead counts as now. Immutable.
         """
 
     @_builtins.property
     def update_time(self) -> _timestamp_pb2.Timestamp:
-        """The last edit, or else `create_time`. Output only, except in an import."""
+        """The time of the last edit, or else `create_time`. Output only, except in an import."""
 
     def __init__(
         self,
@@ -191,17 +191,17 @@ Global___Post: _TypeAlias = Post  # noqa: Y015
 
 @_typing.final
 class CreatePostRequest(_message.Message):
-    """The request of CreatePost."""
+    """Asks to publish a post."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     POST_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     @_builtins.property
     def post(self) -> Global___Post:
-        """The post."""
+        """The post to publish."""
 
     def __init__(
         self,
@@ -219,7 +219,7 @@ Global___CreatePostRequest: _TypeAlias = CreatePostRequest  # noqa: Y015
 
 @_typing.final
 class CreatePostResponse(_message.Message):
-    """The answer of CreatePost."""
+    """Returns the published post."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -243,7 +243,7 @@ Global___CreatePostResponse: _TypeAlias = CreatePostResponse  # noqa: Y015
 
 @_typing.final
 class UpdatePostRequest(_message.Message):
-    """The request of UpdatePost."""
+    """Asks to change some fields of a post."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -251,14 +251,14 @@ class UpdatePostRequest(_message.Message):
     POST_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     @_builtins.property
     def post(self) -> Global___Post:
-        """The new values, with `post_id`."""
+        """The post to change, with its new values."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of `text`, `media`, `tags`, `mentioned_user_ids`, `custom` and `visibility`. Required."""
+        """Required: any of `text`, `media`, `tags`, `mentioned_user_ids`, `custom` and `visibility`."""
 
     def __init__(
         self,
@@ -277,7 +277,7 @@ Global___UpdatePostRequest: _TypeAlias = UpdatePostRequest  # noqa: Y015
 
 @_typing.final
 class UpdatePostResponse(_message.Message):
-    """The answer of UpdatePost."""
+    """Returns the changed post."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -301,16 +301,16 @@ Global___UpdatePostResponse: _TypeAlias = UpdatePostResponse  # noqa: Y015
 
 @_typing.final
 class DeletePostRequest(_message.Message):
-    """The request of DeletePost."""
+    """Asks to delete one of the actor's posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ACTOR_ID_FIELD_NUMBER: _builtins.int
     POST_ID_FIELD_NUMBER: _builtins.int
     actor_id: _builtins.str
-    """Who acts. Required."""
+    """The user who acts."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post to delete."""
     def __init__(
         self,
         *,
@@ -327,7 +327,7 @@ Global___DeletePostRequest: _TypeAlias = DeletePostRequest  # noqa: Y015
 
 @_typing.final
 class DeletePostResponse(_message.Message):
-    """The answer of DeletePost."""
+    """Confirms that the post is deleted."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -344,7 +344,7 @@ Global___DeletePostResponse: _TypeAlias = DeletePostResponse  # noqa: Y015
 
 @_typing.final
 class GetPostRequest(_message.Message):
-    """The request of GetPost."""
+    """Asks for one post by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -352,11 +352,11 @@ class GetPostRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     POST_ID_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     post_id: _builtins.str
-    """The post. Required."""
+    """The post to return."""
     def __init__(
         self,
         *,
@@ -374,14 +374,14 @@ Global___GetPostRequest: _TypeAlias = GetPostRequest  # noqa: Y015
 
 @_typing.final
 class GetPostResponse(_message.Message):
-    """The answer of GetPost."""
+    """Returns a post that the viewer may see."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POST_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def post(self) -> Global___Post:
-        """The post."""
+        """The requested post."""
 
     def __init__(
         self,
@@ -398,7 +398,7 @@ Global___GetPostResponse: _TypeAlias = GetPostResponse  # noqa: Y015
 
 @_typing.final
 class BatchGetPostsRequest(_message.Message):
-    """The request of BatchGetPosts."""
+    """Asks for several posts by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -406,12 +406,12 @@ class BatchGetPostsRequest(_message.Message):
     ANONYMOUS_FIELD_NUMBER: _builtins.int
     POST_IDS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     @_builtins.property
     def post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Up to 200."""
+        """The posts to return."""
 
     def __init__(
         self,
@@ -430,7 +430,7 @@ Global___BatchGetPostsRequest: _TypeAlias = BatchGetPostsRequest  # noqa: Y015
 
 @_typing.final
 class BatchGetPostsResponse(_message.Message):
-    """The answer of BatchGetPosts."""
+    """Returns the visible posts, and names the missing posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -438,11 +438,11 @@ class BatchGetPostsResponse(_message.Message):
     MISSING_POST_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Post]:
-        """Those that the viewer may see, in request order, each once."""
+        """The posts that the viewer may see, in request order, each once."""
 
     @_builtins.property
     def missing_post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The others."""
+        """The requested posts that are absent or hidden from the viewer."""
 
     def __init__(
         self,

@@ -26,9 +26,9 @@ if _version_not_supported:
 
 
 class PostServiceStub:
-    """Writes and reads single posts. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND
-    (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and UNAVAILABLE when the
-    graph or its database is away.
+    """Writes and reads single posts. Every RPC is safe to retry (on any condition that it states), and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an
+    unknown viewer or actor, and UNAVAILABLE when its database or the graph service is down.
     """
 
     def __init__(self, channel):
@@ -65,9 +65,9 @@ class PostServiceStub:
 
 
 class PostServiceServicer:
-    """Writes and reads single posts. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND
-    (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and UNAVAILABLE when the
-    graph or its database is away.
+    """Writes and reads single posts. Every RPC is safe to retry (on any condition that it states), and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an
+    unknown viewer or actor, and UNAVAILABLE when its database or the graph service is down.
     """
 
     def CreatePost(self, request, context):
@@ -81,7 +81,7 @@ class PostServiceServicer:
 
     def UpdatePost(self, request, context):
         """Changes the masked fields of a post. For its author, unless banned from its community; else
-        PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor. Safe to retry.
+        PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -89,23 +89,21 @@ class PostServiceServicer:
 
     def DeletePost(self, request, context):
         """Deletes a post and retires its id. For its author; else PERMISSION_DENIED, or NOT_FOUND if the
-        post is hidden from the actor. Safe to retry.
+        post is hidden from the actor.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetPost(self, request, context):
-        """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent one. Safe
-        to retry.
+        """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent post.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def BatchGetPosts(self, request, context):
-        """GetPost for several posts, with the same permission. Absent and hidden posts are listed, not an
-        error. Safe to retry.
+        """Returns several posts, each as GetPost would. Absent and hidden posts are listed, not an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -148,9 +146,9 @@ def add_PostServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PostService:
-    """Writes and reads single posts. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND
-    (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and UNAVAILABLE when the
-    graph or its database is away.
+    """Writes and reads single posts. Every RPC is safe to retry (on any condition that it states), and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an
+    unknown viewer or actor, and UNAVAILABLE when its database or the graph service is down.
     """
 
     @staticmethod

@@ -27,9 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PostServiceStub:
-    """Writes and reads single posts. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND
-    (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and UNAVAILABLE when the
-    graph or its database is away.
+    """Writes and reads single posts. Every RPC is safe to retry (on any condition that it states), and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an
+    unknown viewer or actor, and UNAVAILABLE when its database or the graph service is down.
     """
 
     @_typing.overload
@@ -43,26 +43,22 @@ class PostServiceStub:
     """
     UpdatePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.UpdatePostRequest, _post_pb2.UpdatePostResponse]
     """Changes the masked fields of a post. For its author, unless banned from its community; else
-    PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor. Safe to retry.
+    PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor.
     """
     DeletePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.DeletePostRequest, _post_pb2.DeletePostResponse]
     """Deletes a post and retires its id. For its author; else PERMISSION_DENIED, or NOT_FOUND if the
-    post is hidden from the actor. Safe to retry.
+    post is hidden from the actor.
     """
     GetPost: _grpc.UnaryUnaryMultiCallable[_post_pb2.GetPostRequest, _post_pb2.GetPostResponse]
-    """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent one. Safe
-    to retry.
-    """
+    """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent post."""
     BatchGetPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.BatchGetPostsRequest, _post_pb2.BatchGetPostsResponse]
-    """GetPost for several posts, with the same permission. Absent and hidden posts are listed, not an
-    error. Safe to retry.
-    """
+    """Returns several posts, each as GetPost would. Absent and hidden posts are listed, not an error."""
 
 @_typing.type_check_only
 class PostServiceAsyncStub(PostServiceStub):
-    """Writes and reads single posts. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND
-    (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and UNAVAILABLE when the
-    graph or its database is away.
+    """Writes and reads single posts. Every RPC is safe to retry (on any condition that it states), and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an
+    unknown viewer or actor, and UNAVAILABLE when its database or the graph service is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -73,25 +69,21 @@ class PostServiceAsyncStub(PostServiceStub):
     """
     UpdatePost: _aio.UnaryUnaryMultiCallable[_post_pb2.UpdatePostRequest, _post_pb2.UpdatePostResponse]  # type: ignore[assignment]
     """Changes the masked fields of a post. For its author, unless banned from its community; else
-    PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor. Safe to retry.
+    PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor.
     """
     DeletePost: _aio.UnaryUnaryMultiCallable[_post_pb2.DeletePostRequest, _post_pb2.DeletePostResponse]  # type: ignore[assignment]
     """Deletes a post and retires its id. For its author; else PERMISSION_DENIED, or NOT_FOUND if the
-    post is hidden from the actor. Safe to retry.
+    post is hidden from the actor.
     """
     GetPost: _aio.UnaryUnaryMultiCallable[_post_pb2.GetPostRequest, _post_pb2.GetPostResponse]  # type: ignore[assignment]
-    """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent one. Safe
-    to retry.
-    """
+    """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent post."""
     BatchGetPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.BatchGetPostsRequest, _post_pb2.BatchGetPostsResponse]  # type: ignore[assignment]
-    """GetPost for several posts, with the same permission. Absent and hidden posts are listed, not an
-    error. Safe to retry.
-    """
+    """Returns several posts, each as GetPost would. Absent and hidden posts are listed, not an error."""
 
 class PostServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Writes and reads single posts. Every RPC answers INVALID_ARGUMENT naming a bad field, NOT_FOUND
-    (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an unknown viewer or actor, and UNAVAILABLE when the
-    graph or its database is away.
+    """Writes and reads single posts. Every RPC is safe to retry (on any condition that it states), and
+    answers INVALID_ARGUMENT naming a bad field, NOT_FOUND (VIEWER_NOT_FOUND, ACTOR_NOT_FOUND) for an
+    unknown viewer or actor, and UNAVAILABLE when its database or the graph service is down.
     """
 
     @_abc_1.abstractmethod
@@ -112,7 +104,7 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.UpdatePostResponse, _abc.Awaitable[_post_pb2.UpdatePostResponse]]:
         """Changes the masked fields of a post. For its author, unless banned from its community; else
-        PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor. Safe to retry.
+        PERMISSION_DENIED, or NOT_FOUND if the post is hidden from the actor.
         """
 
     @_abc_1.abstractmethod
@@ -122,7 +114,7 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.DeletePostResponse, _abc.Awaitable[_post_pb2.DeletePostResponse]]:
         """Deletes a post and retires its id. For its author; else PERMISSION_DENIED, or NOT_FOUND if the
-        post is hidden from the actor. Safe to retry.
+        post is hidden from the actor.
         """
 
     @_abc_1.abstractmethod
@@ -131,9 +123,7 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.GetPostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.GetPostResponse, _abc.Awaitable[_post_pb2.GetPostResponse]]:
-        """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent one. Safe
-        to retry.
-        """
+        """Returns a post. For anyone who may see it; a hidden post is NOT_FOUND, like an absent post."""
 
     @_abc_1.abstractmethod
     def BatchGetPosts(
@@ -141,8 +131,6 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.BatchGetPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.BatchGetPostsResponse, _abc.Awaitable[_post_pb2.BatchGetPostsResponse]]:
-        """GetPost for several posts, with the same permission. Absent and hidden posts are listed, not an
-        error. Safe to retry.
-        """
+        """Returns several posts, each as GetPost would. Absent and hidden posts are listed, not an error."""
 
 def add_PostServiceServicer_to_server(servicer: PostServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Candidates(_message.Message):
-    """One viewer's candidates, newest first, as parallel arrays of one length, up to 200."""
+    """One viewer's candidate posts, newest first, as parallel arrays of equal length."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -37,46 +37,46 @@ class Candidates(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     WITH_TERMS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Whose feed it is. They may see every candidate."""
+    """The user whose feed is ranked, who may see every candidate."""
     variant: _builtins.str
     """The experiment's variant that the viewer is in, if any."""
     with_terms: _builtins.bool
-    """The scores are to be explained to a person."""
+    """Asks for `Scores.terms` too, because the scores are to be explained to a person."""
     @_builtins.property
     def post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The posts."""
+        """Each post's id."""
 
     @_builtins.property
     def author_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Their authors."""
+        """Each post's author."""
 
     @_builtins.property
     def source_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Their sources: `c:` and a community id, or else `u:` and the author's id."""
+        """Each post's source: `c:` and its community's id, or else `u:` and its author's id."""
 
     @_builtins.property
     def age_hours(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Hours since each was created."""
+        """The hours since each post was created."""
 
     @_builtins.property
     def reaction_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Reactions to each."""
+        """The number of reactions to each post."""
 
     @_builtins.property
     def comment_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Comments on each."""
+        """The number of comments on each post."""
 
     @_builtins.property
     def author_affinities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The viewer's affinity with each author, from 0 to 1."""
+        """The viewer's affinity with each post's author, from 0 to 1."""
 
     @_builtins.property
     def content_preferences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The viewer's preference for each post's kind of content, from 0 to 1."""
+        """The viewer's preference for each post's tags and kinds of media, from 0 to 1."""
 
     @_builtins.property
     def weights(self) -> Global___Weights:
-        """That variant's."""
+        """The weights that the viewer's variant sets, if any."""
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class Scores(_message.Message):
     TERMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """One finite number for each candidate, in their order. Higher goes first; of equals, the newer."""
+        """One finite score for each candidate, in order. Higher goes first; a tie goes to the newer post."""
 
     @_builtins.property
     def terms(self) -> _containers.MessageMap[_builtins.str, Global___Scores]:
@@ -155,14 +155,14 @@ Global___Scores: _TypeAlias = Scores  # noqa: Y015
 
 @_typing.final
 class RankRequest(_message.Message):
-    """The request of Rank."""
+    """Asks for the scores of several viewers' candidate posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def viewers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidates]:
-        """Up to 64."""
+        """The candidates of each viewer."""
 
     def __init__(
         self,
@@ -179,14 +179,14 @@ Global___RankRequest: _TypeAlias = RankRequest  # noqa: Y015
 
 @_typing.final
 class RankResponse(_message.Message):
-    """The answer of Rank."""
+    """Returns the scores of every viewer's candidates."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def viewers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scores]:
-        """One for each of the request's viewers, in their order."""
+        """The scores for each of the request's viewers, in request order."""
 
     def __init__(
         self,
@@ -203,7 +203,7 @@ Global___RankResponse: _TypeAlias = RankResponse  # noqa: Y015
 
 @_typing.final
 class Weights(_message.Message):
-    """Weights of the built-in score. One that is unset keeps the ranking service's own."""
+    """The weights of the built-in score's terms. An unset weight keeps the ranking service's own value."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -212,13 +212,13 @@ class Weights(_message.Message):
     AFFINITY_FIELD_NUMBER: _builtins.int
     PREFERENCE_FIELD_NUMBER: _builtins.int
     recency: _builtins.float
-    """Of recency."""
+    """The weight of how new the post is."""
     engagement: _builtins.float
-    """Of engagement."""
+    """The weight of the post's reactions and comments."""
     affinity: _builtins.float
-    """Of affinity."""
+    """The weight of the viewer's affinity with the author."""
     preference: _builtins.float
-    """Of preference."""
+    """The weight of the viewer's preference for the post's tags and kinds of media."""
     def __init__(
         self,
         *,

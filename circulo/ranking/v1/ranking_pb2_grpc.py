@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class RankingServiceStub:
-    """Turns signals into scores. Implement it, and pass `--ranking-target`, to use your own model.
+    """Turns signals into scores. Implement this service, and pass `--ranking-target`, to use your own
+    model. Its RPC is safe to retry.
     """
 
     def __init__(self, channel):
@@ -43,13 +44,14 @@ class RankingServiceStub:
 
 
 class RankingServiceServicer:
-    """Turns signals into scores. Implement it, and pass `--ranking-target`, to use your own model.
+    """Turns signals into scores. Implement this service, and pass `--ranking-target`, to use your own
+    model. Its RPC is safe to retry.
     """
 
     def Rank(self, request, context):
-        """Scores candidates. Called by the feed service with what fetching the signals has left of 120 ms;
-        on any error or malformed answer it serves the page chronologically. INVALID_ARGUMENT for
-        arrays of unequal length. Safe to retry.
+        """Scores candidate posts. The feed service allows 120 ms, less the time that it spent fetching
+        signals, and serves the page chronologically on any error or malformed answer. INVALID_ARGUMENT
+        for arrays of unequal length.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,7 +74,8 @@ def add_RankingServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RankingService:
-    """Turns signals into scores. Implement it, and pass `--ranking-target`, to use your own model.
+    """Turns signals into scores. Implement this service, and pass `--ranking-target`, to use your own
+    model. Its RPC is safe to retry.
     """
 
     @staticmethod

@@ -27,31 +27,37 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RankingServiceStub:
-    """Turns signals into scores. Implement it, and pass `--ranking-target`, to use your own model."""
+    """Turns signals into scores. Implement this service, and pass `--ranking-target`, to use your own
+    model. Its RPC is safe to retry.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RankingServiceAsyncStub: ...
     Rank: _grpc.UnaryUnaryMultiCallable[_ranking_pb2.RankRequest, _ranking_pb2.RankResponse]
-    """Scores candidates. Called by the feed service with what fetching the signals has left of 120 ms;
-    on any error or malformed answer it serves the page chronologically. INVALID_ARGUMENT for
-    arrays of unequal length. Safe to retry.
+    """Scores candidate posts. The feed service allows 120 ms, less the time that it spent fetching
+    signals, and serves the page chronologically on any error or malformed answer. INVALID_ARGUMENT
+    for arrays of unequal length.
     """
 
 @_typing.type_check_only
 class RankingServiceAsyncStub(RankingServiceStub):
-    """Turns signals into scores. Implement it, and pass `--ranking-target`, to use your own model."""
+    """Turns signals into scores. Implement this service, and pass `--ranking-target`, to use your own
+    model. Its RPC is safe to retry.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Rank: _aio.UnaryUnaryMultiCallable[_ranking_pb2.RankRequest, _ranking_pb2.RankResponse]  # type: ignore[assignment]
-    """Scores candidates. Called by the feed service with what fetching the signals has left of 120 ms;
-    on any error or malformed answer it serves the page chronologically. INVALID_ARGUMENT for
-    arrays of unequal length. Safe to retry.
+    """Scores candidate posts. The feed service allows 120 ms, less the time that it spent fetching
+    signals, and serves the page chronologically on any error or malformed answer. INVALID_ARGUMENT
+    for arrays of unequal length.
     """
 
 class RankingServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Turns signals into scores. Implement it, and pass `--ranking-target`, to use your own model."""
+    """Turns signals into scores. Implement this service, and pass `--ranking-target`, to use your own
+    model. Its RPC is safe to retry.
+    """
 
     @_abc_1.abstractmethod
     def Rank(
@@ -59,9 +65,9 @@ class RankingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _ranking_pb2.RankRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_ranking_pb2.RankResponse, _abc.Awaitable[_ranking_pb2.RankResponse]]:
-        """Scores candidates. Called by the feed service with what fetching the signals has left of 120 ms;
-        on any error or malformed answer it serves the page chronologically. INVALID_ARGUMENT for
-        arrays of unequal length. Safe to retry.
+        """Scores candidate posts. The feed service allows 120 ms, less the time that it spent fetching
+        signals, and serves the page chronologically on any error or malformed answer. INVALID_ARGUMENT
+        for arrays of unequal length.
         """
 
 def add_RankingServiceServicer_to_server(servicer: RankingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -116,7 +116,7 @@ class FieldRules(_message.Message):
     required_unless: _builtins.str
     """The field is required unless the named field of the same message is set."""
     one_of: _builtins.str
-    """Of a message's fields that have the same name here, exactly one must be set."""
+    """Names a group of a message's fields. Exactly one field of each group must be set."""
     max_bytes: _builtins.int
     """The most bytes of UTF-8 in a string, or in each string of a list."""
     max_items: _builtins.int
@@ -158,8 +158,6 @@ scope: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, 
 rate: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, Global___RateClass.ValueType]
 """The rate limit that a `user` token's calls count against. Required with SCOPE_USER."""
 acts_as: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.str]
-"""The request's field that must equal a `user` token's `sub`, if it is neither `viewer_id` nor
-`actor_id`.
-"""
+"""The request's field that must equal a `user` token's `sub`, if not `viewer_id` or `actor_id`."""
 max_request_bytes: _extension_dict._ExtensionFieldDescriptor[_descriptor_pb2.MethodOptions, _builtins.int]
 """The size that a request may have, if it is more than 1 MiB."""

@@ -23,7 +23,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class SearchPostsRequest(_message.Message):
-    """The request of SearchPosts."""
+    """Asks for one page of the posts that match a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -33,13 +33,13 @@ class SearchPostsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     query: _builtins.str
-    """Plain text of up to 1,024 bytes; nothing in it is syntax. Required."""
+    """The words to find, as plain text: no character or word is an operator."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -61,7 +61,7 @@ Global___SearchPostsRequest: _TypeAlias = SearchPostsRequest  # noqa: Y015
 
 @_typing.final
 class SearchPostsResponse(_message.Message):
-    """The answer of SearchPosts."""
+    """Returns one page of matching posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -69,14 +69,14 @@ class SearchPostsResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     DEGRADATIONS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[_feed_pb2.FeedItem]:
-        """The page."""
+        """The matching posts, newest first."""
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[_feed_pb2.Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ Global___SearchPostsResponse: _TypeAlias = SearchPostsResponse  # noqa: Y015
 
 @_typing.final
 class SearchUsersRequest(_message.Message):
-    """The request of SearchUsers."""
+    """Asks for one page of the users who match a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -105,13 +105,13 @@ class SearchUsersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     query: _builtins.str
-    """Plain text of up to 1,024 bytes; nothing in it is syntax. Required."""
+    """The words to find, as plain text: no character or word is an operator."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -133,17 +133,17 @@ Global___SearchUsersRequest: _TypeAlias = SearchUsersRequest  # noqa: Y015
 
 @_typing.final
 class SearchUsersResponse(_message.Message):
-    """The answer of SearchUsers."""
+    """Returns one page of matching users."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USERS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[_user_pb2.User]:
-        """The page."""
+        """The matching users, closest match first."""
 
     def __init__(
         self,
@@ -161,7 +161,7 @@ Global___SearchUsersResponse: _TypeAlias = SearchUsersResponse  # noqa: Y015
 
 @_typing.final
 class SearchCommunitiesRequest(_message.Message):
-    """The request of SearchCommunities."""
+    """Asks for one page of the communities that match a query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -171,13 +171,13 @@ class SearchCommunitiesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking. Required unless `anonymous` is set."""
+    """The user who is looking."""
     anonymous: _builtins.bool
-    """Look as someone who is not signed in. Excludes `viewer_id`."""
+    """Looks as a visitor who is not signed in."""
     query: _builtins.str
-    """Plain text of up to 1,024 bytes; nothing in it is syntax. Required."""
+    """The words to find, as plain text: no character or word is an operator."""
     page_size: _builtins.int
-    """At most this many: 0 means 20, and above 100 means 100."""
+    """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
     def __init__(
@@ -199,17 +199,17 @@ Global___SearchCommunitiesRequest: _TypeAlias = SearchCommunitiesRequest  # noqa
 
 @_typing.final
 class SearchCommunitiesResponse(_message.Message):
-    """The answer of SearchCommunities."""
+    """Returns one page of matching communities."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COMMUNITIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
-    """Continues the list. Empty only at its end."""
+    """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def communities(self) -> _containers.RepeatedCompositeFieldContainer[_community_pb2.Community]:
-        """The page."""
+        """The matching communities, closest match first."""
 
     def __init__(
         self,
@@ -227,7 +227,7 @@ Global___SearchCommunitiesResponse: _TypeAlias = SearchCommunitiesResponse  # no
 
 @_typing.final
 class RebuildIndexRequest(_message.Message):
-    """The request of RebuildIndex."""
+    """Asks to rebuild the search index."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -244,7 +244,7 @@ Global___RebuildIndexRequest: _TypeAlias = RebuildIndexRequest  # noqa: Y015
 
 @_typing.final
 class RebuildIndexResponse(_message.Message):
-    """The answer of RebuildIndex."""
+    """Confirms that the rebuild has started."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -261,7 +261,7 @@ Global___RebuildIndexResponse: _TypeAlias = RebuildIndexResponse  # noqa: Y015
 
 @_typing.final
 class GetIndexStatusRequest(_message.Message):
-    """The request of GetIndexStatus."""
+    """Asks whether the search index is being rebuilt."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -278,7 +278,7 @@ Global___GetIndexStatusRequest: _TypeAlias = GetIndexStatusRequest  # noqa: Y015
 
 @_typing.final
 class GetIndexStatusResponse(_message.Message):
-    """The answer of GetIndexStatus."""
+    """Tells whether the search index is being rebuilt."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

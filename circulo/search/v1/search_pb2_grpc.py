@@ -26,10 +26,10 @@ if _version_not_supported:
 
 
 class SearchServiceStub:
-    """Finds what has every word of a query, whatever their case and accents. A hit is checked as it is
-    now, so the index may trail in adding but never in hiding. Every RPC answers INVALID_ARGUMENT
-    naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when the graph, the feed
-    service or its database is away.
+    """Finds what has every word of a query, ignoring case and accents. Each hit is checked as it is
+    now, so the index may lag in adding but never in hiding. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when its
+    database or the graph or feed service is down.
     """
 
     def __init__(self, channel):
@@ -66,15 +66,14 @@ class SearchServiceStub:
 
 
 class SearchServiceServicer:
-    """Finds what has every word of a query, whatever their case and accents. A hit is checked as it is
-    now, so the index may trail in adding but never in hiding. Every RPC answers INVALID_ARGUMENT
-    naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when the graph, the feed
-    service or its database is away.
+    """Finds what has every word of a query, ignoring case and accents. Each hit is checked as it is
+    now, so the index may lag in adding but never in hiding. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when its
+    database or the graph or feed service is down.
     """
 
     def SearchPosts(self, request, context):
-        """Finds posts by whole words of their text, tags and alt text, newest first. For anyone, who gets
-        those that they may see. Safe to retry.
+        """Finds visible posts by whole words of their text, tags and alt text, newest first. For anyone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -82,31 +81,29 @@ class SearchServiceServicer:
 
     def SearchUsers(self, request, context):
         """Finds users by the beginnings of words in their name and id: an exact id or name first, and
-        then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
-        retry.
+        then the shortest name. For anyone; users in a block with the viewer are left out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SearchCommunities(self, request, context):
-        """Finds communities likewise, and by their description where the viewer may see it. For anyone.
-        Safe to retry.
+        """Finds communities as SearchUsers finds users, and also by their description where the viewer
+        may see it. For anyone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RebuildIndex(self, request, context):
-        """Starts to index everything again, while searches go on. For admins. Safe to retry, which starts
-        it over.
+        """Starts to index everything again, while searches go on. For admins. A retry starts over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetIndexStatus(self, request, context):
-        """Tells whether a rebuild is under way. For admins. Safe to retry.
+        """Tells whether a rebuild of the index is under way. For admins.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -149,10 +146,10 @@ def add_SearchServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class SearchService:
-    """Finds what has every word of a query, whatever their case and accents. A hit is checked as it is
-    now, so the index may trail in adding but never in hiding. Every RPC answers INVALID_ARGUMENT
-    naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when the graph, the feed
-    service or its database is away.
+    """Finds what has every word of a query, ignoring case and accents. Each hit is checked as it is
+    now, so the index may lag in adding but never in hiding. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when its
+    database or the graph or feed service is down.
     """
 
     @staticmethod

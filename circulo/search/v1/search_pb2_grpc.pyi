@@ -27,10 +27,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class SearchServiceStub:
-    """Finds what has every word of a query, whatever their case and accents. A hit is checked as it is
-    now, so the index may trail in adding but never in hiding. Every RPC answers INVALID_ARGUMENT
-    naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when the graph, the feed
-    service or its database is away.
+    """Finds what has every word of a query, ignoring case and accents. Each hit is checked as it is
+    now, so the index may lag in adding but never in hiding. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when its
+    database or the graph or feed service is down.
     """
 
     @_typing.overload
@@ -38,59 +38,49 @@ class SearchServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> SearchServiceAsyncStub: ...
     SearchPosts: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchPostsRequest, _search_pb2.SearchPostsResponse]
-    """Finds posts by whole words of their text, tags and alt text, newest first. For anyone, who gets
-    those that they may see. Safe to retry.
-    """
+    """Finds visible posts by whole words of their text, tags and alt text, newest first. For anyone."""
     SearchUsers: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchUsersRequest, _search_pb2.SearchUsersResponse]
     """Finds users by the beginnings of words in their name and id: an exact id or name first, and
-    then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
-    retry.
+    then the shortest name. For anyone; users in a block with the viewer are left out.
     """
     SearchCommunities: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchCommunitiesRequest, _search_pb2.SearchCommunitiesResponse]
-    """Finds communities likewise, and by their description where the viewer may see it. For anyone.
-    Safe to retry.
+    """Finds communities as SearchUsers finds users, and also by their description where the viewer
+    may see it. For anyone.
     """
     RebuildIndex: _grpc.UnaryUnaryMultiCallable[_search_pb2.RebuildIndexRequest, _search_pb2.RebuildIndexResponse]
-    """Starts to index everything again, while searches go on. For admins. Safe to retry, which starts
-    it over.
-    """
+    """Starts to index everything again, while searches go on. For admins. A retry starts over."""
     GetIndexStatus: _grpc.UnaryUnaryMultiCallable[_search_pb2.GetIndexStatusRequest, _search_pb2.GetIndexStatusResponse]
-    """Tells whether a rebuild is under way. For admins. Safe to retry."""
+    """Tells whether a rebuild of the index is under way. For admins."""
 
 @_typing.type_check_only
 class SearchServiceAsyncStub(SearchServiceStub):
-    """Finds what has every word of a query, whatever their case and accents. A hit is checked as it is
-    now, so the index may trail in adding but never in hiding. Every RPC answers INVALID_ARGUMENT
-    naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when the graph, the feed
-    service or its database is away.
+    """Finds what has every word of a query, ignoring case and accents. Each hit is checked as it is
+    now, so the index may lag in adding but never in hiding. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when its
+    database or the graph or feed service is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     SearchPosts: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchPostsRequest, _search_pb2.SearchPostsResponse]  # type: ignore[assignment]
-    """Finds posts by whole words of their text, tags and alt text, newest first. For anyone, who gets
-    those that they may see. Safe to retry.
-    """
+    """Finds visible posts by whole words of their text, tags and alt text, newest first. For anyone."""
     SearchUsers: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchUsersRequest, _search_pb2.SearchUsersResponse]  # type: ignore[assignment]
     """Finds users by the beginnings of words in their name and id: an exact id or name first, and
-    then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
-    retry.
+    then the shortest name. For anyone; users in a block with the viewer are left out.
     """
     SearchCommunities: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchCommunitiesRequest, _search_pb2.SearchCommunitiesResponse]  # type: ignore[assignment]
-    """Finds communities likewise, and by their description where the viewer may see it. For anyone.
-    Safe to retry.
+    """Finds communities as SearchUsers finds users, and also by their description where the viewer
+    may see it. For anyone.
     """
     RebuildIndex: _aio.UnaryUnaryMultiCallable[_search_pb2.RebuildIndexRequest, _search_pb2.RebuildIndexResponse]  # type: ignore[assignment]
-    """Starts to index everything again, while searches go on. For admins. Safe to retry, which starts
-    it over.
-    """
+    """Starts to index everything again, while searches go on. For admins. A retry starts over."""
     GetIndexStatus: _aio.UnaryUnaryMultiCallable[_search_pb2.GetIndexStatusRequest, _search_pb2.GetIndexStatusResponse]  # type: ignore[assignment]
-    """Tells whether a rebuild is under way. For admins. Safe to retry."""
+    """Tells whether a rebuild of the index is under way. For admins."""
 
 class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Finds what has every word of a query, whatever their case and accents. A hit is checked as it is
-    now, so the index may trail in adding but never in hiding. Every RPC answers INVALID_ARGUMENT
-    naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when the graph, the feed
-    service or its database is away.
+    """Finds what has every word of a query, ignoring case and accents. Each hit is checked as it is
+    now, so the index may lag in adding but never in hiding. Every RPC is safe to retry, and answers
+    INVALID_ARGUMENT naming a bad field, NOT_FOUND for an unknown viewer, and UNAVAILABLE when its
+    database or the graph or feed service is down.
     """
 
     @_abc_1.abstractmethod
@@ -99,9 +89,7 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.SearchPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.SearchPostsResponse, _abc.Awaitable[_search_pb2.SearchPostsResponse]]:
-        """Finds posts by whole words of their text, tags and alt text, newest first. For anyone, who gets
-        those that they may see. Safe to retry.
-        """
+        """Finds visible posts by whole words of their text, tags and alt text, newest first. For anyone."""
 
     @_abc_1.abstractmethod
     def SearchUsers(
@@ -110,8 +98,7 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.SearchUsersResponse, _abc.Awaitable[_search_pb2.SearchUsersResponse]]:
         """Finds users by the beginnings of words in their name and id: an exact id or name first, and
-        then the shortest name. For anyone; those in a block with the viewer are left out. Safe to
-        retry.
+        then the shortest name. For anyone; users in a block with the viewer are left out.
         """
 
     @_abc_1.abstractmethod
@@ -120,8 +107,8 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.SearchCommunitiesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.SearchCommunitiesResponse, _abc.Awaitable[_search_pb2.SearchCommunitiesResponse]]:
-        """Finds communities likewise, and by their description where the viewer may see it. For anyone.
-        Safe to retry.
+        """Finds communities as SearchUsers finds users, and also by their description where the viewer
+        may see it. For anyone.
         """
 
     @_abc_1.abstractmethod
@@ -130,9 +117,7 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.RebuildIndexRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.RebuildIndexResponse, _abc.Awaitable[_search_pb2.RebuildIndexResponse]]:
-        """Starts to index everything again, while searches go on. For admins. Safe to retry, which starts
-        it over.
-        """
+        """Starts to index everything again, while searches go on. For admins. A retry starts over."""
 
     @_abc_1.abstractmethod
     def GetIndexStatus(
@@ -140,6 +125,6 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _search_pb2.GetIndexStatusRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.GetIndexStatusResponse, _abc.Awaitable[_search_pb2.GetIndexStatusResponse]]:
-        """Tells whether a rebuild is under way. For admins. Safe to retry."""
+        """Tells whether a rebuild of the index is under way. For admins."""
 
 def add_SearchServiceServicer_to_server(servicer: SearchServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

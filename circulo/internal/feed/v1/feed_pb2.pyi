@@ -22,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class FeedCheckpoint(_message.Message):
-    """The newest keys of a home feed, as pulled after its lease was acknowledged."""
+    """The newest order keys of a home feed, pulled after the viewer's lease was stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -33,20 +33,20 @@ class FeedCheckpoint(_message.Message):
     FLOOR_FIELD_NUMBER: _builtins.int
     GRAPH_SERVER_ID_FIELD_NUMBER: _builtins.int
     lease_id: _builtins.int
-    """That lease."""
+    """The id of the lease that was stored before the pull."""
     epoch: _builtins.int
     """The post log's epoch before the pull."""
     subscriptions: _builtins.int
     """The viewer's subscription counter before the pull."""
     floor: _builtins.int
-    """The keys are complete down to this one; 0 if they are the whole feed."""
+    """The key down to which `keys` is complete; 0 if `keys` is the whole feed."""
     graph_server_id: _builtins.int
-    """The graph's database server before the pull. After a failover, fan-out may have passed the
-    viewer over because of an unfollow that was lost. 0 if unknown.
+    """The graph's database server before the pull, or 0 if unknown. After a failover, fan-out may
+    have skipped the viewer because of an unfollow that was lost.
     """
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Newest first."""
+        """The pulled order keys, newest first."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ Global___FeedCheckpoint: _TypeAlias = FeedCheckpoint  # noqa: Y015
 
 @_typing.final
 class FeedCursor(_message.Message):
-    """What a page token or since token holds."""
+    """The state of a walk through a feed's pages, as a page token or since token holds it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -80,20 +80,20 @@ class FeedCursor(_message.Message):
     VARIANT_FIELD_NUMBER: _builtins.int
     IS_UNRANKED_FIELD_NUMBER: _builtins.int
     high_key: _builtins.int
-    """The highest key when the walk began."""
+    """The highest order key when the walk began."""
     before: _builtins.int
-    """The chronological part goes on below this key."""
+    """The walk's chronological part continues below this key."""
     served: _builtins.int
-    """How many of `head` are behind."""
+    """How many of the ranked keys earlier pages have passed."""
     ranking_failed: _builtins.bool
-    """The walk was to be ranked, and is chronological."""
+    """Ranking failed, so the walk is chronological."""
     variant: _builtins.str
-    """The viewer's when the walk began."""
+    """The viewer's experiment variant when the walk began."""
     is_unranked: _builtins.bool
-    """That variant is chronological."""
+    """The viewer's variant is chronological, so the walk was never ranked."""
     @_builtins.property
     def head(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The ranked posts, in their order."""
+        """The ranked keys, in serving order. If ranking failed, empty or newest first."""
 
     def __init__(
         self,
@@ -116,17 +116,17 @@ Global___FeedCursor: _TypeAlias = FeedCursor  # noqa: Y015
 
 @_typing.final
 class GetItemsRequest(_message.Message):
-    """The request of GetItems."""
+    """Asks for several posts by order key, as feed items."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """Who is looking; empty for someone who is not signed in."""
+    """The user who is looking. Empty for a visitor who is not signed in."""
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The posts."""
+        """The order keys of the posts to return."""
 
     def __init__(
         self,
@@ -144,7 +144,7 @@ Global___GetItemsRequest: _TypeAlias = GetItemsRequest  # noqa: Y015
 
 @_typing.final
 class GetItemsResponse(_message.Message):
-    """The answer of GetItems."""
+    """Returns the visible posts as feed items."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -173,14 +173,14 @@ class GetItemsResponse(_message.Message):
     DEGRADATIONS_FIELD_NUMBER: _builtins.int
     EXAMINED_FIELD_NUMBER: _builtins.int
     examined: _builtins.int
-    """How many of the first `keys` this answer covers: all, unless their posts would overfill a page."""
+    """How many of the first `keys` were examined: all, unless their posts would overfill a page."""
     @_builtins.property
     def items(self) -> _containers.MessageMap[_builtins.int, _feed_pb2.FeedItem]:
-        """By key."""
+        """The posts that the viewer may see, by order key."""
 
     @_builtins.property
     def degradations(self) -> _containers.RepeatedScalarFieldContainer[_feed_pb2.Degradation.ValueType]:
-        """What failed on the way."""
+        """The parts that failed while this answer was built."""
 
     def __init__(
         self,
@@ -199,7 +199,7 @@ Global___GetItemsResponse: _TypeAlias = GetItemsResponse  # noqa: Y015
 
 @_typing.final
 class StoredPolicy(_message.Message):
-    """The feed policy, with who is in which variant."""
+    """The feed policy, with the assignment of users to variants."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -207,11 +207,11 @@ class StoredPolicy(_message.Message):
     SLOTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def policy(self) -> _admin_pb2.FeedPolicy:
-        """The policy."""
+        """The feed policy that admins have set."""
 
     @_builtins.property
     def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For each thousandth of users, its variant's name, or nothing."""
+        """For each thousandth of the users, the name of their variant, or empty for no variant."""
 
     def __init__(
         self,

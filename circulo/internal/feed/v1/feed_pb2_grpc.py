@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class FeedInternalServiceStub:
-    """What search needs from the feed service. UNAVAILABLE when the graph or the posts are away.
+    """What search needs from the feed service. Every RPC is safe to retry, and answers UNAVAILABLE when
+    the graph or post service is down.
     """
 
     def __init__(self, channel):
@@ -43,12 +44,12 @@ class FeedInternalServiceStub:
 
 
 class FeedInternalServiceServicer:
-    """What search needs from the feed service. UNAVAILABLE when the graph or the posts are away.
+    """What search needs from the feed service. Every RPC is safe to retry, and answers UNAVAILABLE when
+    the graph or post service is down.
     """
 
     def GetItems(self, request, context):
-        """Returns given posts as feed items, as far as a viewer may see them. For the mesh. Safe to
-        retry.
+        """Returns posts by order key as feed items, leaving out the posts that the viewer may not see.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -71,7 +72,8 @@ def add_FeedInternalServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class FeedInternalService:
-    """What search needs from the feed service. UNAVAILABLE when the graph or the posts are away.
+    """What search needs from the feed service. Every RPC is safe to retry, and answers UNAVAILABLE when
+    the graph or post service is down.
     """
 
     @staticmethod

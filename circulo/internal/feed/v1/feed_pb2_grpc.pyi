@@ -27,29 +27,31 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FeedInternalServiceStub:
-    """What search needs from the feed service. UNAVAILABLE when the graph or the posts are away."""
+    """What search needs from the feed service. Every RPC is safe to retry, and answers UNAVAILABLE when
+    the graph or post service is down.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FeedInternalServiceAsyncStub: ...
     GetItems: _grpc.UnaryUnaryMultiCallable[_feed_pb2.GetItemsRequest, _feed_pb2.GetItemsResponse]
-    """Returns given posts as feed items, as far as a viewer may see them. For the mesh. Safe to
-    retry.
-    """
+    """Returns posts by order key as feed items, leaving out the posts that the viewer may not see."""
 
 @_typing.type_check_only
 class FeedInternalServiceAsyncStub(FeedInternalServiceStub):
-    """What search needs from the feed service. UNAVAILABLE when the graph or the posts are away."""
+    """What search needs from the feed service. Every RPC is safe to retry, and answers UNAVAILABLE when
+    the graph or post service is down.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetItems: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetItemsRequest, _feed_pb2.GetItemsResponse]  # type: ignore[assignment]
-    """Returns given posts as feed items, as far as a viewer may see them. For the mesh. Safe to
-    retry.
-    """
+    """Returns posts by order key as feed items, leaving out the posts that the viewer may not see."""
 
 class FeedInternalServiceServicer(metaclass=_abc_1.ABCMeta):
-    """What search needs from the feed service. UNAVAILABLE when the graph or the posts are away."""
+    """What search needs from the feed service. Every RPC is safe to retry, and answers UNAVAILABLE when
+    the graph or post service is down.
+    """
 
     @_abc_1.abstractmethod
     def GetItems(
@@ -57,8 +59,6 @@ class FeedInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _feed_pb2.GetItemsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.GetItemsResponse, _abc.Awaitable[_feed_pb2.GetItemsResponse]]:
-        """Returns given posts as feed items, as far as a viewer may see them. For the mesh. Safe to
-        retry.
-        """
+        """Returns posts by order key as feed items, leaving out the posts that the viewer may not see."""
 
 def add_FeedInternalServiceServicer_to_server(servicer: FeedInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -31,14 +31,14 @@ class ViewerQuery(_message.Message):
     ABOUT_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """The viewer."""
+    """The user whose relations to return."""
     whole: _builtins.bool
-    """Return all of them."""
+    """Returns all the viewer's relations."""
     limit: _builtins.int
-    """With `whole`: list none for a viewer who has this many of one kind."""
+    """With `whole`: a viewer with this many relations of one kind gets `is_over_limit` and no lists."""
     @_builtins.property
     def about(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Otherwise, only those with these sources."""
+        """Without `whole`: returns only the relations with these sources."""
 
     def __init__(
         self,
@@ -76,11 +76,11 @@ class Viewer(_message.Message):
     exists: _builtins.bool
     """False for an unknown or deleted user."""
     subscriptions: _builtins.int
-    """Rises with every follow or membership that takes effect."""
+    """The subscription counter, which rises with every follow or membership that takes effect."""
     is_over_limit: _builtins.bool
     """The query's `limit` was reached, so the relations must be read with ListRelations."""
     is_suspended: _builtins.bool
-    """They may not write, and see only what is public."""
+    """The viewer is suspended, so may not write and sees only what is public."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Followed users and joined communities."""
@@ -103,11 +103,11 @@ class Viewer(_message.Message):
 
     @_builtins.property
     def owns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those of `moderates` that they own. Not with `whole`."""
+        """Communities that the viewer owns, which are also in `moderates`. Not set with `whole`."""
 
     @_builtins.property
     def followed_until_block(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Users whom the viewer followed until one of the two blocked the other. Not with `whole`."""
+        """Users whom the viewer followed until one of the two blocked the other. Not set with `whole`."""
 
     def __init__(
         self,
@@ -144,15 +144,15 @@ class Profile(_message.Message):
     OUTLINE_FIELD_NUMBER: _builtins.int
     IS_SUSPENDED_FIELD_NUMBER: _builtins.int
     source: _builtins.str
-    """Which one."""
+    """The user or community, as a source."""
     is_restricted: _builtins.bool
-    """Private, or closed."""
+    """The user is private, or the community is closed."""
     whole: _builtins.bytes
     """The serialized User or Community."""
     outline: _builtins.bytes
-    """The same, cut to what outsiders may see."""
+    """The serialized User or Community, with only the fields that outsiders may see."""
     is_suspended: _builtins.bool
-    """It is to be taken as absent, except by imports and admins."""
+    """The user is suspended, and counts as absent except to imports and admins."""
     def __init__(
         self,
         *,
@@ -172,7 +172,7 @@ Global___Profile: _TypeAlias = Profile  # noqa: Y015
 
 @_typing.final
 class GraphEvent(_message.Message):
-    """What one change made stale."""
+    """One entry of the graph log: what one change made stale, and what else the change caused."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -191,15 +191,15 @@ class GraphEvent(_message.Message):
 
     @_builtins.property
     def renamed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those among them whose name or description was written."""
+        """The users and communities in `sources` whose name or description was written."""
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
-        """Who is to be told of it."""
+        """The notification events that the change caused."""
 
     @_builtins.property
     def audit(self) -> _containers.RepeatedCompositeFieldContainer[_moderation_pb2.AuditEntry]:
-        """For the audit trail."""
+        """The entries that the change adds to the audit trail."""
 
     def __init__(
         self,
@@ -227,9 +227,9 @@ class Tombstone(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     source: _builtins.str
-    """Which one."""
+    """The deleted user or community, as a source."""
     position: _builtins.int
-    """Higher for each later one."""
+    """The tombstone's place in the order of deletion: higher for each later deletion."""
     def __init__(
         self,
         *,
@@ -254,9 +254,9 @@ class Name(_message.Message):
     DISPLAY_NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     source: _builtins.str
-    """Which one."""
+    """The user or community, as a source."""
     display_name: _builtins.str
-    """Its name."""
+    """The user's or community's display name."""
     description: _builtins.str
     """A community's description."""
     def __init__(
@@ -283,9 +283,9 @@ class EdgeCursor(_message.Message):
     SINCE_FIELD_NUMBER: _builtins.int
     OTHER_ID_FIELD_NUMBER: _builtins.int
     since: _builtins.int
-    """Microseconds at which the last row entered its state."""
+    """When the last listed relation entered its state, in Unix microseconds."""
     other_id: _builtins.str
-    """The id that the last row leads to."""
+    """The id of the user or community at the other end of the last listed relation."""
     def __init__(
         self,
         *,
@@ -302,7 +302,7 @@ Global___EdgeCursor: _TypeAlias = EdgeCursor  # noqa: Y015
 
 @_typing.final
 class Audience(_message.Message):
-    """Who subscribes to one source."""
+    """The followers or members of one source."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -310,12 +310,12 @@ class Audience(_message.Message):
     USER_IDS_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     is_large: _builtins.bool
-    """It has reached the threshold, and is not listed."""
+    """The audience has reached the request's `threshold`, so it is listed only for a `sample`."""
     size: _builtins.int
-    """Its stored count."""
+    """The source's stored count of followers or members."""
     @_builtins.property
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Otherwise its approved followers or active members."""
+        """The source's approved followers or active members."""
 
     def __init__(
         self,
@@ -334,7 +334,7 @@ Global___Audience: _TypeAlias = Audience  # noqa: Y015
 
 @_typing.final
 class GetFactsRequest(_message.Message):
-    """The request of GetFacts."""
+    """Asks for some viewers' relations and some sources' profiles."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -342,14 +342,14 @@ class GetFactsRequest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     WITHOUT_CONTENT_FIELD_NUMBER: _builtins.int
     without_content: _builtins.bool
-    """Leave out each profile's `whole` and `outline`, which can take 100 KB."""
+    """Leaves out each profile's `whole` and `outline`, which can take 100 KB."""
     @_builtins.property
     def viewers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ViewerQuery]:
-        """Whose relations."""
+        """The viewers whose relations to return."""
 
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Whose profiles."""
+        """The users and communities whose profiles to return."""
 
     def __init__(
         self,
@@ -368,7 +368,7 @@ Global___GetFactsRequest: _TypeAlias = GetFactsRequest  # noqa: Y015
 
 @_typing.final
 class GetFactsResponse(_message.Message):
-    """The answer of GetFacts."""
+    """Returns the requested relations and profiles."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -377,15 +377,15 @@ class GetFactsResponse(_message.Message):
     DELETED_SOURCES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def viewers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Viewer]:
-        """One for each query, in order."""
+        """The relations for each viewer query, in request order."""
 
     @_builtins.property
     def profiles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Profile]:
-        """Those that exist."""
+        """The profiles of the requested sources that exist."""
 
     @_builtins.property
     def deleted_sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that did."""
+        """The requested sources that have been deleted."""
 
     def __init__(
         self,
@@ -404,7 +404,7 @@ Global___GetFactsResponse: _TypeAlias = GetFactsResponse  # noqa: Y015
 
 @_typing.final
 class ReadLogResponse(_message.Message):
-    """The answer of ReadLog."""
+    """Returns the next events of the graph log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -417,26 +417,24 @@ class ReadLogResponse(_message.Message):
     IS_REPLACED_FIELD_NUMBER: _builtins.int
     SERVER_ID_FIELD_NUMBER: _builtins.int
     head: _builtins.int
-    """The newest position."""
+    """The log's last position."""
     is_gap: _builtins.bool
-    """The log does not continue from `after`."""
+    """The log does not continue from the request's `after`, so no events are returned."""
     resume_after: _builtins.int
-    """With `is_gap`: a position that it does continue from, early enough to cover what changed."""
+    """With `is_gap`: a position that the log continues from, early enough to include what changed."""
     head_id: _builtins.int
-    """The id of the event at `head`."""
+    """The id of the event at the log's last position."""
     is_replaced: _builtins.bool
     """With `is_gap`: the caller has read events that this log never had, or has lost."""
     server_id: _builtins.int
     """Changes when the database restarts or fails over, and so may have lost its last writes."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___GraphEvent]:
-        """The events from `after` + 1 on."""
+        """The events from position `after` + 1 on."""
 
     @_builtins.property
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """One for each of `events`. After a failover, the same position can hold an event with another
-        id.
-        """
+        """The id of each of `events`. After a failover, a position can hold an event with another id."""
 
     def __init__(
         self,
@@ -460,7 +458,7 @@ Global___ReadLogResponse: _TypeAlias = ReadLogResponse  # noqa: Y015
 
 @_typing.final
 class ReadAudiencesRequest(_message.Message):
-    """The request of ReadAudiences."""
+    """Asks for the followers or members of several sources."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -471,14 +469,14 @@ class ReadAudiencesRequest(_message.Message):
     threshold: _builtins.int
     """The size from which an audience is large."""
     sample: _builtins.int
-    """List just this many of each, whatever its size."""
+    """If set, lists at most this many users of each audience, even of a large audience."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Whose audiences."""
+        """The users and communities whose audiences to list."""
 
     @_builtins.property
     def resume(self) -> Global___EdgeCursor:
-        """Where to go on within the first source."""
+        """Where to continue in the first source's audience: the previous answer's `resume`."""
 
     def __init__(
         self,
@@ -500,7 +498,7 @@ Global___ReadAudiencesRequest: _TypeAlias = ReadAudiencesRequest  # noqa: Y015
 
 @_typing.final
 class ReadAudiencesResponse(_message.Message):
-    """The answer of ReadAudiences."""
+    """Returns as many of the requested audiences as fit in one answer."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -508,11 +506,11 @@ class ReadAudiencesResponse(_message.Message):
     RESUME_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def audiences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Audience]:
-        """One for each of the first sources."""
+        """The audiences of the first `sources`, in request order."""
 
     @_builtins.property
     def resume(self) -> Global___EdgeCursor:
-        """Set if the last audience goes on."""
+        """Where the last audience continues. Unset if that audience is complete."""
 
     def __init__(
         self,
@@ -530,14 +528,14 @@ Global___ReadAudiencesResponse: _TypeAlias = ReadAudiencesResponse  # noqa: Y015
 
 @_typing.final
 class EnsureUsersRequest(_message.Message):
-    """The request of EnsureUsers."""
+    """Asks to create a blank user for each unknown id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     USER_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The users."""
+        """The users to create if they are unknown."""
 
     def __init__(
         self,
@@ -554,7 +552,7 @@ Global___EnsureUsersRequest: _TypeAlias = EnsureUsersRequest  # noqa: Y015
 
 @_typing.final
 class EnsureUsersResponse(_message.Message):
-    """The answer of EnsureUsers."""
+    """Confirms that none of the ids is unknown any more."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -571,13 +569,13 @@ Global___EnsureUsersResponse: _TypeAlias = EnsureUsersResponse  # noqa: Y015
 
 @_typing.final
 class ListTombstonesRequest(_message.Message):
-    """The request of ListTombstones."""
+    """Asks for the users and communities that were deleted after a position."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AFTER_FIELD_NUMBER: _builtins.int
     after: _builtins.int
-    """The highest position that the caller has."""
+    """The highest tombstone position that the caller has."""
     def __init__(
         self,
         *,
@@ -593,14 +591,14 @@ Global___ListTombstonesRequest: _TypeAlias = ListTombstonesRequest  # noqa: Y015
 
 @_typing.final
 class ListTombstonesResponse(_message.Message):
-    """The answer of ListTombstones."""
+    """Returns the next deleted users and communities."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TOMBSTONES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def tombstones(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tombstone]:
-        """The next ones; none at the end."""
+        """The next tombstones, oldest first. Empty at the end of the list."""
 
     def __init__(
         self,
@@ -617,7 +615,7 @@ Global___ListTombstonesResponse: _TypeAlias = ListTombstonesResponse  # noqa: Y0
 
 @_typing.final
 class ListNamesRequest(_message.Message):
-    """The request of ListNames."""
+    """Asks for the searchable text of given sources, or of the next sources in order."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -625,12 +623,12 @@ class ListNamesRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     after: _builtins.str
-    """Without `sources`: the next ones after this source."""
+    """Without `sources`: lists the sources that sort after this source."""
     limit: _builtins.int
-    """With `after`: at most this many."""
+    """Without `sources`: the most names to return."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """These."""
+        """The users and communities whose text to return."""
 
     def __init__(
         self,
@@ -649,14 +647,14 @@ Global___ListNamesRequest: _TypeAlias = ListNamesRequest  # noqa: Y015
 
 @_typing.final
 class ListNamesResponse(_message.Message):
-    """The answer of ListNames."""
+    """Returns the searchable text of users and communities."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NAMES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def names(self) -> _containers.RepeatedCompositeFieldContainer[Global___Name]:
-        """In order of source. Deleted ones are left out, and users whom an import only named."""
+        """The names in source order, without deleted sources and users whom an import only named."""
 
     def __init__(
         self,
@@ -673,14 +671,14 @@ Global___ListNamesResponse: _TypeAlias = ListNamesResponse  # noqa: Y015
 
 @_typing.final
 class CheckNoticesRequest(_message.Message):
-    """The request of CheckNotices."""
+    """Asks which of the graph's notification events are still in effect."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
-        """Those that the graph gave."""
+        """The notification events to check, which came from the graph log."""
 
     def __init__(
         self,
@@ -697,14 +695,14 @@ Global___CheckNoticesRequest: _TypeAlias = CheckNoticesRequest  # noqa: Y015
 
 @_typing.final
 class CheckNoticesResponse(_message.Message):
-    """The answer of CheckNotices."""
+    """Tells which notification events are still in effect."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     STANDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def stands(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
-        """One for each, in order."""
+        """For each event, in request order: whether its follow, request or approval is still in effect."""
 
     def __init__(
         self,
@@ -738,7 +736,7 @@ Global___GetPageKeyRequest: _TypeAlias = GetPageKeyRequest  # noqa: Y015
 
 @_typing.final
 class GetPageKeyResponse(_message.Message):
-    """The key that page tokens are encrypted with."""
+    """Returns the key that page tokens are encrypted with."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -768,7 +766,7 @@ class ListRelationsRequest(_message.Message):
     KIND_INDEX_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
-    """The viewer."""
+    """The user whose relations to return."""
     kind_index: _builtins.int
     """Which kind of relation the listing has reached, counted from 0."""
     @_builtins.property
@@ -792,7 +790,7 @@ Global___ListRelationsRequest: _TypeAlias = ListRelationsRequest  # noqa: Y015
 
 @_typing.final
 class ListRelationsResponse(_message.Message):
-    """A part of a viewer's relations."""
+    """Returns one part of a viewer's relations."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -800,7 +798,7 @@ class ListRelationsResponse(_message.Message):
     NEXT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def relations(self) -> Global___Viewer:
-        """Only its lists are set."""
+        """The relations in this part. Only the Viewer's lists are set."""
 
     @_builtins.property
     def next(self) -> Global___ListRelationsRequest:

@@ -27,7 +27,8 @@ if _version_not_supported:
 
 
 class GraphInternalServiceStub:
-    """What the other services need from the graph. UNAVAILABLE when its database is away.
+    """What the other services need from the graph. A source is `u:` and a user id, or `c:` and a
+    community id. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
     """
 
     def __init__(self, channel):
@@ -84,70 +85,68 @@ class GraphInternalServiceStub:
 
 
 class GraphInternalServiceServicer:
-    """What the other services need from the graph. UNAVAILABLE when its database is away.
+    """What the other services need from the graph. A source is `u:` and a user id, or `c:` and a
+    community id. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
     """
 
     def GetFacts(self, request, context):
-        """Returns what visibility is decided from. For the mesh. Safe to retry.
+        """Returns the relations and profiles that visibility is decided from.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ReadLog(self, request, context):
-        """Returns the changes after a position, in commit order. For the mesh. Safe to retry.
+        """Returns the graph log's events after a position, in commit order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ReadAudiences(self, request, context):
-        """Lists audiences in order, until a row budget is spent. For the mesh. Safe to retry.
+        """Lists the followers or members of each source in turn, until the answer's row limit is reached.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def EnsureUsers(self, request, context):
-        """Creates blank users for the ids that are unknown, for an import to fill in. For the mesh. Safe
-        to retry.
+        """Creates blank users for the ids that are unknown, for an import to fill in.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListTombstones(self, request, context):
-        """Lists deleted users and communities, in the order of their deletion. For the mesh. Safe to
-        retry.
+        """Lists deleted users and communities, in the order of their deletion.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListNames(self, request, context):
-        """Returns what search indexes of users and communities. For the mesh. Safe to retry.
+        """Returns the text that search indexes for users and communities.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CheckNotices(self, request, context):
-        """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry.
+        """Tells which notification events' follows, requests and approvals are still in effect.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListRelations(self, request, context):
-        """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
-        retry.
+        """Lists the relations of a viewer who has very many, a part at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetPageKey(self, request, context):
-        """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry.
+        """Returns the deployment's key for encrypting page tokens.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -210,7 +209,8 @@ def add_GraphInternalServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class GraphInternalService:
-    """What the other services need from the graph. UNAVAILABLE when its database is away.
+    """What the other services need from the graph. A source is `u:` and a user id, or `c:` and a
+    community id. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
     """
 
     @staticmethod

@@ -28,69 +28,63 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GraphInternalServiceStub:
-    """What the other services need from the graph. UNAVAILABLE when its database is away."""
+    """What the other services need from the graph. A source is `u:` and a user id, or `c:` and a
+    community id. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> GraphInternalServiceAsyncStub: ...
     GetFacts: _grpc.UnaryUnaryMultiCallable[_graph_pb2.GetFactsRequest, _graph_pb2.GetFactsResponse]
-    """Returns what visibility is decided from. For the mesh. Safe to retry."""
+    """Returns the relations and profiles that visibility is decided from."""
     ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]
-    """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
+    """Returns the graph log's events after a position, in commit order."""
     ReadAudiences: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ReadAudiencesRequest, _graph_pb2.ReadAudiencesResponse]
-    """Lists audiences in order, until a row budget is spent. For the mesh. Safe to retry."""
+    """Lists the followers or members of each source in turn, until the answer's row limit is reached."""
     EnsureUsers: _grpc.UnaryUnaryMultiCallable[_graph_pb2.EnsureUsersRequest, _graph_pb2.EnsureUsersResponse]
-    """Creates blank users for the ids that are unknown, for an import to fill in. For the mesh. Safe
-    to retry.
-    """
+    """Creates blank users for the ids that are unknown, for an import to fill in."""
     ListTombstones: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListTombstonesRequest, _graph_pb2.ListTombstonesResponse]
-    """Lists deleted users and communities, in the order of their deletion. For the mesh. Safe to
-    retry.
-    """
+    """Lists deleted users and communities, in the order of their deletion."""
     ListNames: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListNamesRequest, _graph_pb2.ListNamesResponse]
-    """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
+    """Returns the text that search indexes for users and communities."""
     CheckNotices: _grpc.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]
-    """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+    """Tells which notification events' follows, requests and approvals are still in effect."""
     ListRelations: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListRelationsRequest, _graph_pb2.ListRelationsResponse]
-    """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
-    retry.
-    """
+    """Lists the relations of a viewer who has very many, a part at a time."""
     GetPageKey: _grpc.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]
-    """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
+    """Returns the deployment's key for encrypting page tokens."""
 
 @_typing.type_check_only
 class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
-    """What the other services need from the graph. UNAVAILABLE when its database is away."""
+    """What the other services need from the graph. A source is `u:` and a user id, or `c:` and a
+    community id. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetFacts: _aio.UnaryUnaryMultiCallable[_graph_pb2.GetFactsRequest, _graph_pb2.GetFactsResponse]  # type: ignore[assignment]
-    """Returns what visibility is decided from. For the mesh. Safe to retry."""
+    """Returns the relations and profiles that visibility is decided from."""
     ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]  # type: ignore[assignment]
-    """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
+    """Returns the graph log's events after a position, in commit order."""
     ReadAudiences: _aio.UnaryUnaryMultiCallable[_graph_pb2.ReadAudiencesRequest, _graph_pb2.ReadAudiencesResponse]  # type: ignore[assignment]
-    """Lists audiences in order, until a row budget is spent. For the mesh. Safe to retry."""
+    """Lists the followers or members of each source in turn, until the answer's row limit is reached."""
     EnsureUsers: _aio.UnaryUnaryMultiCallable[_graph_pb2.EnsureUsersRequest, _graph_pb2.EnsureUsersResponse]  # type: ignore[assignment]
-    """Creates blank users for the ids that are unknown, for an import to fill in. For the mesh. Safe
-    to retry.
-    """
+    """Creates blank users for the ids that are unknown, for an import to fill in."""
     ListTombstones: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListTombstonesRequest, _graph_pb2.ListTombstonesResponse]  # type: ignore[assignment]
-    """Lists deleted users and communities, in the order of their deletion. For the mesh. Safe to
-    retry.
-    """
+    """Lists deleted users and communities, in the order of their deletion."""
     ListNames: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListNamesRequest, _graph_pb2.ListNamesResponse]  # type: ignore[assignment]
-    """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
+    """Returns the text that search indexes for users and communities."""
     CheckNotices: _aio.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]  # type: ignore[assignment]
-    """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+    """Tells which notification events' follows, requests and approvals are still in effect."""
     ListRelations: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListRelationsRequest, _graph_pb2.ListRelationsResponse]  # type: ignore[assignment]
-    """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
-    retry.
-    """
+    """Lists the relations of a viewer who has very many, a part at a time."""
     GetPageKey: _aio.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]  # type: ignore[assignment]
-    """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
+    """Returns the deployment's key for encrypting page tokens."""
 
 class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
-    """What the other services need from the graph. UNAVAILABLE when its database is away."""
+    """What the other services need from the graph. A source is `u:` and a user id, or `c:` and a
+    community id. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
+    """
 
     @_abc_1.abstractmethod
     def GetFacts(
@@ -98,7 +92,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.GetFactsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.GetFactsResponse, _abc.Awaitable[_graph_pb2.GetFactsResponse]]:
-        """Returns what visibility is decided from. For the mesh. Safe to retry."""
+        """Returns the relations and profiles that visibility is decided from."""
 
     @_abc_1.abstractmethod
     def ReadLog(
@@ -106,7 +100,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.ReadLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ReadLogResponse, _abc.Awaitable[_graph_pb2.ReadLogResponse]]:
-        """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
+        """Returns the graph log's events after a position, in commit order."""
 
     @_abc_1.abstractmethod
     def ReadAudiences(
@@ -114,7 +108,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.ReadAudiencesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ReadAudiencesResponse, _abc.Awaitable[_graph_pb2.ReadAudiencesResponse]]:
-        """Lists audiences in order, until a row budget is spent. For the mesh. Safe to retry."""
+        """Lists the followers or members of each source in turn, until the answer's row limit is reached."""
 
     @_abc_1.abstractmethod
     def EnsureUsers(
@@ -122,9 +116,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.EnsureUsersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.EnsureUsersResponse, _abc.Awaitable[_graph_pb2.EnsureUsersResponse]]:
-        """Creates blank users for the ids that are unknown, for an import to fill in. For the mesh. Safe
-        to retry.
-        """
+        """Creates blank users for the ids that are unknown, for an import to fill in."""
 
     @_abc_1.abstractmethod
     def ListTombstones(
@@ -132,9 +124,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.ListTombstonesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ListTombstonesResponse, _abc.Awaitable[_graph_pb2.ListTombstonesResponse]]:
-        """Lists deleted users and communities, in the order of their deletion. For the mesh. Safe to
-        retry.
-        """
+        """Lists deleted users and communities, in the order of their deletion."""
 
     @_abc_1.abstractmethod
     def ListNames(
@@ -142,7 +132,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.ListNamesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ListNamesResponse, _abc.Awaitable[_graph_pb2.ListNamesResponse]]:
-        """Returns what search indexes of users and communities. For the mesh. Safe to retry."""
+        """Returns the text that search indexes for users and communities."""
 
     @_abc_1.abstractmethod
     def CheckNotices(
@@ -150,7 +140,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.CheckNoticesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.CheckNoticesResponse, _abc.Awaitable[_graph_pb2.CheckNoticesResponse]]:
-        """Tells which follows, requests and approvals still stand. For the mesh. Safe to retry."""
+        """Tells which notification events' follows, requests and approvals are still in effect."""
 
     @_abc_1.abstractmethod
     def ListRelations(
@@ -158,9 +148,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.ListRelationsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ListRelationsResponse, _abc.Awaitable[_graph_pb2.ListRelationsResponse]]:
-        """Lists the relations of a viewer who has very many, a part at a time. For the mesh. Safe to
-        retry.
-        """
+        """Lists the relations of a viewer who has very many, a part at a time."""
 
     @_abc_1.abstractmethod
     def GetPageKey(
@@ -168,6 +156,6 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.GetPageKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.GetPageKeyResponse, _abc.Awaitable[_graph_pb2.GetPageKeyResponse]]:
-        """Returns the deployment's key for encrypting page tokens. For the mesh. Safe to retry."""
+        """Returns the deployment's key for encrypting page tokens."""
 
 def add_GraphInternalServiceServicer_to_server(servicer: GraphInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -28,7 +28,7 @@ class InteractionEvent(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
-        """Who is to be told of it."""
+        """The notification events that the change caused."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ Global___InteractionEvent: _TypeAlias = InteractionEvent  # noqa: Y015
 
 @_typing.final
 class TallyQuery(_message.Message):
-    """Asks about some posts (`p:` and an id) or comments (`k:`)."""
+    """Asks about posts and comments by ref: `p:` and a post id, or `k:` and a comment id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -55,18 +55,18 @@ class TallyQuery(_message.Message):
     WITH_AFFINITIES_FIELD_NUMBER: _builtins.int
     KNOWN_FINGERPRINT_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
-    """Whose reactions and affinities, if anyone's."""
+    """The user whose reactions and affinities to return, if any."""
     with_affinities: _builtins.bool
-    """Return their affinities too, unless its fingerprint is this one."""
+    """Also returns the user's affinities, unless their fingerprint equals `known_fingerprint`."""
     known_fingerprint: _builtins.int
-    """0 is that of someone who has never acted."""
+    """The fingerprint of the affinities that the caller holds. A user who has never acted has 0."""
     @_builtins.property
     def counted_refs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those whose counts are wanted."""
+        """The posts and comments whose counts to return."""
 
     @_builtins.property
     def reacted_refs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that their reactions are wanted to."""
+        """The posts and comments for which to return the user's own reaction."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ Global___TallyQuery: _TypeAlias = TallyQuery  # noqa: Y015
 
 @_typing.final
 class Tallies(_message.Message):
-    """The answer to a TallyQuery."""
+    """The counts, own reactions and affinities that one TallyQuery asked for."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -97,19 +97,19 @@ class Tallies(_message.Message):
     AFFINITIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def reaction_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Reactions, in the order of `counted_refs`."""
+        """The number of reactions to each of `counted_refs`, in order."""
 
     @_builtins.property
     def comment_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Likewise a post's comments, or a comment's replies."""
+        """The number of a post's comments or a comment's replies, for each of `counted_refs`, in order."""
 
     @_builtins.property
     def own(self) -> _containers.RepeatedCompositeFieldContainer[Global___OwnReaction]:
-        """The user's reactions, in no order."""
+        """The user's reactions to `reacted_refs`, in no order."""
 
     @_builtins.property
     def affinities(self) -> Global___Affinities:
-        """If it was asked for, and isn't the known one."""
+        """The user's affinities, if they were asked for and differ from `known_fingerprint`."""
 
     def __init__(
         self,
@@ -129,7 +129,7 @@ Global___Tallies: _TypeAlias = Tallies  # noqa: Y015
 
 @_typing.final
 class OwnReaction(_message.Message):
-    """A user's reaction, and the counts of what it is to."""
+    """A user's reaction to a post or comment, with the counts of that post or comment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -138,13 +138,13 @@ class OwnReaction(_message.Message):
     REACTION_COUNT_FIELD_NUMBER: _builtins.int
     COMMENT_COUNT_FIELD_NUMBER: _builtins.int
     ref: _builtins.str
-    """One of `reacted_refs`."""
+    """The post or comment, from `reacted_refs`."""
     kind: _builtins.str
-    """Empty if they have taken it back."""
+    """The kind of reaction. Empty if the user has taken the reaction back."""
     reaction_count: _builtins.int
-    """As in Tallies."""
+    """The number of reactions to the post or comment."""
     comment_count: _builtins.int
-    """As in Tallies."""
+    """The number of the post's comments, or of the comment's replies."""
     def __init__(
         self,
         *,
@@ -163,7 +163,7 @@ Global___OwnReaction: _TypeAlias = OwnReaction  # noqa: Y015
 
 @_typing.final
 class Affinities(_message.Message):
-    """What a user has recently reacted to and commented on, weighed by how recently."""
+    """What a user has recently reacted to and commented on, weighted by recency."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -172,16 +172,16 @@ class Affinities(_message.Message):
     TOTAL_FIELD_NUMBER: _builtins.int
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     total: _builtins.float
-    """Of all the acts."""
+    """The total weight of the reactions and comments that `features` came from."""
     fingerprint: _builtins.int
-    """Changes when the acts do."""
+    """A number that changes when the user's recent reactions or comments change."""
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Authors, tags and kinds of media."""
+        """Content features: checksums of authors, tags and kinds of media."""
 
     @_builtins.property
     def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """One for each."""
+        """The weight of each of `features`, in order."""
 
     def __init__(
         self,
@@ -210,7 +210,7 @@ class StoredComment(_message.Message):
     body: _builtins.bytes
     """The serialized Comment."""
     is_removed: _builtins.bool
-    """A moderator or admin has removed it."""
+    """A moderator or admin has removed the comment."""
     def __init__(
         self,
         *,
@@ -227,7 +227,7 @@ Global___StoredComment: _TypeAlias = StoredComment  # noqa: Y015
 
 @_typing.final
 class ReadLogResponse(_message.Message):
-    """The answer of ReadLog."""
+    """Returns the next events of the interaction log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -240,26 +240,24 @@ class ReadLogResponse(_message.Message):
     IS_REPLACED_FIELD_NUMBER: _builtins.int
     SERVER_ID_FIELD_NUMBER: _builtins.int
     head: _builtins.int
-    """The newest position."""
+    """The log's last position."""
     is_gap: _builtins.bool
-    """The log does not continue from `after`."""
+    """The log does not continue from the request's `after`, so no events are returned."""
     resume_after: _builtins.int
-    """With `is_gap`: a position that it does continue from, early enough to cover what changed."""
+    """With `is_gap`: a position that the log continues from, early enough to include what changed."""
     head_id: _builtins.int
-    """The id of the event at `head`."""
+    """The id of the event at the log's last position."""
     is_replaced: _builtins.bool
     """With `is_gap`: the caller has read events that this log never had, or has lost."""
     server_id: _builtins.int
     """Changes when the database restarts or fails over, and so may have lost its last writes."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___InteractionEvent]:
-        """The events from `after` + 1 on."""
+        """The events from position `after` + 1 on."""
 
     @_builtins.property
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """One for each of `events`. After a failover, the same position can hold an event with another
-        id.
-        """
+        """The id of each of `events`. After a failover, a position can hold an event with another id."""
 
     def __init__(
         self,
@@ -283,14 +281,14 @@ Global___ReadLogResponse: _TypeAlias = ReadLogResponse  # noqa: Y015
 
 @_typing.final
 class GetTalliesRequest(_message.Message):
-    """The request of GetTallies."""
+    """Asks several tally queries in one call."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     QUERIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___TallyQuery]:
-        """The queries."""
+        """The queries to answer."""
 
     def __init__(
         self,
@@ -307,14 +305,14 @@ Global___GetTalliesRequest: _TypeAlias = GetTalliesRequest  # noqa: Y015
 
 @_typing.final
 class GetTalliesResponse(_message.Message):
-    """The answer of GetTallies."""
+    """Returns the tallies for every query."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RESULTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tallies]:
-        """One for each, in order."""
+        """The tallies for each query, in request order."""
 
     def __init__(
         self,
@@ -331,14 +329,14 @@ Global___GetTalliesResponse: _TypeAlias = GetTalliesResponse  # noqa: Y015
 
 @_typing.final
 class LoadCommentsRequest(_message.Message):
-    """The request of LoadComments."""
+    """Asks for several comments by id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COMMENT_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def comment_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Which."""
+        """The comments to load."""
 
     def __init__(
         self,
@@ -355,14 +353,14 @@ Global___LoadCommentsRequest: _TypeAlias = LoadCommentsRequest  # noqa: Y015
 
 @_typing.final
 class LoadCommentsResponse(_message.Message):
-    """The answer of LoadComments."""
+    """Returns the comments that were found."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     COMMENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def comments(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredComment]:
-        """Those that exist, in no order."""
+        """The requested comments that exist, in no order."""
 
     def __init__(
         self,

@@ -27,8 +27,8 @@ if _version_not_supported:
 
 
 class InteractionInternalServiceStub:
-    """What the other services need from the interactions, with no check of who may see it. UNAVAILABLE
-    when their database is away.
+    """What the other services need from reactions and comments, with no check of who may see them.
+    Every RPC is safe to retry, and answers UNAVAILABLE when the interaction database is down.
     """
 
     def __init__(self, channel):
@@ -55,26 +55,26 @@ class InteractionInternalServiceStub:
 
 
 class InteractionInternalServiceServicer:
-    """What the other services need from the interactions, with no check of who may see it. UNAVAILABLE
-    when their database is away.
+    """What the other services need from reactions and comments, with no check of who may see them.
+    Every RPC is safe to retry, and answers UNAVAILABLE when the interaction database is down.
     """
 
     def ReadLog(self, request, context):
-        """Returns the acts after a position, in commit order. For the mesh. Safe to retry.
+        """Returns the interaction log's events after a position, in commit order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetTallies(self, request, context):
-        """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry.
+        """Returns reaction and comment counts, users' own reactions, and users' affinities.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def LoadComments(self, request, context):
-        """Returns comments by id. For the mesh. Safe to retry.
+        """Returns comments by id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -107,8 +107,8 @@ def add_InteractionInternalServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class InteractionInternalService:
-    """What the other services need from the interactions, with no check of who may see it. UNAVAILABLE
-    when their database is away.
+    """What the other services need from reactions and comments, with no check of who may see them.
+    Every RPC is safe to retry, and answers UNAVAILABLE when the interaction database is down.
     """
 
     @staticmethod

@@ -28,8 +28,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class InteractionInternalServiceStub:
-    """What the other services need from the interactions, with no check of who may see it. UNAVAILABLE
-    when their database is away.
+    """What the other services need from reactions and comments, with no check of who may see them.
+    Every RPC is safe to retry, and answers UNAVAILABLE when the interaction database is down.
     """
 
     @_typing.overload
@@ -37,29 +37,29 @@ class InteractionInternalServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> InteractionInternalServiceAsyncStub: ...
     ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]
-    """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
+    """Returns the interaction log's events after a position, in commit order."""
     GetTallies: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]
-    """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
+    """Returns reaction and comment counts, users' own reactions, and users' affinities."""
     LoadComments: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.LoadCommentsRequest, _interaction_pb2.LoadCommentsResponse]
-    """Returns comments by id. For the mesh. Safe to retry."""
+    """Returns comments by id."""
 
 @_typing.type_check_only
 class InteractionInternalServiceAsyncStub(InteractionInternalServiceStub):
-    """What the other services need from the interactions, with no check of who may see it. UNAVAILABLE
-    when their database is away.
+    """What the other services need from reactions and comments, with no check of who may see them.
+    Every RPC is safe to retry, and answers UNAVAILABLE when the interaction database is down.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]  # type: ignore[assignment]
-    """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
+    """Returns the interaction log's events after a position, in commit order."""
     GetTallies: _aio.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]  # type: ignore[assignment]
-    """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
+    """Returns reaction and comment counts, users' own reactions, and users' affinities."""
     LoadComments: _aio.UnaryUnaryMultiCallable[_interaction_pb2.LoadCommentsRequest, _interaction_pb2.LoadCommentsResponse]  # type: ignore[assignment]
-    """Returns comments by id. For the mesh. Safe to retry."""
+    """Returns comments by id."""
 
 class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
-    """What the other services need from the interactions, with no check of who may see it. UNAVAILABLE
-    when their database is away.
+    """What the other services need from reactions and comments, with no check of who may see them.
+    Every RPC is safe to retry, and answers UNAVAILABLE when the interaction database is down.
     """
 
     @_abc_1.abstractmethod
@@ -68,7 +68,7 @@ class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.ReadLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_interaction_pb2.ReadLogResponse, _abc.Awaitable[_interaction_pb2.ReadLogResponse]]:
-        """Returns the acts after a position, in commit order. For the mesh. Safe to retry."""
+        """Returns the interaction log's events after a position, in commit order."""
 
     @_abc_1.abstractmethod
     def GetTallies(
@@ -76,7 +76,7 @@ class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _interaction_pb2.GetTalliesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_interaction_pb2.GetTalliesResponse, _abc.Awaitable[_interaction_pb2.GetTalliesResponse]]:
-        """Returns counts, users' own reactions and their affinities. For the mesh. Safe to retry."""
+        """Returns reaction and comment counts, users' own reactions, and users' affinities."""
 
     @_abc_1.abstractmethod
     def LoadComments(
@@ -84,6 +84,6 @@ class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _interaction_pb2.LoadCommentsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_interaction_pb2.LoadCommentsResponse, _abc.Awaitable[_interaction_pb2.LoadCommentsResponse]]:
-        """Returns comments by id. For the mesh. Safe to retry."""
+        """Returns comments by id."""
 
 def add_InteractionInternalServiceServicer_to_server(servicer: InteractionInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

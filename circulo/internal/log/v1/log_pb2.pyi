@@ -33,7 +33,7 @@ class ReadLogRequest(_message.Message):
     after_id: _builtins.int
     """The id of the event at `after`, as an earlier answer gave it. 0 skips the comparison."""
     keep_for: _builtins.str
-    """The name of a reader that can't make up for missed events. The log keeps its unread events."""
+    """Names a reader that can't make up for missed events, so that its unread events are kept."""
     def __init__(
         self,
         *,

@@ -19,7 +19,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class NotificationEvent(_message.Message):
-    """An act that someone is to be told of. It travels in the log of the service where it happened."""
+    """An action that a user is to be notified of. It travels in the log of the service that stored it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -30,15 +30,15 @@ class NotificationEvent(_message.Message):
     MILLIS_FIELD_NUMBER: _builtins.int
     IS_UNDONE_FIELD_NUMBER: _builtins.int
     kind: _notification_pb2.NotificationKind.ValueType
-    """What was done."""
+    """What the actor did."""
     user_id: _builtins.str
-    """Who is told."""
+    """The user to notify."""
     actor_id: _builtins.str
-    """Who did it."""
+    """The user who acted."""
     ref: _builtins.str
-    """The post (`p:` and its id), comment (`k:`) or community (`c:`). Empty for follows."""
+    """The action's post (`p:` and its id), comment (`k:`) or community (`c:`). Empty for follows."""
     millis: _builtins.int
-    """When."""
+    """When the action happened, in Unix milliseconds."""
     is_undone: _builtins.bool
     """The reaction was taken back, or the follow has ended."""
     def __init__(

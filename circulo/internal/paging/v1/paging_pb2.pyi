@@ -18,7 +18,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Cursor(_message.Message):
-    """A place in a list, as its tokens hold it."""
+    """A place in a list, as the list's tokens hold it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -29,11 +29,11 @@ class Cursor(_message.Message):
     position: _builtins.int
     """The last row's time, key or position."""
     last_id: _builtins.str
-    """Its id, where several rows may share a position."""
+    """The last row's id, in lists where several rows may share a position."""
     high: _builtins.int
-    """The newest position when the walk began."""
+    """The newest position when the first page was read."""
     part: _builtins.int
-    """Which part the row is in, of a list that has several, each ordered by position."""
+    """The part that the last row is in, for a list of several parts, each ordered by position."""
     def __init__(
         self,
         *,

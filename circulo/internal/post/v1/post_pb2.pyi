@@ -28,33 +28,33 @@ class _PostEventKind:
 class _PostEventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PostEventKind.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     POST_EVENT_KIND_UNSPECIFIED: _PostEventKind.ValueType  # 0
-    """Never sent."""
+    """An empty event, which only raises `high_key` above the keys of posts imported as deleted."""
     POST_EVENT_KIND_CREATED: _PostEventKind.ValueType  # 1
     """A live post was published."""
     POST_EVENT_KIND_BACKDATED: _PostEventKind.ValueType  # 2
-    """A post took its place in history. It notifies nobody."""
+    """A post was stored with a past `create_time`. Nobody is notified."""
     POST_EVENT_KIND_EDITED: _PostEventKind.ValueType  # 3
     """A post was edited, removed or restored."""
     POST_EVENT_KIND_DELETED: _PostEventKind.ValueType  # 4
     """A post was deleted."""
     POST_EVENT_KIND_RESET: _PostEventKind.ValueType  # 5
-    """A new epoch began: nothing derived from the posts before it holds."""
+    """A new epoch began: everything derived from the posts before this event is invalid."""
 
 class PostEventKind(_PostEventKind, metaclass=_PostEventKindEnumTypeWrapper):
-    """What happened."""
+    """What an entry of the post log records."""
 
 POST_EVENT_KIND_UNSPECIFIED: PostEventKind.ValueType  # 0
-"""Never sent."""
+"""An empty event, which only raises `high_key` above the keys of posts imported as deleted."""
 POST_EVENT_KIND_CREATED: PostEventKind.ValueType  # 1
 """A live post was published."""
 POST_EVENT_KIND_BACKDATED: PostEventKind.ValueType  # 2
-"""A post took its place in history. It notifies nobody."""
+"""A post was stored with a past `create_time`. Nobody is notified."""
 POST_EVENT_KIND_EDITED: PostEventKind.ValueType  # 3
 """A post was edited, removed or restored."""
 POST_EVENT_KIND_DELETED: PostEventKind.ValueType  # 4
 """A post was deleted."""
 POST_EVENT_KIND_RESET: PostEventKind.ValueType  # 5
-"""A new epoch began: nothing derived from the posts before it holds."""
+"""A new epoch began: everything derived from the posts before this event is invalid."""
 Global___PostEventKind: _TypeAlias = PostEventKind  # noqa: Y015
 
 @_typing.final
@@ -69,15 +69,15 @@ class StoredPost(_message.Message):
     IS_REMOVED_FIELD_NUMBER: _builtins.int
     WHOLE_BYTES_FIELD_NUMBER: _builtins.int
     key: _builtins.int
-    """Its order key."""
+    """The post's order key."""
     position: _builtins.int
-    """The log's position when it last changed."""
+    """The post log's position when the post last changed."""
     body: _builtins.bytes
     """The serialized Post."""
     is_removed: _builtins.bool
-    """A moderator or admin has removed it."""
+    """A moderator or admin has removed the post."""
     whole_bytes: _builtins.int
-    """Set if `body` is only an outline: the size of the whole post."""
+    """The size of the whole post, if `body` is only an outline (see `outline_large`). Otherwise 0."""
     def __init__(
         self,
         *,
@@ -112,28 +112,28 @@ class PostEvent(_message.Message):
     BYTES_FIELD_NUMBER: _builtins.int
     TRACEPARENT_FIELD_NUMBER: _builtins.int
     kind: Global___PostEventKind.ValueType
-    """What happened."""
+    """What the event records."""
     key: _builtins.int
-    """To which post."""
+    """The post's order key."""
     source: _builtins.str
-    """The post's source."""
+    """The post's source: `c:` and its community's id, or else `u:` and its author's id."""
     author_id: _builtins.str
     """The post's author."""
     commit_millis: _builtins.int
-    """When."""
+    """When the change was written, in Unix milliseconds."""
     post_id: _builtins.str
-    """Of a deleted post."""
+    """The post's id. Set only for DELETED."""
     bytes: _builtins.int
-    """The size of the post, or of the imported ones."""
+    """The size of the post, or for a RESET the total size of the imported posts."""
     traceparent: _builtins.str
-    """Of the call that created the post, if it was traced."""
+    """The W3C `traceparent` of the call that created the post, if that call was traced."""
     @_builtins.property
     def imported_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Of a reset: the posts that came with it."""
+        """For a RESET: the keys of the posts that were imported with the reset."""
 
     @_builtins.property
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[_notification_pb2.NotificationEvent]:
-        """Who is to be told of it."""
+        """The notification events that the change caused."""
 
     def __init__(
         self,
@@ -159,7 +159,7 @@ Global___PostEvent: _TypeAlias = PostEvent  # noqa: Y015
 
 @_typing.final
 class Pull(_message.Message):
-    """Asks for the newest keys of several timelines together."""
+    """Asks for the newest keys of several timelines, merged into one list."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -169,16 +169,16 @@ class Pull(_message.Message):
     QUOTA_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     before: _builtins.int
-    """Only keys below this."""
+    """Returns only keys below this key."""
     limit: _builtins.int
-    """At most this many."""
+    """The most keys to return."""
     quota: _builtins.int
-    """At most this many of one timeline; 0 means no quota."""
+    """The most keys to take from one timeline. 0 means no quota."""
     after: _builtins.int
-    """Only keys above this."""
+    """Returns only keys above this key."""
     @_builtins.property
     def timelines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Sources, or `a:` and a user id for that user's posts in communities."""
+        """The timelines: sources, or `a:` and a user id for that user's posts in communities."""
 
     def __init__(
         self,
@@ -199,14 +199,14 @@ Global___Pull: _TypeAlias = Pull  # noqa: Y015
 
 @_typing.final
 class Keys(_message.Message):
-    """Order keys."""
+    """A list of posts' order keys."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     KEYS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Newest first."""
+        """The order keys, newest first."""
 
     def __init__(
         self,
@@ -223,7 +223,7 @@ Global___Keys: _TypeAlias = Keys  # noqa: Y015
 
 @_typing.final
 class ReadLogResponse(_message.Message):
-    """The answer of ReadLog."""
+    """Returns the next events of the post log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -238,30 +238,28 @@ class ReadLogResponse(_message.Message):
     IS_REPLACED_FIELD_NUMBER: _builtins.int
     SERVER_ID_FIELD_NUMBER: _builtins.int
     head: _builtins.int
-    """The newest position."""
+    """The log's last position."""
     is_gap: _builtins.bool
-    """The log does not continue from `after`."""
+    """The log does not continue from the request's `after`, so no events are returned."""
     high_key: _builtins.int
-    """The highest key at `head`. Every later live post gets a higher one."""
+    """The highest key as of the log's last position. Every later live post gets a higher key."""
     epoch: _builtins.int
-    """The id of the last reset at `head`."""
+    """The epoch as of the log's last position: a random id that each reset replaces."""
     resume_after: _builtins.int
-    """With `is_gap`: a position that it does continue from, early enough to cover what changed."""
+    """With `is_gap`: a position that the log continues from, early enough to include what changed."""
     head_id: _builtins.int
-    """The id of the event at `head`."""
+    """The id of the event at the log's last position."""
     is_replaced: _builtins.bool
     """With `is_gap`: the caller has read events that this log never had, or has lost."""
     server_id: _builtins.int
     """Changes when the database restarts or fails over, and so may have lost its last writes."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___PostEvent]:
-        """The events from `after` + 1 on."""
+        """The events from position `after` + 1 on."""
 
     @_builtins.property
     def event_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """One for each of `events`. After a failover, the same position can hold an event with another
-        id.
-        """
+        """The id of each of `events`. After a failover, a position can hold an event with another id."""
 
     def __init__(
         self,
@@ -287,7 +285,7 @@ Global___ReadLogResponse: _TypeAlias = ReadLogResponse  # noqa: Y015
 
 @_typing.final
 class AppendResetRequest(_message.Message):
-    """The request of AppendReset."""
+    """Asks to begin a new epoch of the post log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -304,16 +302,16 @@ Global___AppendResetRequest: _TypeAlias = AppendResetRequest  # noqa: Y015
 
 @_typing.final
 class AppendResetResponse(_message.Message):
-    """The answer of AppendReset."""
+    """Tells where the reset is in the post log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     POSITION_FIELD_NUMBER: _builtins.int
     EVENT_ID_FIELD_NUMBER: _builtins.int
     position: _builtins.int
-    """The reset's position."""
+    """The reset's position in the log."""
     event_id: _builtins.int
-    """Its id in the log."""
+    """The reset's event id."""
     def __init__(
         self,
         *,
@@ -330,7 +328,7 @@ Global___AppendResetResponse: _TypeAlias = AppendResetResponse  # noqa: Y015
 
 @_typing.final
 class LoadPostsRequest(_message.Message):
-    """The request of LoadPosts."""
+    """Asks for several posts by key or id."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -339,16 +337,16 @@ class LoadPostsRequest(_message.Message):
     OUTLINE_LARGE_FIELD_NUMBER: _builtins.int
     MAX_BYTES_FIELD_NUMBER: _builtins.int
     outline_large: _builtins.bool
-    """Give a large post as an outline, which lacks its text, its `custom` and its media's details."""
+    """Returns a large post as an outline, which lacks its text, its `custom` and its media's details."""
     max_bytes: _builtins.int
     """If set, only the first of `keys` are loaded: as many as fit in these bytes, and at least one."""
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """By key."""
+        """The order keys of posts to load."""
 
     @_builtins.property
     def post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """By id."""
+        """The ids of posts to load."""
 
     def __init__(
         self,
@@ -368,7 +366,7 @@ Global___LoadPostsRequest: _TypeAlias = LoadPostsRequest  # noqa: Y015
 
 @_typing.final
 class LoadPostsResponse(_message.Message):
-    """The answer of LoadPosts."""
+    """Returns the posts that were found."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -379,11 +377,11 @@ class LoadPostsResponse(_message.Message):
     """How many of the last `keys` were left out for `max_bytes`."""
     @_builtins.property
     def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___StoredPost]:
-        """Those that exist, in no order."""
+        """The requested posts that exist, in no order."""
 
     @_builtins.property
     def deleted_post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those of `post_ids` that did exist."""
+        """The requested `post_ids` whose posts have been deleted."""
 
     def __init__(
         self,
@@ -402,14 +400,14 @@ Global___LoadPostsResponse: _TypeAlias = LoadPostsResponse  # noqa: Y015
 
 @_typing.final
 class PullKeysRequest(_message.Message):
-    """The request of PullKeys."""
+    """Asks for the keys of several pulls in one call."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PULLS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pulls(self) -> _containers.RepeatedCompositeFieldContainer[Global___Pull]:
-        """The pulls."""
+        """The pulls to answer."""
 
     def __init__(
         self,
@@ -426,14 +424,14 @@ Global___PullKeysRequest: _TypeAlias = PullKeysRequest  # noqa: Y015
 
 @_typing.final
 class PullKeysResponse(_message.Message):
-    """The answer of PullKeys."""
+    """Returns the keys of every pull."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RESULTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Keys]:
-        """One for each, in order."""
+        """The keys for each pull, in request order."""
 
     def __init__(
         self,
@@ -450,17 +448,17 @@ Global___PullKeysResponse: _TypeAlias = PullKeysResponse  # noqa: Y015
 
 @_typing.final
 class ListRecentKeysRequest(_message.Message):
-    """The request of ListRecentKeys."""
+    """Asks for the newest keys of each of several timelines."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TIMELINES_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
-    """At most this many of each."""
+    """The most keys to return for each timeline."""
     @_builtins.property
     def timelines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The timelines."""
+        """The timelines to read, named as in Pull."""
 
     def __init__(
         self,
@@ -478,14 +476,14 @@ Global___ListRecentKeysRequest: _TypeAlias = ListRecentKeysRequest  # noqa: Y015
 
 @_typing.final
 class ListRecentKeysResponse(_message.Message):
-    """The answer of ListRecentKeys."""
+    """Returns the newest keys of each timeline."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RESULTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Keys]:
-        """One for each, in order."""
+        """The keys for each timeline, in request order."""
 
     def __init__(
         self,
@@ -502,16 +500,16 @@ Global___ListRecentKeysResponse: _TypeAlias = ListRecentKeysResponse  # noqa: Y0
 
 @_typing.final
 class ScanPostsRequest(_message.Message):
-    """The request of ScanPosts."""
+    """Asks for the next keys in a scan of all posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     BEFORE_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     before: _builtins.int
-    """Only keys below this."""
+    """Returns only keys below this key."""
     limit: _builtins.int
-    """At most this many."""
+    """The most keys to return."""
     def __init__(
         self,
         *,
@@ -528,14 +526,14 @@ Global___ScanPostsRequest: _TypeAlias = ScanPostsRequest  # noqa: Y015
 
 @_typing.final
 class ScanPostsResponse(_message.Message):
-    """The answer of ScanPosts."""
+    """Returns the next keys in a scan of all posts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     KEYS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The next ones; none at the end."""
+        """The next keys, newest first. Empty at the end of the scan."""
 
     def __init__(
         self,
@@ -552,14 +550,14 @@ Global___ScanPostsResponse: _TypeAlias = ScanPostsResponse  # noqa: Y015
 
 @_typing.final
 class RecordDecisionsRequest(_message.Message):
-    """The request of RecordDecisions."""
+    """Asks to add the interaction service's entries to the audit trail."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ENTRIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[_moderation_pb2.AuditEntry]:
-        """In the order in which they were made."""
+        """The audit entries, in the order in which the decisions were made."""
 
     def __init__(
         self,
@@ -576,7 +574,7 @@ Global___RecordDecisionsRequest: _TypeAlias = RecordDecisionsRequest  # noqa: Y0
 
 @_typing.final
 class RecordDecisionsResponse(_message.Message):
-    """The answer of RecordDecisions."""
+    """Confirms that the entries are in the audit trail."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

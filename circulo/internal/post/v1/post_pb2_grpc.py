@@ -27,7 +27,8 @@ if _version_not_supported:
 
 
 class PostInternalServiceStub:
-    """What the other services need from the posts. UNAVAILABLE when their database is away.
+    """What the other services need from the posts. A post's order key is its creation millisecond and a
+    tie-breaker. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
     """
 
     def __init__(self, channel):
@@ -74,54 +75,54 @@ class PostInternalServiceStub:
 
 
 class PostInternalServiceServicer:
-    """What the other services need from the posts. UNAVAILABLE when their database is away.
+    """What the other services need from the posts. A post's order key is its creation millisecond and a
+    tie-breaker. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
     """
 
     def ReadLog(self, request, context):
-        """Returns the changes after a position, in commit order. For the mesh. Safe to retry.
+        """Returns the post log's events after a position, in commit order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AppendReset(self, request, context):
-        """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch.
+        """Appends a reset to the post log, which begins a new epoch. A retry begins another epoch.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def LoadPosts(self, request, context):
-        """Returns posts by key or id. For the mesh. Safe to retry.
+        """Returns posts by key or id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def PullKeys(self, request, context):
-        """Answers pulls from the database. For the mesh. Safe to retry.
+        """Returns the newest keys of each pull's timelines, merged, from the database.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListRecentKeys(self, request, context):
-        """Returns the newest keys of each timeline by itself. For the mesh. Safe to retry.
+        """Returns the newest keys of each timeline separately.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ScanPosts(self, request, context):
-        """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry.
+        """Returns the keys of all posts, newest first, some at a time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RecordDecisions(self, request, context):
-        """Adds removals and restorations of comments to the audit trail, each once. For the mesh. Safe to
-        retry.
+        """Adds removals and restorations of comments to the audit trail, each once.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -174,7 +175,8 @@ def add_PostInternalServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class PostInternalService:
-    """What the other services need from the posts. UNAVAILABLE when their database is away.
+    """What the other services need from the posts. A post's order key is its creation millisecond and a
+    tie-breaker. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
     """
 
     @staticmethod

@@ -28,53 +28,55 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PostInternalServiceStub:
-    """What the other services need from the posts. UNAVAILABLE when their database is away."""
+    """What the other services need from the posts. A post's order key is its creation millisecond and a
+    tie-breaker. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PostInternalServiceAsyncStub: ...
     ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]
-    """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
+    """Returns the post log's events after a position, in commit order."""
     AppendReset: _grpc.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]
-    """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
+    """Appends a reset to the post log, which begins a new epoch. A retry begins another epoch."""
     LoadPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.LoadPostsRequest, _post_pb2.LoadPostsResponse]
-    """Returns posts by key or id. For the mesh. Safe to retry."""
+    """Returns posts by key or id."""
     PullKeys: _grpc.UnaryUnaryMultiCallable[_post_pb2.PullKeysRequest, _post_pb2.PullKeysResponse]
-    """Answers pulls from the database. For the mesh. Safe to retry."""
+    """Returns the newest keys of each pull's timelines, merged, from the database."""
     ListRecentKeys: _grpc.UnaryUnaryMultiCallable[_post_pb2.ListRecentKeysRequest, _post_pb2.ListRecentKeysResponse]
-    """Returns the newest keys of each timeline by itself. For the mesh. Safe to retry."""
+    """Returns the newest keys of each timeline separately."""
     ScanPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.ScanPostsRequest, _post_pb2.ScanPostsResponse]
-    """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry."""
+    """Returns the keys of all posts, newest first, some at a time."""
     RecordDecisions: _grpc.UnaryUnaryMultiCallable[_post_pb2.RecordDecisionsRequest, _post_pb2.RecordDecisionsResponse]
-    """Adds removals and restorations of comments to the audit trail, each once. For the mesh. Safe to
-    retry.
-    """
+    """Adds removals and restorations of comments to the audit trail, each once."""
 
 @_typing.type_check_only
 class PostInternalServiceAsyncStub(PostInternalServiceStub):
-    """What the other services need from the posts. UNAVAILABLE when their database is away."""
+    """What the other services need from the posts. A post's order key is its creation millisecond and a
+    tie-breaker. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]  # type: ignore[assignment]
-    """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
+    """Returns the post log's events after a position, in commit order."""
     AppendReset: _aio.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]  # type: ignore[assignment]
-    """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
+    """Appends a reset to the post log, which begins a new epoch. A retry begins another epoch."""
     LoadPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.LoadPostsRequest, _post_pb2.LoadPostsResponse]  # type: ignore[assignment]
-    """Returns posts by key or id. For the mesh. Safe to retry."""
+    """Returns posts by key or id."""
     PullKeys: _aio.UnaryUnaryMultiCallable[_post_pb2.PullKeysRequest, _post_pb2.PullKeysResponse]  # type: ignore[assignment]
-    """Answers pulls from the database. For the mesh. Safe to retry."""
+    """Returns the newest keys of each pull's timelines, merged, from the database."""
     ListRecentKeys: _aio.UnaryUnaryMultiCallable[_post_pb2.ListRecentKeysRequest, _post_pb2.ListRecentKeysResponse]  # type: ignore[assignment]
-    """Returns the newest keys of each timeline by itself. For the mesh. Safe to retry."""
+    """Returns the newest keys of each timeline separately."""
     ScanPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.ScanPostsRequest, _post_pb2.ScanPostsResponse]  # type: ignore[assignment]
-    """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry."""
+    """Returns the keys of all posts, newest first, some at a time."""
     RecordDecisions: _aio.UnaryUnaryMultiCallable[_post_pb2.RecordDecisionsRequest, _post_pb2.RecordDecisionsResponse]  # type: ignore[assignment]
-    """Adds removals and restorations of comments to the audit trail, each once. For the mesh. Safe to
-    retry.
-    """
+    """Adds removals and restorations of comments to the audit trail, each once."""
 
 class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
-    """What the other services need from the posts. UNAVAILABLE when their database is away."""
+    """What the other services need from the posts. A post's order key is its creation millisecond and a
+    tie-breaker. Every RPC is safe to retry, and answers UNAVAILABLE when the database is down.
+    """
 
     @_abc_1.abstractmethod
     def ReadLog(
@@ -82,7 +84,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _log_pb2.ReadLogRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ReadLogResponse, _abc.Awaitable[_post_pb2.ReadLogResponse]]:
-        """Returns the changes after a position, in commit order. For the mesh. Safe to retry."""
+        """Returns the post log's events after a position, in commit order."""
 
     @_abc_1.abstractmethod
     def AppendReset(
@@ -90,7 +92,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.AppendResetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.AppendResetResponse, _abc.Awaitable[_post_pb2.AppendResetResponse]]:
-        """Begins a new epoch. For the mesh. Safe to retry, at the cost of another epoch."""
+        """Appends a reset to the post log, which begins a new epoch. A retry begins another epoch."""
 
     @_abc_1.abstractmethod
     def LoadPosts(
@@ -98,7 +100,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.LoadPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.LoadPostsResponse, _abc.Awaitable[_post_pb2.LoadPostsResponse]]:
-        """Returns posts by key or id. For the mesh. Safe to retry."""
+        """Returns posts by key or id."""
 
     @_abc_1.abstractmethod
     def PullKeys(
@@ -106,7 +108,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.PullKeysRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.PullKeysResponse, _abc.Awaitable[_post_pb2.PullKeysResponse]]:
-        """Answers pulls from the database. For the mesh. Safe to retry."""
+        """Returns the newest keys of each pull's timelines, merged, from the database."""
 
     @_abc_1.abstractmethod
     def ListRecentKeys(
@@ -114,7 +116,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.ListRecentKeysRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ListRecentKeysResponse, _abc.Awaitable[_post_pb2.ListRecentKeysResponse]]:
-        """Returns the newest keys of each timeline by itself. For the mesh. Safe to retry."""
+        """Returns the newest keys of each timeline separately."""
 
     @_abc_1.abstractmethod
     def ScanPosts(
@@ -122,7 +124,7 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.ScanPostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ScanPostsResponse, _abc.Awaitable[_post_pb2.ScanPostsResponse]]:
-        """Returns the keys of all posts, newest first, some at a time. For the mesh. Safe to retry."""
+        """Returns the keys of all posts, newest first, some at a time."""
 
     @_abc_1.abstractmethod
     def RecordDecisions(
@@ -130,8 +132,6 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.RecordDecisionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.RecordDecisionsResponse, _abc.Awaitable[_post_pb2.RecordDecisionsResponse]]:
-        """Adds removals and restorations of comments to the audit trail, each once. For the mesh. Safe to
-        retry.
-        """
+        """Adds removals and restorations of comments to the audit trail, each once."""
 
 def add_PostInternalServiceServicer_to_server(servicer: PostInternalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -22,13 +22,13 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class SerializedProfile(_message.Message):
-    """Part of a User or a Community."""
+    """The `custom` field of a User or a Community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CUSTOM_FIELD_NUMBER: _builtins.int
     custom: _builtins.bytes
-    """A google.protobuf.Struct."""
+    """A serialized google.protobuf.Struct."""
     def __init__(
         self,
         *,
@@ -44,16 +44,16 @@ Global___SerializedProfile: _TypeAlias = SerializedProfile  # noqa: Y015
 
 @_typing.final
 class SerializedFeedItem(_message.Message):
-    """Part of a FeedItem."""
+    """The profile fields of a FeedItem."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AUTHOR_FIELD_NUMBER: _builtins.int
     COMMUNITY_FIELD_NUMBER: _builtins.int
     author: _builtins.bytes
-    """A User."""
+    """A serialized User."""
     community: _builtins.bytes
-    """A Community."""
+    """A serialized Community."""
     def __init__(
         self,
         *,
@@ -70,14 +70,14 @@ Global___SerializedFeedItem: _TypeAlias = SerializedFeedItem  # noqa: Y015
 
 @_typing.final
 class SerializedList(_message.Message):
-    """Part of any answer whose first field is a list of messages."""
+    """The list field of any response whose first field is a list of messages."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ITEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """The list's messages."""
+        """The list's serialized messages."""
 
     def __init__(
         self,
