@@ -1,4 +1,4 @@
-"""Remembers which sources adaptive fan-out pulls: the very busy, and those with many readers."""
+"""Remembers which sources adaptive fan-out pulls: very busy sources, and widely read sources."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from circulo_core.domain import delivery_rule
 from circulo_core.runtime.clock import DAY, HOUR, Clock
 
-# A busy source stays pulled until it is this far below the limit, so that it doesn't alternate.
+# A busy source stays pulled until it falls to this share of the limit, so that it doesn't flap.
 _QUIET_SHARE = 2 / 3
 _RECOUNT_SECONDS = 6 * HOUR
 
@@ -20,20 +20,20 @@ class _Activity:
     posts_a_day: float = 0
     post_time: float = 0
     is_busy: bool = False
-    # The lease holders that the last push had found when it ended or gave up.
+    # The number of lease holders that the last push had found when it ended or gave up.
     readers: int = 0
     count_time: float = 0
 
 
 class SourceActivity:
-    """A restart forgets it, which costs only a few pushes."""
+    """Tracks posts and readers by source, in memory. A restart costs only a few extra pushes."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._sources: LRUCache[str, _Activity] = LRUCache(200_000)
 
     def note_posts(self, keys: Mapping[str, Sequence[int]], threshold: int) -> list[str]:
-        """Takes new posts by source, and returns the sources to pull without looking further."""
+        """Counts new posts by source, and returns the sources to pull with no audience read."""
         now, pulled = self._clock(), []
         for source, posts in keys.items():
             known = self._sources.setdefault(source, _Activity())

@@ -20,9 +20,9 @@ from fanout_svc.adaptive import SourceActivity
 from fanout_svc.metrics import size_label
 
 _WRITE_ENTRIES = 2_000
-# A burst of posts from one source that would take more entries is pulled, so that no other waits.
+# A source's burst of posts is pulled if it would take more entries, so that no other source waits.
 MOST_BURST_ENTRIES = 100_000
-# People's posts give way to communities', but only so long at a time that they never starve.
+# People's posts give way to communities' for at most this long per write, so they never starve.
 _GIVE_WAY_SECONDS = 1
 
 
@@ -35,8 +35,8 @@ class Delivery:
         self._no_community_waits.set()
 
     async def deliver(self, keys: Mapping[str, Sequence[int]], policy: Policy) -> dict[str, str]:
-        """Takes the posts of one lane, by source. Once every write is acknowledged, it returns the
-        metric label for the size of each source's audience.
+        """Delivers one lane's post keys, given by source. Once every write is acknowledged, returns
+        the metric label for the size of each source's audience.
         """
         if not is_community(next(iter(keys))):
             return await self._deliver(keys, policy)
@@ -71,7 +71,7 @@ class Delivery:
             await self._push(
                 keys, {s: ids for s, ids in members.items() if s not in pulled}, holders
             )
-            # The last audience may go on in the next answer.
+            # The last audience may continue in the next response.
             goes_on = response.HasField("resume") and sources[len(audiences) - 1] not in pulled
             resume = response.resume if goes_on else None
             sources = sources[len(audiences) - goes_on :]
@@ -113,5 +113,5 @@ class Delivery:
 
 
 def _author_of(source: str) -> list[str]:
-    """A person's own posts belong in their home feed too."""
+    """Returns a personal source's user, whose own posts belong in their home feed too."""
     return [] if is_community(source) else [source_id(source)]

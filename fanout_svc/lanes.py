@@ -1,4 +1,4 @@
-"""Follows the post log for a set of shards, and moves their `delivered` on."""
+"""Reads the post log for a set of shards, delivers their posts, and advances `delivered`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ class Lane:
         policy = await self._database.read(store.read_policy)
         if policy.paused or not shards:
             return False
-        # Read anew each time: another replica may have moved it, or the store been emptied.
+        # Read at each step: another replica may have advanced it, or the feed store been emptied.
         found = await self._feeds.delivered()
         delivered = found.positions
         if missing := [shard for shard in shards if shard not in delivered]:
@@ -87,7 +87,7 @@ class Lane:
             and position > delivered[shard]
         ]:
             await self._deliver(posts, policy)
-        # Entries and marks before `delivered`: a reader that sees the position must see them.
+        # Entries and pull markers are written first: a reader that sees the position needs them.
         reached = after + len(log.events)
         if behind := [shard for shard in shards if delivered[shard] < reached]:
             await self._feeds.set_delivered(behind, reached, found.next_version, event_ids[reached])

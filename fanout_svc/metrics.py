@@ -1,5 +1,3 @@
-"""Fan-out's metrics."""
-
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -41,7 +39,7 @@ class BacklogMetrics:
         self._delivered: Mapping[int, int] = {}
 
     async def measure(self) -> bool:
-        # Without the feed store, nothing is known to be delivered since it last answered.
+        # While the feed store is down, only its last answer is known to be delivered.
         with suppress(Unavailable):
             self._delivered = (await self._feeds.delivered()).positions
         for lane, shards in {"community": COMMUNITY_SHARDS, "person": USER_SHARDS}.items():

@@ -1,4 +1,4 @@
-"""Starts delivery over, for `ResetFeeds` and for shards that lost their place in the log."""
+"""Starts delivery over, for `ResetFeeds` and for shards that lost their offset in the log."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,17 +12,17 @@ from circulo_core.storage.feedstore import FeedStore
 
 
 class Resets:
-    """Both lanes share one, since every reset empties the caches of every feed replica."""
+    """Both lanes share one instance, since every reset empties the caches of every feed replica."""
 
     def __init__(self, feeds: FeedStore, post: grpc.aio.Channel) -> None:
         self._feeds = feeds
         self._post = PostInternalServiceStub(post)
         self._lock = asyncio.Lock()
-        # Appended, and not yet in the feed store. Delivery can start from it however late.
+        # A reset that is in the log but not yet in the feed store. A retry can use it however late.
         self._unused: AppendResetResponse | None = None
 
     async def reset(self) -> None:
-        """Voids every checkpoint. After a restore, it also takes `delivered` back onto the log."""
+        """Voids all feed checkpoints. After a restore, also puts `delivered` back on the log."""
         async with self._lock:
             self._unused = None
             await self._skip_to_a_reset()
@@ -35,11 +35,11 @@ class Resets:
                 await self._skip_to_a_reset()
 
     def note_progress(self) -> None:
-        """Delivery works, so a reset that was left unused would only take it back."""
+        """Forgets an unused reset: delivery works again, and the reset would move it backwards."""
         self._unused = None
 
     async def _skip_to_a_reset(self) -> None:
-        """The reset voids every checkpoint that relied on the posts that are skipped."""
+        """Moves all shards to a reset, which voids feed checkpoints that need the skipped posts."""
         reset = self._unused = self._unused or await self._post.AppendReset(AppendResetRequest())
         version = (await self._feeds.delivered()).next_version
         await self._feeds.set_delivered(list(SHARDS), reset.position, version, reset.event_id)

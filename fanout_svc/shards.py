@@ -1,7 +1,7 @@
 """Shares the shards among the replicas that are alive.
 
-Nothing depends on their agreeing. Two that serve one shard write the same entries twice, and
-readers merge the backlog of a shard that nobody serves.
+Replicas needn't agree. Two replicas that serve one shard write the same entries twice, and
+readers merge the backlog of a shard that no replica serves.
 """
 
 import uuid
@@ -29,7 +29,7 @@ class ShardAssignment:
 
     @contextmanager
     def working(self, lane: object) -> Iterator[None]:
-        """Around each step of a lane, to learn whether this replica can deliver."""
+        """Wraps each step of a lane, to record whether this replica can deliver."""
         try:
             yield
         except Exception:
@@ -39,7 +39,7 @@ class ShardAssignment:
 
     async def beat(self) -> bool:
         if self._failing_lanes:
-            # The others take its shards. It goes on trying all shards, and rejoins when that works.
+            # Other replicas take the shards. This replica tries all shards, and rejoins on success.
             self._members = [self._id]
             await self.leave()
             return False
@@ -49,7 +49,7 @@ class ShardAssignment:
         return False
 
     async def leave(self) -> None:
-        """Hands the shards over at the others' next beat."""
+        """Gives up this replica's shards, which the other replicas take at their next beat."""
         if self._has_joined:
             with suppress(Unavailable):
                 await self._database.write(store.leave, self._id)

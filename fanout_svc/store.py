@@ -1,5 +1,3 @@
-"""All of fan-out's own SQL."""
-
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, cast, func, select
@@ -24,7 +22,7 @@ def update_policy(connection: Connection, values: Mapping[str, object]) -> Polic
 
 
 def beat(connection: Connection, worker_id: str, dead_seconds: int) -> Sequence[str]:
-    """Notes that this worker is alive, and returns all that are."""
+    """Records that this worker is alive, and returns the ids of all live workers."""
     is_dead = ~workers.c.beat_time.between(_NOW - dead_seconds, _NOW + dead_seconds)
     connection.execute(workers.delete().where(is_dead | (workers.c.id == worker_id)))
     connection.execute(workers.insert().values(id=worker_id, beat_time=_NOW))

@@ -40,7 +40,7 @@ class TrafficSampler:
         ]
 
     async def _estimate_readers(self, sources: list[str]) -> list[tuple[str, int, float]]:
-        """Each source with its audience, and its lease holders as judged by its latest members."""
+        """Returns each source, its audience size, and readers estimated from its newest members."""
         request = ReadAudiencesRequest(sources=sources, sample=_SAMPLE)
         audiences = (await self._graph.ReadAudiences(request)).audiences
         authors = {source: source_id(source) for source in sources if is_user(source)}

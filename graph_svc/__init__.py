@@ -1,3 +1,3 @@
 """Owns users, follows, blocks, mutes, communities, members, suspensions and tombstones. It calls no
-other service, and logs what each change makes stale, and who is to be told of it.
+other service. Its log names what each change makes stale, and carries notification events.
 """

@@ -18,7 +18,7 @@ from graph_svc import store, tables
 from graph_svc.nodes import USERS, NodeType
 from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, Edge
 
-# Offsets in the amounts of `store.add_to_counters`.
+# Indexes into each list of amounts that `store.add_to_counters` takes.
 _FOLLOWERS, _FOLLOWING, _SUBSCRIPTIONS = range(3)
 _MEMBERS = 0
 
@@ -47,7 +47,7 @@ class Change:
         self.event.notices.extend(notices(kind, user_ids, actor_id, ref, self.now))
 
     def audit(self, entry: AuditEntry) -> None:
-        """The post service copies it from the log to the audit trail."""
+        """Adds the entry to the log, from which the post service copies it to the audit trail."""
         entry.create_time.FromMicroseconds(self._micros)
         self.event.audit.append(entry)
 
@@ -57,7 +57,7 @@ class Change:
             self._touch(node_type, row["id"], row)
 
     def fill_in(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Creates users whom an import has named. What was set for them meanwhile stays."""
+        """Creates users whom an import only named. Fields that were set meanwhile are kept."""
         store.fill_in_users(self.connection, rows)
         for row in rows:
             self._touch(USERS, row["id"], row)
@@ -67,18 +67,18 @@ class Change:
         self._touch(node_type, id_, values)
 
     def edge(self, from_id: str, kind: int, to_id: str) -> Edge:
-        """The stored edge, or else an ended one whose `since` is 0."""
+        """Returns the stored edge, or else an ended edge whose `since` is 0."""
         key = (from_id, kind, to_id)
         return store.get_edges(self.connection, [key]).get(key) or Edge(*key)
 
     def moved(self, edge: Edge, state: int, role: int = ROLE_MEMBER, since: int = 0) -> Edge:
-        """The edge as it enters a state. Edges that are moved later sort as newer."""
+        """Returns the edge in a new state, without storing it. Later moves sort as newer."""
         self._micros += 1
         role = role if edge.kind == MEMBER and state == ACTIVE else 0
         return Edge(edge.from_id, edge.kind, edge.to_id, state, role, since or self._micros)
 
     def set_state(self, edge: Edge, state: int, role: int = ROLE_MEMBER, since: int = 0) -> None:
-        # Ending what never began is recorded too: an import of older data may be on its way.
+        # Ending an edge that never began is stored too, so that no import of older data adds it.
         if edge.state != state or not edge.since:
             self.replace([(edge, self.moved(edge, state, role, since))])
         if (edge.kind, edge.state, state) == (FOLLOW, ACTIVE, ENDED):
@@ -104,7 +104,7 @@ class Change:
             if gain and new.kind == MEMBER:
                 of_communities[new.to_id][_MEMBERS] += gain
             if gain > 0 and new.kind in (FOLLOW, MEMBER):
-                # The step is random, so that after a restore no old checkpoint matches again.
+                # The step is random, so that no old feed checkpoint matches again after a restore.
                 of_users[new.from_id][_SUBSCRIPTIONS] += random.getrandbits(24) + 1
         store.put_edges(self.connection, changed)
         store.add_to_counters(self.connection, tables.users, of_users)

@@ -1,5 +1,3 @@
-"""Communities and who is in them."""
-
 from typing import Any, cast
 
 from circulo.graph.v1 import community_pb2 as pb
@@ -125,7 +123,7 @@ def set_role(change: Change, request: pb.SetMemberRoleRequest) -> pb.SetMemberRo
 
 
 def pass_on_ownership(change: Change, owner: Edge) -> None:
-    """Takes the membership of an owner who was deleted."""
+    """Makes the senior moderator or member succeed a deleted owner, unless an owner remains."""
     if COMMUNITIES.is_deleted(change.connection, owner.to_id):
         return
     for role in (ROLE_OWNER, ROLE_MODERATOR, ROLE_MEMBER):
@@ -137,7 +135,7 @@ def pass_on_ownership(change: Change, owner: Edge) -> None:
 
 
 def require_role(change: Change, request: Any, community_id: str, role: Role.ValueType) -> None:
-    """That the request's actor has this role or a higher one, or is an admin."""
+    """Raises unless the request's actor has this role or a higher one, or is an admin."""
     is_admin = getattr(request, "as_admin", False)
     if not is_admin:
         change.check_actor(request.actor_id)
@@ -181,6 +179,6 @@ def _keep_an_owner(change: Change, leaving: Edge) -> None:
 
 
 def _as_seen(change: Change, actor_id: str, community_id: str) -> pb.Community:
-    """By the time of a retry, the creator may be an outsider."""
+    """Returns the actor's view of the community. On a retry, its creator may be an outsider."""
     actor = viewer_about(change.connection, actor_id, [community_source(community_id)])
     return COMMUNITIES.shown(actor, COMMUNITIES.get(change.connection, community_id))

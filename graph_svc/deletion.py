@@ -1,4 +1,4 @@
-"""Deleting users and communities: hidden at once, then their edges are erased in chunks."""
+"""Deletes users and communities: hides them at once, then erases their edges in chunks."""
 
 from circulo.graph.v1.community_pb2 import (
     ROLE_OWNER,
@@ -13,9 +13,9 @@ from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, type_of
 from graph_svc.store import ENDED, Edge
 
-# In edges.
+# The number of edges that one step erases.
 CHUNK = 1_000
-# Passing a community on takes about as long as erasing this many edges.
+# Finding a community's next owner takes about as long as erasing this many edges.
 _EDGES_AN_INHERITANCE = 50
 
 
@@ -39,7 +39,7 @@ def delete_community(change: Change, request: DeleteCommunityRequest) -> DeleteC
 
 
 def unlink(change: Change, source: str, limit: int) -> None:
-    """Erases some edges of what was deleted. A user's communities are passed on first."""
+    """Erases some edges of a deleted user or community. A user's communities get heirs first."""
     if is_user(source):
         most_owned = max(limit // _EDGES_AN_INHERITANCE, 1)
         owned = store.ownerships(change.connection, source_id(source), most_owned)
@@ -63,6 +63,6 @@ def bury(change: Change, source: str, most_edges: int = CHUNK) -> None:
 
 
 def _erase(change: Change, edges: list[Edge]) -> None:
-    """Ending the edges first corrects the counts."""
+    """Deletes the edges, after ending them so that follower and member counts are corrected."""
     change.replace((edge, change.moved(edge, ENDED)) for edge in edges if edge.state != ENDED)
     store.delete_edges(change.connection, [edge.key for edge in edges])

@@ -56,7 +56,7 @@ class GraphExport:
         return shape
 
     async def _everything(self) -> AsyncIterator[pb.ExportGraphResponse]:
-        """Relations first, so that whatever they name is in the export too."""
+        """Yields relations first, so that the users and communities they name are exported too."""
         key = ("", 0, "")
         while edges := await self._database.read(store.edges_after, key, ROWS):
             key = edges[-1].key
@@ -67,7 +67,7 @@ class GraphExport:
             yield pb.ExportGraphResponse(users=[_row(USERS, node) for node in nodes])
 
     async def _one_user(self, user: Node) -> AsyncIterator[pb.ExportGraphResponse]:
-        """Others' blocks and mutes of them are those others' own."""
+        """Yields a user and their relations. Blocks and mutes of the user are others' data."""
         yield pb.ExportGraphResponse(users=[_row(USERS, user)])
         sides = [
             *(Side(user.id, kind, ACTIVE, False) for kind in (BLOCK, MUTE)),

@@ -28,7 +28,7 @@ from graph_svc.store import (
 
 AUDIENCE_ROWS = 10_000
 RELATION_ROWS = 5_000
-# What a viewer's relations are made of: the kind and state of edges, and whether they are incoming.
+# The edges that make up a viewer's relations, each as (kind, state, is incoming).
 _RELATION_KINDS = (
     (FOLLOW, ACTIVE, False),
     (MEMBER, ACTIVE, False),
@@ -62,7 +62,7 @@ def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFact
 
 
 def viewer_about(connection: Connection, viewer_id: str, sources: Iterable[str]) -> Viewer:
-    """The viewer's relations with these sources alone."""
+    """Returns the viewer, loaded with only their relations to these sources."""
     if not viewer_id:
         return ANONYMOUS
     query = pb.ViewerQuery(viewer_id=viewer_id, about=sources)
@@ -97,7 +97,7 @@ def read_audiences(
     connection: Connection, request: pb.ReadAudiencesRequest
 ) -> pb.ReadAudiencesResponse:
     response = pb.ReadAudiencesResponse()
-    # Those of suspended users too: what can be undone mustn't filter what is stored.
+    # Suspended users keep their audiences: nothing reversible may filter the feed store.
     nodes = nodes_of(connection, request.sources, without_content=True)
     resume = request.resume if request.HasField("resume") else None
     budget, whole = AUDIENCE_ROWS, []
@@ -120,7 +120,7 @@ def read_audiences(
             whole.append((audience, side))
             budget -= size
         elif size < AUDIENCE_ROWS and not resume:
-            # It will fit in the next answer.
+            # This audience will fit whole in the next response.
             response.audiences.pop()
             break
         else:
@@ -140,7 +140,7 @@ def read_audiences(
 def nodes_of(
     connection: Connection, sources: Sequence[str], without_content: bool = False
 ) -> dict[str, Node]:
-    """Deleted and suspended ones too."""
+    """Returns users and communities by source, including the deleted and the suspended."""
     found = {}
     for node_type in (USERS, COMMUNITIES):
         ids = {source_id(source) for source in sources if type_of(source) is node_type}
@@ -182,7 +182,7 @@ def _partial_viewers(
 
 
 def _was_ended_by_a_block(follow: Edge, edges: Mapping[EdgeKey, Edge]) -> bool:
-    """A block gives its own time to the active follows that it ends."""
+    """Compares times, because a block gives its own `since` to the active follows that it ends."""
     if (follow.kind, follow.state) != (FOLLOW, ENDED):
         return False
     keys = (follow.from_id, BLOCK, follow.to_id), (follow.to_id, BLOCK, follow.from_id)

@@ -1,5 +1,3 @@
-"""Follows, blocks and mutes."""
-
 from typing import cast
 
 from circulo.graph.v1 import follow_pb2 as pb
@@ -48,7 +46,7 @@ def block(change: Change, request: pb.BlockRequest) -> pb.BlockResponse:
     change.set_state(change.edge(actor_id, BLOCK, user_id), ACTIVE)
     block_time = change.edge(actor_id, BLOCK, user_id).since
     for follow in change.edge(actor_id, FOLLOW, user_id), change.edge(user_id, FOLLOW, actor_id):
-        # The shared time lets a former follower still report what they saw as one.
+        # Sharing the block's time lets a former follower report what they saw while following.
         change.set_state(follow, ENDED, since=block_time if follow.state == ACTIVE else 0)
     return pb.BlockResponse()
 

@@ -24,7 +24,7 @@ _MOST_BLOCKS_READ = 1_000
 def rpc(
     write: Callable[[list[Any]], Awaitable[list[Outcome]]], response_type: Callable[..., Any]
 ) -> Callable[[Rows[Any]], Awaitable[Any]]:
-    """An Import RPC, from the transaction that stores a slice of its rows."""
+    """Builds an Import RPC from `write`, the transaction that stores one slice of the rows."""
 
     async def run(rows: Rows[Any]) -> Any:
         work = [_work_of(row) async for row in checked(rows)]
@@ -40,7 +40,7 @@ def import_users(change: Change, rows: Sequence[User]) -> list[Outcome]:
 
 
 def import_communities(change: Change, rows: Sequence[pb.CommunityRow]) -> list[Outcome]:
-    # Without its owner, nobody could ever run it.
+    # A community whose owner is deleted is left out, because nobody could ever run it.
     deleted = users.ensure(change, {row.owner_id for row in rows} - {""})
     new_rows = [
         COMMUNITIES.new_row(row.community, row.owner_id)
@@ -107,7 +107,9 @@ def _work_of(row: Any) -> int:
 
 
 def _blocked_pairs(change: Change, follows: Sequence[Edge]) -> set[tuple[str, str]]:
-    """Most followers are in few blocks, and reading those is quicker than looking each pair up."""
+    """Returns pairs of users in a block. Most followers are in few blocks, so reading all of their
+    blocks is quicker than looking up each follow.
+    """
     pairs = store.blocks(change.connection, {edge.from_id for edge in follows}, _MOST_BLOCKS_READ)
     if len(pairs) < _MOST_BLOCKS_READ:
         return set(pairs)
@@ -197,7 +199,7 @@ def _add_edges(
         if old := stored.get(key := edge.key):
             if old.state == ENDED:
                 return left_out.ROW_OUTCOME_ENDED
-            # An owner is a member too, so a plain row for them says nothing new.
+            # An owner is a member too, so a row with the plain member role says nothing new.
             is_same = old.state == edge.state and edge.role in (old.role, ROLE_MEMBER)
             return Kept.PRESENT if is_same else differs(edge.state == BANNED)
         stored[key] = edge

@@ -104,7 +104,7 @@ def _profile_alone(profile: Any, _: Edge) -> Any:
 def _read(
     connection: Connection, viewer_id: str, side: Side, after: EdgeCursor, limit: int
 ) -> tuple[Viewer, list[Edge], dict[str, Node]]:
-    """The next edges that are open to the viewer, and the users or communities at their ends."""
+    """Returns the viewer, the next edges open to them, and the nodes at the edges' other ends."""
     edges = _open_edges(connection, viewer_id, side, after, limit)
     listed, ids = _listed_type(side), [_other_id(side, edge) for edge in edges]
     viewer = viewer_about(connection, viewer_id, map(listed.source, ids))
@@ -125,7 +125,7 @@ def _open_edges(
         return store.edges_of(connection, side, after, limit) if is_open else []
     if source in viewer.moderates or source == USERS.source(viewer_id):
         return store.edges_of(connection, side, after, limit)
-    # Of requests and bans, anyone else sees only their own.
+    # Any other viewer sees only the request or ban that they are a party to.
     key = (viewer_id, side.kind, side.id) if side.incoming else (side.id, side.kind, viewer_id)
     return [
         edge
@@ -139,7 +139,7 @@ def _as_listed(viewer: Viewer, side: Side, node: Node) -> Message | None:
     if node.is_deleted:
         return None
     if node.is_suspended:
-        # Whoever has shut a suspended user out can still find them, to let them in again.
+        # Lists of blocks, mutes and bans keep a suspended user's id, so that each can be undone.
         is_shut_out = side.kind in (BLOCK, MUTE) or side.state == BANNED
         return User(user_id=node.id) if is_shut_out else None
     if listed is COMMUNITIES and node.is_closed and not viewer.is_insider(listed.source(node.id)):

@@ -1,4 +1,4 @@
-"""Reading users, communities and relationships by id."""
+"""Reads users, communities and relationships by id."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The names that search indexes."""
+"""Lists the names of users and communities, for the search service to index."""
 
 from sqlalchemy import Connection
 
@@ -30,7 +30,7 @@ def list_names(connection: Connection, request: ListNamesRequest) -> ListNamesRe
 
 
 def _after(connection: Connection, source: str, limit: int) -> dict[str, Node]:
-    """Communities come first, as their sources sort."""
+    """Returns the next named nodes after `source`. Communities sort before users."""
     if not is_user(source):
         if found := store.named_after(connection, COMMUNITIES.table, source_id(source), limit):
             return {COMMUNITIES.source(node.id): node for node in found}

@@ -31,25 +31,25 @@ class NodeType(Generic[M]):
     for_insiders: tuple[str, ...]
 
     def find(self, connection: Connection, id_: str) -> Node | None:
-        """Finds a deleted one too."""
+        """Returns the user or community even if it is deleted or suspended, or None if unknown."""
         return store.nodes(connection, self.table, [id_]).get(id_)
 
     def get(self, connection: Connection, id_: str) -> Node:
-        """One that others can see."""
+        """Returns the user or community. Raises NotFound if unknown, deleted or suspended."""
         node = self.stored(connection, id_)
         if node.is_suspended:
             raise NotFound(self.name, id_)
         return node
 
     def stored(self, connection: Connection, id_: str, called: str = "") -> Node:
-        """Finds a suspended one too."""
+        """Returns the user or community, even if suspended. `called` names it in NotFound."""
         node = self.find(connection, id_)
         if node is None or node.is_deleted:
             raise NotFound(called or self.name, id_)
         return node
 
     def is_deleted(self, connection: Connection, id_: str) -> bool:
-        """For idempotent removals, which accept a deleted id but not an unknown one."""
+        """Raises NotFound for an unknown id: an idempotent removal accepts only a deleted id."""
         node = self.find(connection, id_)
         if node is None:
             raise NotFound(self.name, id_)

@@ -1,4 +1,4 @@
-"""Tells whether the follows, requests and approvals that people were told of still stand."""
+"""Tells whether the follows, requests and approvals behind notification events still hold."""
 
 from sqlalchemy import Connection
 

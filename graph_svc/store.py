@@ -1,5 +1,3 @@
-"""All of the graph's SQL."""
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -102,7 +100,7 @@ def _related(
     )
 
 
-# One statement, so that a viewer's counter and sources are of the same instant.
+# One statement, so that a viewer's subscription counter and sources are read at the same instant.
 _RELATIONS = Prepared(
     select(
         users.c.id,
@@ -136,7 +134,7 @@ _AUDIENCES = Prepared(
 def nodes(
     connection: Connection, table: Table, ids: Collection[str], without_content: bool = False
 ) -> dict[str, Node]:
-    """Users or communities by id, deleted ones included."""
+    """Returns users or communities by id, including the deleted."""
     if not ids:
         return {}
     query = (_BARE_NODES if without_content else _NODES)[table]
@@ -161,12 +159,12 @@ def add_to_counters(connection: Connection, table: Table, amounts: Mapping[str, 
 
 
 def which_users_are_deleted(connection: Connection, ids: Collection[str]) -> dict[str, bool]:
-    """Unknown users are left out."""
+    """Returns whether each user is deleted, by id. Unknown users are left out."""
     return dict(connection.execute(_IS_DELETED, {"ids": list(ids)}).all())
 
 
 def blocks(connection: Connection, user_ids: Collection[str], limit: int) -> list[tuple[str, str]]:
-    """Each of these users, paired with everyone who is in a block with them, up to a limit."""
+    """Returns up to `limit` pairs of a given user and someone in a block with them, either way."""
     found = connection.execute(_BLOCKS, {"ids": list(user_ids), "limit": limit})
     return [(own, other) for own, other in found]
 
@@ -179,7 +177,7 @@ def get_edges(connection: Connection, keys: Collection[EdgeKey]) -> dict[EdgeKey
 
 
 def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> dict[str, Viewer]:
-    """Those that exist, with all their relations."""
+    """Returns existing users with their relations, or `is_over_limit` if a kind reaches `limit`."""
     found = {}
     rows = _RELATIONS(connection, ids=list(user_ids), limit=limit)
     for id_, subscriptions, is_suspended, *lists in rows:
@@ -206,7 +204,7 @@ def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> di
 
 
 def audiences(connection: Connection, sides: Sequence[Side]) -> dict[tuple[str, int], list[str]]:
-    """Whole, by id and kind."""
+    """Returns all active followers or members of each side, by the side's id and kind."""
     found = _AUDIENCES(connection, sides=[side[:2] for side in sides]) if sides else ()
     return {(id_, kind): user_ids for id_, kind, user_ids in found}
 
@@ -223,7 +221,7 @@ def ownerships(connection: Connection, user_id: str, limit: int) -> list[Edge]:
 
 
 def staff(connection: Connection, community_id: str, limit: int) -> list[str]:
-    """Owners, then moderators, each the longest-standing first."""
+    """Returns the ids of owners, then moderators, with the longest-standing first in each role."""
     query = select(edges.c.from_id).where(
         edges.c.to_id == community_id, edges.c.role > literal_column("1")
     )
@@ -249,7 +247,7 @@ def edges_after(connection: Connection, key: EdgeKey, limit: int) -> list[Edge]:
 def sizes_after(
     connection: Connection, table: Table, id_: str, limit: int
 ) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Each id with its audience, and for a user with their number of sources."""
+    """Returns the next ids with their audience sizes, and each user's number of sources."""
     joined = select(func.count()).where(
         edges.c.from_id == users.c.id, edges.c.kind == MEMBER, edges.c.state == ACTIVE
     )
@@ -262,7 +260,7 @@ def sizes_after(
 def senior_member(
     connection: Connection, community_id: str, role: int, besides: str
 ) -> Edge | None:
-    """The longest-standing member with exactly this role, of those who can act."""
+    """Returns the longest-standing member of exactly this role who isn't deleted or suspended."""
     query = (
         select(edges)
         .join(users, users.c.id == edges.c.from_id)
@@ -271,7 +269,7 @@ def senior_member(
         .order_by(edges.c.since, edges.c.from_id)
         .limit(1)
     )
-    # Each condition names the index that serves it; a partial index needs its literal.
+    # Each branch is written to match an index. The partial index `edges_staff` needs a literal 1.
     if role > 1:
         query = query.where(edges.c.role > literal_column("1"))
     else:
@@ -293,7 +291,7 @@ def tombstones_after(connection: Connection, position: int) -> list[Tombstone]:
 
 
 def all_edges(connection: Connection, source: str, limit: int) -> list[Edge]:
-    """Of any kind and state, to or from a user or community."""
+    """Returns up to `limit` edges of any kind and state, to or from a user or community."""
     id_ = source_id(source)
     kinds = [MEMBER] if is_community(source) else [FOLLOW, BLOCK, MUTE]
     sides = [(edges.c.to_id == id_) & (edges.c.kind == kind) for kind in kinds]

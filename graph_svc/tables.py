@@ -41,7 +41,7 @@ users = Table(
     Column("is_suspended", Boolean, nullable=False, server_default=text("false")),
 )
 
-# Only users are suspended. The column is here so that both are read alike.
+# Only users can be suspended. `is_suspended` is here so that both tables are read by the same code.
 communities = Table(
     "communities",
     metadata,
@@ -57,7 +57,7 @@ communities = Table(
     Column("is_suspended", Boolean, nullable=False, server_default=text("false")),
 )
 
-# Follows, blocks, mutes and memberships. An ended one stays, so that no import revives it.
+# Follows, blocks, mutes and memberships. An ended edge stays, so that no import revives it.
 edges = Table(
     "edges",
     metadata,
@@ -66,7 +66,7 @@ edges = Table(
     Column("to_id", ID, primary_key=True),
     Column("state", SmallInteger, nullable=False),
     Column("role", SmallInteger, nullable=False),
-    # Microseconds at which it entered its state.
+    # When the edge entered its state, in microseconds.
     Column("since", INT64, nullable=False),
     Index("edges_in", "to_id", "kind", "state", "since", "from_id"),
     Index("edges_out", "from_id", "kind", "state", "since", "to_id"),
@@ -85,7 +85,7 @@ tombstones = Table(
     metadata,
     Column("source", ID, primary_key=True),
     Column("delete_time", INT64, nullable=False),
-    # Its edges have been erased, and taken out of others' counts.
+    # Whether the source's edges have been erased, and taken out of others' counts.
     Column("is_unlinked", Boolean, nullable=False, index=True),
     Column("position", INT64, nullable=False, server_default=text("0"), index=True),
 )

@@ -1,5 +1,3 @@
-"""Creating, changing and suspending users."""
-
 from collections.abc import Collection
 
 from circulo.graph.v1.user_pb2 import (
@@ -79,7 +77,7 @@ def ensure(change: Change, user_ids: Collection[str]) -> set[str]:
 
 
 def _is_blank(node: Node) -> bool:
-    """Whether an import named this user, and nobody has created them yet."""
+    """Tells whether an import only named this user, and nobody has created them yet."""
     return node.fingerprint is None and not node.is_deleted
 
 

@@ -1,4 +1,4 @@
-"""Asks post and graph what someone may see of a post and of what is under it."""
+"""Asks the post and graph services what someone may see of a post, its comments and reactions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from interaction_svc.store import StoredComment
 
 @dataclass(frozen=True)
 class AccessContext:
-    """A post, and perhaps a comment of it, as they stand to one viewer. Either may be absent."""
+    """A post, perhaps one of its comments, and a viewer's facts. Post or comment may not exist."""
 
     post_id: str
     comment_id: str
@@ -43,7 +43,7 @@ class AccessContext:
     def post(self) -> Post:
         if self.loaded and self.sees_post():
             return self.loaded.post
-        # Asked by a comment's id, the answer mustn't name its post.
+        # If the caller named only a comment, the error mustn't reveal the id of its post.
         raise NotFound(*(("post", self.post_id) if self.post_id else ("comment", self.comment_id)))
 
     def comment(self) -> StoredComment:
@@ -53,13 +53,13 @@ class AccessContext:
         raise NotFound("comment", self.comment_id)
 
     def require(self) -> None:
-        """That the viewer sees all that was asked for."""
+        """Raises NotFound unless the viewer sees the post, and the comment if one was named."""
         self.post()
         if self.comment_id:
             self.comment()
 
     def require_may_answer(self) -> None:
-        """A moderator sees across a block, but doesn't react or comment across one."""
+        """Raises unless the viewer may react or comment. A block stops even a moderator."""
         self.require()
         authors = [self.post().author_id, *([self.stored.author_id] if self.stored else [])]
         if not all(map(self.meets, authors)):
@@ -80,7 +80,7 @@ class Access:
     async def of_viewer(
         self, viewer_id: str, post_id: str, comment_id: str, people: Iterable[str] = ()
     ) -> AccessContext:
-        """`people` are those whose comments or reactions have just been read."""
+        """Loads a viewer's context. `people` wrote the comments or reactions just read."""
         loaded, stored = await self.load(post_id, comment_id)
         sources = {*map(user_source, people), *_sources(loaded, stored)}
         facts = await self._facts.about(viewer_id, sources)
@@ -92,13 +92,13 @@ class Access:
         return AccessContext(post_id, comment_id, loaded, stored, *facts)
 
     async def of_deleter(self, actor_id: str, post_id: str, comment_id: str) -> AccessContext:
-        """As `of_actor`, but a suspended user passes too, since they may delete what is theirs."""
+        """Works as `of_actor`, but admits a suspended user, who may delete what is theirs."""
         loaded, stored = await self.load(post_id, comment_id)
         facts = await self._facts.about(actor_id, _sources(loaded, stored), called="actor")
         return AccessContext(post_id, comment_id, loaded, stored, *facts)
 
     async def about_people(self, context: AccessContext, user_ids: Iterable[str]) -> AccessContext:
-        """The same post, with the facts that decide on these users' comments under it."""
+        """Returns the context with the facts that decide whether these users' comments show."""
         sources = {*map(user_source, user_ids), *_sources(context.loaded, None)}
         viewer, profiles = await self._facts.about(context.viewer.user_id, sources)
         return replace(context, viewer=viewer, profiles=profiles)

@@ -1,4 +1,4 @@
-"""Writing and reading comments, with post's and graph's word on who may."""
+"""Writes and reads comments, and asks the post and graph services who may do so."""
 
 from collections.abc import Sequence
 
@@ -67,8 +67,8 @@ class Comments:
             check_not_backdated(comment, now)
             context.require_may_answer()
         except ApiError:
-            # A retry must succeed even if its time has passed, or its author can't see the post.
-            # As a write, because it acknowledges one, which must have reached the standby.
+            # A retry must succeed even if its time is now too old, or the post is now hidden.
+            # The look-up runs as a write, so that the comment it confirms has reached the standby.
             stored = await self._database.write(store.get_comment, comment.comment_id)
             if not (stored and stored.author_id == actor_id):
                 raise
@@ -141,7 +141,7 @@ class Comments:
             people = (row.author_id for row in rows)
             context = await self._access.of_viewer(viewer_id, post_id, parent_id, people)
             context.post()
-            # The parent may be a placeholder, which is there for as long as it leads somewhere.
+            # The parent may be a placeholder, which exists while it has a visible reply under it.
             if parent_id and not cursor.last_id and not await is_listed(context, context.stored):
                 raise NotFound("comment", parent_id)
             refs = [comment_ref(row.comment_id) for row in rows]

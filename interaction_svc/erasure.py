@@ -18,7 +18,7 @@ from interaction_svc.tables import tombstones
 
 
 class DeletedPosts:
-    """Gives each deleted post a tombstone. That covers deleted communities too."""
+    """Gives each deleted post a tombstone. The posts of deleted communities come this way too."""
 
     def __init__(self, database: Database, posts: PostLoader) -> None:
         self._database = database
@@ -59,7 +59,7 @@ def _reactions_by(connection: Connection, user_id: str, limit: int) -> int:
 def _comments_by(connection: Connection, user_id: str, limit: int) -> int:
     def work_of_row(row: Any) -> int:
         _, size, depth, has_replies = row
-        # The end of a thread takes two statements of its own, and can unlist all that is above it.
+        # A comment without replies takes two statements of its own, and can unlist every ancestor.
         return erasure_work(size) + (0 if has_replies else 10 + depth // 2)
 
     sizes = store.comment_sizes(connection, limit, author_id=user_id)
@@ -80,7 +80,9 @@ def _unmention(connection: Connection, source: str, limit: int) -> int:
 
 
 def _comments_under(connection: Connection, ref: str, limit: int) -> int:
-    """Each keeps its id, which is retired, and its author, whose delete must stay idempotent."""
+    """Blanks a deleted post's comments. Each keeps its id, which can't be used again, and its
+    author, whose delete must stay idempotent.
+    """
     sizes = store.comment_sizes(connection, limit, post_id=source_id(ref))
     rows, work = _load_within(connection, sizes, limit, lambda row: erasure_work(row[1]))
     left = [StoredComment(row.comment_id, author_id=row.author_id) for row in rows]

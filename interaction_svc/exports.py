@@ -1,4 +1,4 @@
-"""Sends reactions and comments as rows that import again."""
+"""Exports reactions and comments as rows that can be imported again."""
 
 from collections.abc import AsyncGenerator, Collection, Sequence
 
@@ -19,7 +19,7 @@ from interaction_svc.store import StoredComment, StoredReaction, decisions
 
 
 class InteractionExport:
-    """What only waits to be erased is left out, or goes out as deleted."""
+    """Rows that are deleted but not yet erased are left out, or exported as deleted."""
 
     def __init__(
         self, database: Database, facts: GraphFacts, posts: PostLoader, outbox: Outbox, clock: Clock
@@ -81,7 +81,7 @@ class InteractionExport:
     async def _what_is_left(
         self, rows: Sequence[ReactionRow] | Sequence[StoredComment], user_ids: Collection[str]
     ) -> tuple[set[str], set[str]]:
-        """The ids of the rows' posts that exist, and the sources of those users who don't."""
+        """Returns the ids of the rows' posts that still exist, and the sources that are deleted."""
         loaded = await self._posts.load({row.post_id for row in rows} - {""})
         origins = {post_id: each.origin for post_id, each in loaded.items() if each}
         named = {name for origin in origins.values() for name in origin.profiles}

@@ -75,7 +75,9 @@ class InteractionImport:
         return await write_in_slices(rows, work, self._write_comments, threads.parents_first(links))
 
     async def _stored_work(self, comment_ids: set[str]) -> dict[str, int]:
-        """A reply to a comment that isn't listed may list every placeholder above it again."""
+        """Returns the work of touching each stored comment. Depth counts for an unlisted comment,
+        because a reply to it may list every placeholder above it again.
+        """
         found = await read_in_chunks(self._database, store.sizes_and_hidden_depths, comment_ids)
         return {id_: work_of(size) + depth for id_, (size, depth) in found.items()}
 
@@ -130,7 +132,7 @@ class InteractionImport:
     async def _with_posts(
         self, rows: Sequence[ReactionRow] | Sequence[Comment], outcomes: dict[int, Outcome]
     ) -> AsyncIterator[tuple[int, Post]]:
-        """The index of each row that has a post and a possible time. The others get an outcome."""
+        """Yields each row's index and post. A future time or missing post sets `outcomes`."""
         by_post = defaultdict[str, list[int]](list)
         for index in range(len(rows)):
             if is_too_far_ahead(rows[index].create_time, self._clock()):
@@ -148,6 +150,6 @@ class InteractionImport:
                     outcomes[index] = left_out.ROW_OUTCOME_UNKNOWN_POST
 
     async def _ensure(self, user_ids: Collection[str]) -> set[str]:
-        """Creates those who are unknown, and returns the sources of those who are deleted."""
+        """Creates the unknown users, and returns the sources of the deleted users."""
         await self._graph.EnsureUsers(EnsureUsersRequest(user_ids=user_ids))
         return await self._facts.deleted([*map(user_source, user_ids)])

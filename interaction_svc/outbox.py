@@ -14,7 +14,7 @@ class Outbox:
         self._post = PostInternalServiceStub(post)
 
     async def send(self) -> bool:
-        """Always from the oldest, so that replicas that overlap can't change the order."""
+        """Sends all entries, always oldest first, so overlapping replicas can't reorder them."""
         while entries := await self._database.read(decisions.oldest):
             await self._post.RecordDecisions(RecordDecisionsRequest(entries=entries.values()))
             await self._database.write(decisions.forget, max(entries))

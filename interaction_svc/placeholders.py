@@ -20,7 +20,7 @@ _PARENTS_A_STEP = 500
 
 
 class ReplySearch:
-    """One page's searches under hidden comments."""
+    """Searches under hidden comments for a visible reply, within the budget of one page."""
 
     def __init__(self, database: Database, access: Access) -> None:
         self._database = database
@@ -44,7 +44,7 @@ class ReplySearch:
         return False
 
     async def _authors_under(self, root: StoredComment) -> AsyncGenerator[set[str], None]:
-        """The authors of a thread's comments that are neither deleted nor removed, in steps."""
+        """Yields, in steps, the authors of a thread's comments that aren't deleted or removed."""
         for limit in (min(_FIRST_REPLIES, STEP_REPLIES), STEP_REPLIES):
             found = await self._database.read(trees.subtree, root.comment_id, limit)
             self._work += 100 + len(found)

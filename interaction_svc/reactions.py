@@ -1,5 +1,3 @@
-"""Setting, taking back and listing reactions."""
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,7 +31,7 @@ DEFAULT_KIND = "like"
 
 
 class ReactionChange(NamedTuple):
-    """A reaction as it should be. One with a kind and no time gets the present."""
+    """A reaction to store. An empty kind deletes it, and a negative time means now."""
 
     reaction: StoredReaction
     post_id: str = ""
@@ -81,7 +79,7 @@ class Reactions:
         except NotFound:
             if not await self._database.read(store.get_reactions, [key]):
                 raise
-        # The target's author is told too, so that their notification counts one fewer.
+        # The target's author gets a notification event too, so that their count drops by one.
         target = context.stored if request.comment_id else context.loaded and context.loaded.post
         await self._apply(
             ReactionChange(StoredReaction(*key), author_id=target.author_id if target else "")

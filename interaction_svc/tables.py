@@ -14,12 +14,12 @@ metadata = MetaData()
 SCHEMA = Schema("interaction", metadata, Path(__file__).with_name("migrations"))
 
 log = Log(metadata, "interaction_log", ReadLogResponse)
-# Of deleted posts and comments too.
+# Holds deleted posts and comments, besides the graph's deleted users and communities.
 tombstones = Tombstones(metadata, "interaction_tombstones")
 offsets = Offsets(metadata, "interaction_places")
 stamps = Stamps(metadata, "interaction_stamps")
 
-# One that was taken back stays, with no kind and a negative time, so that no import revives it.
+# A reaction that was taken back stays, with no kind and a negative time, so no import revives it.
 reactions = Table(
     "reactions",
     metadata,
@@ -42,7 +42,7 @@ comments = Table(
     Column("author_id", ID, nullable=False),
     Column("micros", INT64, nullable=False),
     Column("depth", SmallInteger, nullable=False),
-    # It is neither deleted nor removed, or else it has a listed reply.
+    # True if the comment is neither deleted nor removed, or if it has a listed reply.
     Column("is_listed", Boolean, nullable=False),
     Column("removed_by", SmallInteger, nullable=False),
     Column("fingerprint", LargeBinary, nullable=False),
@@ -59,7 +59,7 @@ mentions = Table(
     Column("comment_id", ID, primary_key=True),
 )
 
-# For a post, `comments` is those that show. For a comment, it is its listed replies.
+# `comments` counts a post's comments that aren't deleted or removed, or a comment's listed replies.
 counts = Table(
     "interaction_counts",
     metadata,

@@ -33,7 +33,7 @@ from interaction_svc.store.affinities import packed_features
 from interaction_svc.store.counts import CountChanges
 from interaction_svc.tables import log, stamps, tombstones
 
-# The notification service takes an event in one transaction.
+# The notification service applies each log event in one transaction, so an event must stay small.
 _NOTICES_AN_EVENT = 200
 
 
@@ -69,7 +69,7 @@ def add(
     is_import: bool = False,
     deleted_users: Iterable[str] = (),
 ) -> list[Added]:
-    """One with no author, or a deleted one, becomes a placeholder for its replies to be under."""
+    """Stores new comments. A comment whose author is missing or deleted becomes a placeholder."""
     now, given = clock(), [draft.comment for draft in drafts]
     known = store.get_comments(
         connection, {id_ for c in given for id_ in (c.comment_id, c.parent_comment_id)}
@@ -156,13 +156,13 @@ def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
 def replace(connection: Connection, pairs: Sequence[tuple[StoredComment, StoredComment]]) -> None:
     """Stores each pair's second comment in place of its first."""
     store.replace_comments(connection, [old for old, _ in pairs], [new for _, new in pairs])
-    # Their reactions are then erased in chunks.
+    # A deleted comment's tombstone has its reactions erased later, in chunks.
     tombstones.add(
         connection, (comment_ref(n.comment_id) for o, n in pairs if o.body and not n.body)
     )
     counts = CountChanges()
     changed = [new for old, new in pairs if new.shows != old.shows]
-    # One with replies stays listed. If its last reply goes below, that unlists both.
+    # A comment with listed replies stays listed, unless this loop unlists its last reply too.
     with_replies = trees.with_listed_replies(connection, [row.comment_id for row in changed])
     for row in changed:
         counts.add(post_ref(row.post_id), comments=1 if row.shows else -1)
@@ -197,7 +197,7 @@ def _row(draft: Draft, parent: StoredComment | None, order_micros: int) -> Store
 
 
 def parents_first(comments: Sequence[Comment]) -> list[int]:
-    """Their indexes. Those that reply to each other in a circle come last."""
+    """Returns the comments' indexes, parents before replies. Cycles of replies come last."""
     ids = {comment.comment_id for comment in comments}
     order: list[int] = []
     replies = defaultdict[str, list[int]](list)
@@ -217,7 +217,7 @@ def _named_in(comment: Comment) -> list[str]:
 def _notices(
     comment: Comment, post_author_id: str, parent: StoredComment | None, now: float
 ) -> list[NotificationEvent]:
-    """One for each person, of the kind that is closest to them."""
+    """Returns one notification event per recipient: a reply, else a comment, else a mention."""
     kind_of = dict.fromkeys(comment.mentioned_user_ids, kinds.NOTIFICATION_KIND_MENTION)
     kind_of[post_author_id] = kinds.NOTIFICATION_KIND_COMMENT
     if parent:

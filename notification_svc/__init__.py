@@ -1,3 +1,3 @@
-"""Owns inboxes and what has been read. It collects acts from the logs of graph, post and
-interaction, and asks all three again whenever one is read, counted or sent.
+"""Owns inboxes and read marks. It collects acts, such as a follow or a reply, from the logs of
+graph, post and interaction, and checks with all three whenever an act is read, counted or sent.
 """

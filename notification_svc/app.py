@@ -15,7 +15,7 @@ from notification_svc.live import Live
 from notification_svc.retention import Retention
 from notification_svc.servicer import NotificationServicer
 
-# Without wake-ups an act waits for two polls, and must still arrive within a second.
+# Without wake-ups, an act waits for two polls (log, then inbox) and must arrive within a second.
 _POLL_SECONDS = 0.25
 _REST_SECONDS = 0.1
 

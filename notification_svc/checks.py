@@ -1,4 +1,4 @@
-"""Asks their owners whether acts still stand, and whether their recipients may know of them."""
+"""Asks the other services whether acts still stand, and whether their recipients may see them."""
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
@@ -36,7 +36,7 @@ WHOLE_ROWS = 25
 
 
 class Subject(NamedTuple):
-    """What the acts of one notification are about. For a follow, all of it is empty."""
+    """What the acts of one notification are about. For a follow, every field is empty."""
 
     post: LoadedPost | None = None
     comment: Comment | None = None
@@ -72,13 +72,13 @@ class Recipient(NamedTuple):
         mentioned = (subject.comment or subject.post.post).mentioned_user_ids
         if kind == pb.NOTIFICATION_KIND_MENTION and viewer.user_id not in mentioned:
             return False
-        # A moderator sees across a block where they go to look, but isn't notified across one.
+        # A moderator can read across a block, but gets no notification across a block.
         meets_authors = all(may_meet(viewer, author, profiles) for author in subject.authors())
         return meets_authors and may_see(viewer, subject.post.origin, profiles)
 
 
 class Checks:
-    """Ask for `subjects` before `recipients`: text written after a revocation then meets it."""
+    """Call `subjects` before `recipients`, so that new text never meets old permissions."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class Checks:
         self._comments = CommentLoader(interaction)
 
     async def subjects(self, refs: Collection[str], is_whole: bool) -> dict[str, Subject]:
-        """By ref, the subjects that exist. Unless `is_whole`, they may lack their content."""
+        """Returns the subjects that exist, by ref. Unless `is_whole`, they may lack content."""
         comment_ids = [source_id(ref) for ref in refs if is_comment(ref)]
         comments = await self._load_comments(comment_ids, is_whole)
         post_ids = {source_id(ref) for ref in refs if is_post(ref)}
@@ -109,9 +109,9 @@ class Checks:
         return found
 
     async def standing(self, acts: Sequence[Act]) -> dict[Act, str]:
-        """The acts that haven't been undone, each with its kind of reaction if it is one.
+        """Returns the acts that haven't been undone, each with its reaction kind or else "".
 
-        A comment or a mention stands for as long as its subject holds it.
+        Comments and mentions always pass here, because their subjects decide whether they stand.
         """
         of_graph = [act for act in acts if not act.ref or is_community(act.ref)]
         reactions = [act for act in acts if act.kind == pb.NOTIFICATION_KIND_REACTION]
@@ -120,7 +120,7 @@ class Checks:
         return standing | await self._standing_reactions(reactions)
 
     async def recipients(self, sources: Mapping[str, Collection[str]]) -> dict[str, Recipient]:
-        """Each user's facts about their sources. A deleted user is left out."""
+        """Returns each user's facts about their given sources. A deleted user is left out."""
         found = {}
 
         async def load(user_id: str) -> None:

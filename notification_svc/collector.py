@@ -1,4 +1,4 @@
-"""Copies the notices in one service's log into inboxes."""
+"""Copies the notification events in one service's log into inboxes."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Finds each group's newest acts that its recipient may see, and checks few others."""
+"""Finds each group's newest acts that its recipient may see, checking as few acts as it can."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,13 +26,13 @@ ROUND_ACTS = 250
 class Group:
     """What has been found out so far about the acts of one notification."""
 
-    # The act by which the group was found. It needn't show.
+    # The act by which the group was found, which may itself be hidden.
     found_by: Act
     subject: Subject
-    # The acts below this position haven't been checked. It is 0 once none of them can show.
+    # The acts below this position are unchecked. 0 means that no unchecked act can show.
     unchecked_below: int
     checked: int = 0
-    # Newest first. The first gives the notification its position, its time and its unread state.
+    # The visible acts, newest first. The first sets the row's position, time and unread state.
     shown: list[Act] = field(default_factory=list)
     actors: list[User] = field(default_factory=list)
     reaction_kind: str = ""
@@ -44,10 +44,10 @@ class Group:
 
 
 class GroupReader:
-    """Serves one list, count or message, from the acts up to the position `high`.
+    """Reads the groups for one list, count or stream message, from the acts up to position `high`.
 
-    It passes over a group in which nothing above `newer_than` shows. Unless `is_whole`, it finds
-    only a group's position.
+    A group with no visible act above `newer_than` is passed over. Unless `is_whole`, the reader
+    finds only each group's position, and no actors or content.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class GroupReader:
         return self._work >= paging.SCAN_BUDGET
 
     async def read(self, acts: Iterable[Act], may_stop: bool = False) -> list[Group]:
-        """These acts' groups, in order. With `may_stop`, only those that the budget reaches."""
+        """Returns the acts' groups, in order. With `may_stop`, a spent budget ends the list."""
         firsts: dict[store.GroupKey, Act] = {}
         for act in acts:
             firsts.setdefault(act.group, act)
@@ -100,7 +100,7 @@ class GroupReader:
             return True
         if group.position > self.newer_than:
             return not self.is_whole or len(group.shown) >= ACTORS_SHOWN or self.is_budget_spent
-        # No budget ends this search, or a crowd of hidden people could hide a visible one.
+        # No budget ends this search, or a crowd of hidden actors could bury a visible actor.
         return group.unchecked_below <= self.newer_than + 1
 
     async def _check_more(self, groups: Sequence[Group]) -> None:
@@ -127,7 +127,7 @@ class GroupReader:
         await self._pacer.rest()
 
     async def _take_acts(self, groups: Sequence[Group], depth: int) -> list[list[Act]]:
-        """Each group's next acts, which count as checked from here on."""
+        """Returns each group's next acts, which count as checked from here on."""
         spans = [
             Span(group.found_by.group, 0, group.unchecked_below)
             for group in groups

@@ -1,4 +1,4 @@
-"""Turns groups of acts into the rows of an inbox. Lists, counts and streams all get theirs here."""
+"""Turns groups of acts into the rows of an inbox, for lists, counts and streams alike."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -27,7 +27,7 @@ class Arrivals(NamedTuple):
 
     after: int
     high: int
-    # One act for each group that is still to be sent. Those of several messages are in order.
+    # One act for each group still to be sent, sorted if there are too many for one message.
     unsent: Sequence[Act] = ()
     has_more: bool = False
 
@@ -45,7 +45,7 @@ class Inbox:
         return await self._database.read(stamps.last)
 
     async def page(self, request: Any) -> tuple[list[Notification], str, int]:
-        """The rows, the next page's token, and the position at which the walk began."""
+        """Returns the rows, the next page's token, and the position at which paging began."""
         high = await self.last_position()
         reader: GroupReader | None = None
 
@@ -62,7 +62,7 @@ class Inbox:
                 limit -= len(groups)
                 if not groups:
                     before = await self._skip_hidden(reader, request.viewer_id, before)
-            # Once the budget is spent, rows that count as hidden end the page but not the list.
+            # Once the budget is spent, padding with hidden rows ends the page but not the list.
             for _ in range(limit if before else 0):
                 yield Cursor(position=before, high=high), None
 
@@ -72,7 +72,7 @@ class Inbox:
         return found, token, high
 
     async def count_unread(self, user_id: str) -> tuple[int, bool]:
-        """A row is unread if any act that shows in it is. Also tells if the count was cut short."""
+        """Counts the rows with a visible unread act, and tells if the count was cut short."""
         mark = (await self._database.read(store.read_marks, [user_id])).get(user_id, 0)
         high = await self.last_position()
         reader, before = self._reader(high=high, newer_than=mark, is_whole=False), high + 1
@@ -86,7 +86,7 @@ class Inbox:
         await self._database.write(store.mark_read, user_id, position)
 
     async def arrivals(self, user_id: str, after: int) -> Arrivals:
-        """The next run of acts after a position. Without a user, everyone's."""
+        """Returns the user's next run of acts after a position, or everyone's without a user."""
         acts = await self._database.read(store.oldest, user_id, after, STREAM_ACTS)
         latest: dict[store.GroupKey, Act] = {}
         high = after
@@ -98,7 +98,7 @@ class Inbox:
                 latest[act.group] = act
         unsent = list(latest.values())
         if len(unsent) > checks.WHOLE_ROWS:
-            # They take several messages, and a resume token needs those to be in order.
+            # These groups take several messages, which a resume token needs to be in order.
             groups = await self._reader(high=high, newer_than=after, is_whole=False).read(unsent)
             unsent = [group.shown[0] for group in _in_stream_order(groups, after)]
         has_more = len(acts) == STREAM_ACTS or bool(acts and acts[-1].position > high)
@@ -107,7 +107,9 @@ class Inbox:
     async def rows_to_send(
         self, arrivals: Arrivals, count: int
     ) -> tuple[list[Act], Iterator[Notification]]:
-        """Of the first unsent groups that show, oldest first: their newest acts, and their rows."""
+        """Reads `count` unsent groups. Returns the visible groups' newest acts and their rows,
+        oldest first.
+        """
         reader = self._reader(high=arrivals.high, newer_than=arrivals.after, is_whole=True)
         groups = _in_stream_order(await reader.read(arrivals.unsent[:count]), arrivals.after)
         return [group.shown[0] for group in groups], await self._rows(groups)
@@ -115,7 +117,7 @@ class Inbox:
     async def _scan(
         self, reader: GroupReader, user_id: str, before: int, limit: int
     ) -> tuple[list[Group], int]:
-        """The groups of the next listed acts, and the position that they reach: 0 at the end."""
+        """Returns the groups of the next listed acts, and the position reached: 0 at the end."""
         acts = await self._database.read(
             store.listed, user_id, reader.high, reader.newer_than, before, limit
         )
@@ -127,17 +129,17 @@ class Inbox:
     async def _next_groups(
         self, reader: GroupReader, user_id: str, before: int, limit: int
     ) -> tuple[list[Group], int]:
-        """As `_scan`, but gives the groups whose rows lie in what it passed, newest first."""
+        """Works as `_scan`, but keeps only groups with a row in the scanned range, newest first."""
         groups, reached = await self._scan(reader, user_id, before, limit)
         groups = [group for group in groups if group.shown]
-        # A group whose head is hidden has its row further down, where a later page must find it.
+        # If a group's newest act is hidden, its row lies lower, where a later page must find it.
         if unlisted := [g.position for g in groups if g.shown[0].listed_until <= reader.high]:
             await self._database.write(store.keep_listed, unlisted, reader.high)
         passed = (group for group in groups if reached <= group.position < before)
         return sorted(passed, key=lambda group: -group.position), reached
 
     async def _skip_hidden(self, reader: GroupReader, user_id: str, before: int) -> int:
-        """The position just above the next row. Without content, a round can be much larger."""
+        """Returns the position just above the next row. Skipping content allows larger rounds."""
         groups: list[Group] = []
         reader.is_whole = False
         while before and not groups and not reader.is_budget_spent:
@@ -146,13 +148,13 @@ class Inbox:
         return groups[0].position + 1 if groups else before
 
     async def _rows(self, groups: Sequence[Group]) -> Iterator[Notification]:
-        """Each row is made as it is asked for, because it holds a copy of its post."""
+        """Returns the groups' rows. Each is built on demand, since it holds a copy of its post."""
         if not groups:
             return iter(())
         marks = await self._database.read(store.read_marks, {g.found_by.user_id for g in groups})
 
         def unchecked(group: Group) -> tuple[Span, Span]:
-            """The acts that are counted without a check: the read ones, then the unread ones."""
+            """Returns the spans of read and of unread acts that are counted without a check."""
             key, below = group.found_by.group, group.unchecked_below
             mark = marks.get(group.found_by.user_id, 0)
             return Span(key, 0, min(mark + 1, below)), Span(key, mark, below)
@@ -186,6 +188,6 @@ class Inbox:
 
 
 def _in_stream_order(groups: Sequence[Group], after: int) -> list[Group]:
-    """Those in which an act after that position shows."""
+    """Returns the groups that have a visible act above `after`, oldest first."""
     news = (group for group in groups if group.position > after)
     return sorted(news, key=lambda group: group.shown[0].position)

@@ -1,4 +1,4 @@
-"""Streams of notifications. One poll serves a whole process, and wakes only those concerned."""
+"""Streams notifications. One poll serves a whole process, and wakes only the streams concerned."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -33,7 +33,7 @@ class Live:
         if self._position is None or not self._watchers:
             self._tombstone_position = await self._database.read(tombstones.last_position)
             self._position = await self._inbox.last_position()
-            # A stream that began during those reads may be behind them.
+            # A stream that began during these reads may be behind the positions that they gave.
             self._watchers.wake_all()
             return False
         acts = await self._database.read(store.oldest, EVERYONE, self._position, _POLL_ROWS)
@@ -54,7 +54,7 @@ class Live:
 
 
 class Stream:
-    """Between messages it holds only ids, and it checks each row as it builds the message."""
+    """One client's stream. It holds only ids between messages, and checks rows as it sends them."""
 
     def __init__(
         self,
@@ -70,14 +70,14 @@ class Stream:
         self._watchers = watchers
         self._watch = watch
         self._user_id = user_id
-        # Where to resume after the rows that it has given.
+        # The position from which to resume, after the rows returned so far.
         self.position = position
         self._arrivals = Arrivals(position, position, has_more=True)
         self._rows_to_load = checks.WHOLE_ROWS
         self._pacer = Pacer()
 
     async def next_rows(self) -> list[Notification]:
-        """Waits until there is something to send, and gives one message's rows."""
+        """Waits until there is something to send, and returns one message's rows."""
         while True:
             if self._arrivals.unsent or self._arrivals.has_more:
                 await self._pacer.rest()
@@ -103,9 +103,9 @@ class Stream:
         unsent = [*acts[len(sent) :], *self._arrivals.unsent[self._rows_to_load :]]
         self._arrivals = self._arrivals._replace(unsent=unsent)
         if sent:
-            # A group's row can have moved since the run was put in order.
+            # A row can have moved since the run was sorted, so resume below every unsent act.
             reached = min([acts[len(sent) - 1].position, *(act.position - 1 for act in unsent)])
             self.position = max(self.position, reached)
-            # Rows that didn't fit are loaded again, so load few more than fit.
+            # Rows that don't fit must be loaded again, so load only twice as many as last fitted.
             self._rows_to_load = min(2 * len(sent), checks.WHOLE_ROWS)
         return sent

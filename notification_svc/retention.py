@@ -1,5 +1,3 @@
-"""Deletes the acts that have expired."""
-
 from circulo_core.runtime.clock import DAY, Clock
 from circulo_core.runtime.pacing import StepSize
 from circulo_core.storage.database import Database
@@ -19,7 +17,7 @@ class Retention:
     async def step(self) -> bool:
         last_time, now = self._last_time, self._clock()
         self._last_time = now
-        # Deleting is for good, so a clock that has leapt is believed only at the next step.
+        # Deleting can't be undone, so a clock that has leapt is believed only at the next step.
         if now > last_time + _LARGEST_TRUSTED_LEAP:
             return False
         with self._size.step() as limit:

@@ -1,5 +1,3 @@
-"""All of the inboxes' SQL."""
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,7 +30,7 @@ RETENTION = 90 * DAY
 # Streams don't send an act again if it is repeated within this time.
 _QUIET_MILLIS = DAY * 1000
 _GROUPED = (pb.NOTIFICATION_KIND_REACTION, pb.NOTIFICATION_KIND_FOLLOW)
-# A repeated one turns unread even after it was read. Liking something twice is no news.
+# When repeated, these kinds turn unread again. The others don't: liking a post twice is no news.
 _TOLD_AGAIN = (pb.NOTIFICATION_KIND_REQUEST, pb.NOTIFICATION_KIND_APPROVAL)
 
 GroupKey = tuple[Any, ...]
@@ -54,12 +52,12 @@ class Act(NamedTuple):
 
     @property
     def group(self) -> GroupKey:
-        """What the acts of one notification have in common."""
+        """Returns the key that all acts of one notification share."""
         return self[:3] if self.is_grouped else self[:4]
 
 
 class Span(NamedTuple):
-    """A group's standing acts between two positions. Their two positions are equal."""
+    """A group's standing acts in a range. For these acts, `position` equals `inbox_position`."""
 
     group: GroupKey
     after: int
@@ -82,7 +80,7 @@ _FOR_EVER = literal_column(str(ABOVE_ALL), INT64)
 _LISTED = Prepared(
     union_all(
         _listed(acts.c.listed_until == _FOR_EVER, acts.c.inbox_position),
-        # By a sum, so that no planner walks all acts in order to find these few.
+        # The `+ 0` keeps the planner from scanning all acts in order, only to find these few.
         _listed(
             _is_between(acts.c.listed_until, bindparam("high"), _FOR_EVER),
             acts.c.inbox_position + 0,
@@ -128,19 +126,21 @@ _raise_mark = bulk.upsert(marks, replacing=["position"], if_higher="position")
 
 
 def expired_millis(now: float) -> int:
-    """Age isn't told by positions, which stay ahead for long after a clock has jumped."""
+    """Returns the time up to which acts have expired. Positions can't tell an act's age, because
+    they stay ahead for long after a clock has jumped.
+    """
     return int((now - RETENTION) * 1000)
 
 
 def add(connection: Connection, now: float, notices: Sequence[NotificationEvent]) -> None:
-    """Notices that were added before, as happens after a log is replaced, announce nothing."""
+    """Stores the events as acts. An event replayed after a log was replaced announces nothing."""
 
     def names(notice: NotificationEvent) -> tuple[str, ...]:
         return user_source(notice.user_id), user_source(notice.actor_id), notice.ref
 
     erased = tombstones.among(connection, {name for notice in notices for name in names(notice)})
     positions = stamps.take(connection, now, len(notices))
-    # Only an act's last notice counts, so one that was undone at once is never stored.
+    # Only an act's last event counts, so an act that is undone in the same batch is never stored.
     latest = {
         (notice.user_id, notice.ref, notice.kind, notice.actor_id): (notice, position)
         for notice, position in zip(notices, positions, strict=True)
@@ -170,18 +170,18 @@ def true_millis(millis: int, now: float) -> int:
 def listed(
     connection: Connection, user_id: str, high: int, after: int, before: int, limit: int
 ) -> list[Act]:
-    """The acts that a walk which began at `high` scans, newest first: about one for each group."""
+    """Returns the acts listed for a walk begun at `high`, newest first: about one per group."""
     rows = _LISTED(connection, user_id=user_id, high=high, after=after, before=before, limit=limit)
     return _newest_first(rows)[:limit]
 
 
 def keep_listed(connection: Connection, positions: Sequence[int], high: int) -> None:
-    """Adds acts to the walk that began at `high`, and to the next day's, which then needn't."""
+    """Lists acts for the walk that began at `high`, and for a day more, to spare later writes."""
     connection.execute(_KEEP_LISTED, {"positions": positions, "until": high + DAY * 10**6})
 
 
 def oldest(connection: Connection, user_id: str, after: int, limit: int) -> list[Act]:
-    """The next acts, undone ones included. Without a user, everyone's."""
+    """Returns the user's next acts, undone acts included, or everyone's if `user_id` is empty."""
     query = _OLDEST_OWN if user_id else _OLDEST
     return _acts(query(connection, user_id=user_id, after=after, limit=limit))
 
@@ -189,7 +189,7 @@ def oldest(connection: Connection, user_id: str, after: int, limit: int) -> list
 def newest_in(
     connection: Connection, spans: Sequence[Span], limit: int, whole_up_to: int
 ) -> dict[GroupKey, list[Act]]:
-    """Each span's newest `limit` acts, or all if it has at most `whole_up_to`. Newest first."""
+    """Returns each span's newest `limit` acts, or all if at most `whole_up_to`, newest first."""
     of_spans = defaultdict[int, list[int]](list)
     depth = max(limit, whole_up_to + 1)
     for number, position in _POSITIONS_IN_SPANS(connection, spans=_numbered(spans), limit=depth):
@@ -236,10 +236,10 @@ def erase(connection: Connection, source: str, limit: int) -> int:
 
 
 def _repeated(old: Act, new: Act, notice: NotificationEvent, read_to: int, now: float) -> Act:
-    """What to store for an act that is done again, or whose notice is replayed."""
+    """Returns the row to store for an act that is done again, or whose event is replayed."""
     restored = old._replace(inbox_position=old.inbox_position or old.position)
     is_read = restored.inbox_position <= read_to
-    # A time in the future came from a wrong clock, and neither starts nor ends a quiet day.
+    # A future time came from a wrong clock, and neither starts nor ends `_QUIET_MILLIS`.
     if new.millis != notice.millis or (is_read and old.kind not in _TOLD_AGAIN):
         return restored
     if new.millis >= old.millis + _QUIET_MILLIS or true_millis(old.millis, now) != old.millis:
@@ -253,7 +253,7 @@ def _repeated(old: Act, new: Act, notice: NotificationEvent, read_to: int, now: 
 def _keeping_heads_listed(
     connection: Connection, changing: Iterable[Act], replaced_at: int
 ) -> Iterator[None]:
-    """Surrounds a change of some acts, after which their groups may have other heads."""
+    """Wraps a change of some acts, and then lists each group's newest standing act."""
     groups = {act.group for act in changing if act.is_grouped}
     old = _head_positions(connection, groups)
     yield

@@ -16,10 +16,11 @@ tombstones = Tombstones(metadata, "notification_tombstones")
 offsets = Offsets(metadata, "notification_places")
 stamps = Stamps(metadata, "notification_stamps")
 
-# The kinds REQUEST and APPROVAL, which alone can name a community.
+# The kinds REQUEST and APPROVAL, the only kinds whose `ref` can be a community.
 IS_ABOUT_JOINING = text(f"kind > {NOTIFICATION_KIND_FOLLOW}")
 
-# Ids only. Acts are grouped when they are read, because which of them show can change.
+# An act is one actor's follow, reaction, comment or the like, as told to `user_id`. Rows hold only
+# ids. Acts are grouped into notifications when they are read, because which acts show can change.
 acts = Table(
     "notification_acts",
     metadata,
@@ -27,14 +28,14 @@ acts = Table(
     Column("ref", ID, primary_key=True),
     Column("kind", SmallInteger, primary_key=True),
     Column("actor_id", ID, primary_key=True),
-    # Where streams send the act.
+    # The act's order in streams.
     Column("position", INT64, nullable=False),
     Column("millis", INT64, nullable=False),
-    # Where lists show it: at `position`, or higher for a repeated request. An undone act has 0, and
-    # is kept so that doing it again is no news.
+    # The act's order in lists: `position`, or higher for a repeated request. An undone act has 0,
+    # and is kept so that doing it again is no news. Any other act is called standing.
     Column("inbox_position", INT64, nullable=False, server_default=text("0")),
-    # A walk of the inbox scans the act if it began before this position. A group's newest standing
-    # act, its head, is listed for ever. The act that it replaced is listed until that moment.
+    # A walk (paging through the inbox) scans the act if the walk began before this position. A
+    # group's newest standing act is listed for ever, and an older act until it was replaced.
     Column("listed_until", INT64, nullable=False, server_default=text("0")),
     Index("notification_acts_all", "position"),
     Index("notification_acts_inbox", "user_id", "position"),

@@ -1,4 +1,4 @@
-"""Sends posts as rows that import again."""
+"""Exports posts, as rows that can be imported again, and reports."""
 
 from collections.abc import AsyncGenerator, Sequence
 
@@ -53,7 +53,7 @@ class PostExport:
             )
 
     async def _rows(self, records: Sequence[tuple[str, Record]]) -> list[Post]:
-        """A post that only waits to be erased goes out as deleted."""
+        """Returns the rows to export. A post of a deleted user or community goes out as deleted."""
         loaded = {post_id: record.loaded() for post_id, record in records}
         named = {name for each in loaded.values() if each for name in each.origin.profiles}
         deleted = await self._facts.deleted(named)

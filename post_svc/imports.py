@@ -29,7 +29,7 @@ from circulo_core.storage.import_slices import (
 )
 from post_svc import drafts, store, writes
 
-# Past this, rebuilding each reader's feed is cheaper than fanning the posts out.
+# Above this many new posts, rebuilding each reader's feed is cheaper than fanning the posts out.
 RESET_ROWS = 500
 
 
@@ -57,7 +57,7 @@ class PostImport:
         return await write_in_slices(rows, work, partial(self._write, as_reset))
 
     async def _write(self, as_reset: bool, rows: Sequence[Post]) -> list[Outcome]:
-        """A slice's reset commits with its posts, so a crash before the next slice loses none."""
+        """Stores a slice. Its reset commits with its posts, so a later crash loses none of them."""
         now, outcomes = self._clock(), dict[int, Outcome]()
         kept: dict[int, Post] = {}
         deleted: dict[int, Post] = {}

@@ -1,4 +1,4 @@
-"""Loads posts by key or id. Large ones are read a few at a time, and can be cut to outlines."""
+"""Loads posts by key or id. Large posts are read a few at a time, and can be cut to outlines."""
 
 from collections.abc import Collection
 
@@ -24,7 +24,7 @@ async def load_posts(
 
 
 def _outline(stored: StoredPost) -> StoredPost:
-    """Keeps all that visibility, filters, ranking and notifications decide by."""
+    """Strips the content, and keeps what visibility, filters, ranking and notifications need."""
     post = Post.FromString(stored.body)
     kinds = [Media(kind=media.kind) for media in post.media]
     for name in ("text", "custom", "media"):

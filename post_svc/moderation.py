@@ -1,4 +1,4 @@
-"""Reports, appeals and the audit trail, with the graph's word on who may use them."""
+"""Serves reports, appeals and the audit trail, and asks the graph who may use them."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -81,7 +81,7 @@ class Moderation:
         return as_report(row, reason=row.reason)
 
     async def appeal(self, request: pb.CreateAppealRequest) -> pb.Report:
-        """A suspended user may appeal too."""
+        """Files an appeal against a removal. A suspended user may appeal too."""
         ref = item_ref(request.post_id, request.comment_id)
         item = (await self._reported.load([ref])).get(ref)
         _, profiles = await self._facts.about(
@@ -95,9 +95,9 @@ class Moderation:
         return as_report(row, reason=row.reason)
 
     async def copy_graph_entries(self) -> None:
-        """Bans, role changes and suspensions come through the graph's log.
+        """Copies bans, role changes and suspensions from the graph's log to the audit trail.
 
-        This runs before any other entry is written, so that the trail is in the order of events.
+        Call this before writing any other entry, so that the trail is in the order of events.
         """
         pacer = Pacer()
         while await self.graph_entries.step():
@@ -207,7 +207,9 @@ class Moderation:
             raise NotFound("user", request.user_id)
 
     async def _reportable(self, request: pb.CreateReportRequest, ref: str) -> Reported:
-        """What the reporter could see but for a block, so that blocking a victim is no escape."""
+        """Returns the post or comment if the reporter may see it. Blocks are ignored, so that an
+        author can't escape a report by blocking their victim.
+        """
         item = (await self._reported.load([ref])).get(ref)
         actor, profiles = await self._facts.actor(request.actor_id, item.profiles if item else ())
         if (
@@ -242,12 +244,12 @@ def _profiles_of(items: Iterable[Reported]) -> set[str]:
 
 
 def _work_of(event: GraphEvent) -> int:
-    """Each audit entry takes several statements."""
+    """Weighs an event for the log consumer. Each audit entry takes several statements."""
     return 1 + 15 * len(event.audit)
 
 
 def _removal(row: Record, reason: str, item: Reported | None, profiles: Profiles) -> pb.Removal:
-    """Its content is the viewer's own, so it shows for as long as it has somewhere to be."""
+    """Builds a Removal. Its content is the viewer's own, so it shows while its sources exist."""
     is_there = item and all(profiles[source] for source in item.profiles)
     return pb.Removal(
         community_id=row.community_id,

@@ -1,4 +1,4 @@
-"""Writing and reading single posts, with the graph's word on who may."""
+"""Writes and reads single posts, and asks the graph who may do so."""
 
 from collections.abc import Sequence
 
@@ -57,8 +57,8 @@ class Posts:
                 problem = f"only members may post in {post.community_id!r}"
                 raise ApiError(Reason.NOT_A_MEMBER, problem)
         except ApiError:
-            # A retry must succeed even if its time has passed, or its author is no member now.
-            # As a write, because it acknowledges one, which must have reached the standby.
+            # A retry must succeed even if its time is now too old, or its author is no member now.
+            # The look-up runs as a write, so that the post it acknowledges has reached the standby.
             stored = await self._database.write(store.records, [draft.post.post_id])
             if not (record := stored.get(draft.post.post_id)):
                 raise
@@ -98,7 +98,7 @@ class Posts:
         await self._database.write(writes.moderate, self._clock, decision)
 
     async def visible(self, viewer_id: str, post_ids: Sequence[str]) -> dict[str, bytes]:
-        """The serialized posts that the viewer may see, by id."""
+        """Returns the serialized posts that the viewer may see, by id."""
         found = await self._visible(viewer_id, post_ids, outline_large=True)
         if whole_bytes := sum(each.whole_bytes for each in found.values()):
             check_batch_size(whole_bytes)
@@ -108,7 +108,7 @@ class Posts:
     async def _visible(
         self, viewer_id: str, post_ids: Sequence[str], outline_large: bool
     ) -> dict[str, StoredPost]:
-        # Posts before facts: text that was written after a revocation meets that revocation.
+        # Posts are loaded before the graph's facts, so that new text never meets old permissions.
         stored = await load_posts(self._database, (), post_ids, outline_large)
         found, pacer = [], Pacer()
         for each in stored.posts:
@@ -130,7 +130,7 @@ class Posts:
     async def _own_post(
         self, actor_id: str, post_id: str, record: Record | None
     ) -> tuple[Post, Viewer, Profile]:
-        """The post, the actor and the post's source, if the actor wrote it."""
+        """Returns the post, the actor and the post's source. Raises unless the actor wrote it."""
         loaded = record.loaded() if record else None
         actor, profiles = await self._facts.actor(
             actor_id, loaded.origin.profiles if loaded else ()

@@ -22,7 +22,7 @@ from post_svc.loading import load_posts
 class Reported(NamedTuple):
     content: Post | Comment
     is_removed: bool
-    # Of the post, or of the comment's post.
+    # The post's origin, or for a comment the origin of the post that it is under.
     origin: Origin
 
     @property
@@ -43,7 +43,7 @@ class ReportedLoader:
         self._comments = comments
 
     async def load(self, refs: Collection[str]) -> dict[str, Reported]:
-        """Those that exist, with no check of who may see them."""
+        """Returns the posts and comments that exist, by ref, without checking who may see them."""
         comments = await self._comments.load({source_id(ref) for ref in refs if is_comment(ref)})
         post_ids = {source_id(ref) for ref in refs if is_post(ref)}
         post_ids |= {comment.post_id for comment, _ in comments.values()}

@@ -1,4 +1,4 @@
-"""Turns stored reports into messages, less what only waits to be erased."""
+"""Turns stored reports into messages, without deleted users' text that has yet to be erased."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from circulo_core.storage.database import Database
 from post_svc.store import evidence, moderation
 from post_svc.store.moderation import Record
 
-# A report can hold two whole posts, so they are loaded this many at a time.
+# A report can hold two whole posts, so reports are loaded this many at a time.
 REPORTS_AT_ONCE = 7
 
 
@@ -44,7 +44,7 @@ async def with_evidence(
 
 
 async def reasons_of(facts: GraphFacts, rows: Sequence[Record]) -> list[str]:
-    """Each report's, removal's or audit entry's reason, unless it is by or about a deleted user."""
+    """Returns the reason of each row, or "" if the reason is by or about a deleted user."""
     named = [[user_source(id_) for id_ in (row.writer_id, row.about_id) if id_] for row in rows]
     deleted = await facts.deleted({source for sources in named for source in sources})
     return [

@@ -28,8 +28,8 @@ tombstones = Tombstones(metadata, "post_tombstones")
 offsets = Offsets(metadata, "post_places")
 stamps = Stamps(metadata, "post_stamps")
 
-# Every id and key ever given out. A deleted post keeps its row, without the fingerprint, and once
-# its author is erased, without their id.
+# Every id and key ever given out. A deleted post keeps its row but loses its fingerprint, and
+# loses `author_id` too once its author is erased.
 post_ids = Table(
     "post_ids",
     metadata,
@@ -69,7 +69,7 @@ timelines = Table(
     Column("key", INT64, primary_key=True),
 )
 
-# The newest key of each timeline that has one.
+# The latest key of each timeline that has a post.
 heads = Table(
     "post_heads",
     metadata,
@@ -77,7 +77,7 @@ heads = Table(
     Column("key", INT64, nullable=False),
 )
 
-# In the moderation tables a position is a stamp, and `user_id` is whom a row is about.
+# In the moderation tables, `position` comes from `stamps`, and `user_id` is whom a row is about.
 audit = Table(
     "moderation_audit",
     metadata,
@@ -101,7 +101,7 @@ reports = Table(
     Column("is_appeal", Boolean, nullable=False),
     Column("state", SmallInteger, nullable=False),
     Column("create_micros", INT64, nullable=False, server_default=text("0")),
-    # What was reported, until 90 days after `close_time`, which is in seconds.
+    # The copy of what was reported, kept until 90 days after `close_time`, which is in seconds.
     Column("evidence_id", ID),
     Column("close_time", INT64),
     Index("moderation_reports_queue", "state", "position"),
@@ -136,7 +136,7 @@ evidence_mentions = Table(
     Column("evidence_id", ID, primary_key=True, index=True),
 )
 
-# Resolutions that had too many reports to close in one transaction: all of `ref` up to `position`.
+# Resolutions too large for one transaction. Each closes the reports of `ref` before `position`.
 closings = Table(
     "moderation_closings",
     metadata,
@@ -158,7 +158,7 @@ removals = Table(
     Index("moderation_removals_user", "user_id", "position"),
 )
 
-# The words of reports and audit entries, kept apart so that they can be erased alone.
+# The reasons given in reports and audit entries, kept apart so that they can be erased alone.
 reasons = Table(
     "moderation_reasons",
     metadata,

@@ -1,4 +1,4 @@
-"""The transactions that change posts. Each appends to the log; none makes a call."""
+"""The transactions that change posts. Each appends to the log, and none calls another service."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
@@ -40,7 +40,7 @@ class Draft:
 def add(
     connection: Connection, clock: Clock, drafts: Sequence[Draft], most_events: int | None = None
 ) -> list[Added]:
-    """An import gives `most_events`. Over that many posts, it logs one reset for them all."""
+    """Stores new posts. An import sets `most_events`: more new posts than that log one reset."""
     now, is_import = clock(), most_events is not None
     head = log.head(connection)
     known = store.records(connection, [draft.post.post_id for draft in drafts])
@@ -89,7 +89,7 @@ def add(
 
 
 def retire(connection: Connection, clock: Clock, posts: Sequence[Post]) -> list[Outcome]:
-    """Takes the ids of posts that were deleted before they were imported."""
+    """Reserves the ids of posts that were deleted before they were imported."""
     known = store.records(connection, [post.post_id for post in posts])
     head = log.head(connection)
     keys = _Keys(connection, clock(), head.high_key, list(posts))
@@ -105,7 +105,7 @@ def retire(connection: Connection, clock: Clock, posts: Sequence[Post]) -> list[
             outcomes.append(left_out.ROW_OUTCOME_CROWDED_TIME)
     store.retire(connection, [(key, post_id) for post_id, key in new.items()])
     if keys.high > head.high_key:
-        # So that no live post is given one of these keys.
+        # An empty event raises the log's highest key, so that no live post gets one of these keys.
         log.append(connection, clock(), [PostEvent()], high_key=keys.high)
     return outcomes
 
@@ -164,7 +164,7 @@ def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
 def reset(
     connection: Connection, clock: Clock, imported: Sequence[Record] = (), /, **head_values: int
 ) -> Any:
-    """Returns the log's new head."""
+    """Appends a reset, which begins a new epoch, and returns the log's last position and id."""
     now = clock()
     event = PostEvent(
         kind=events.POST_EVENT_KIND_RESET,
@@ -172,7 +172,7 @@ def reset(
         imported_keys=[record.key for record in imported],
         bytes=sum(len(record.body or b"") for record in imported),
     )
-    # Random, so that no checkpoint from before a restore of this database can match it.
+    # The epoch is random, so that no feed checkpoint from before a database restore matches it.
     log.append(connection, now, [event], epoch=secrets.randbits(63), **head_values)
     return log.head(connection)
 
@@ -188,7 +188,7 @@ class _Keys:
         )
 
     def live(self) -> int:
-        """Above every key before it, even if the clock has stepped back."""
+        """Returns a key above every earlier key, even if the clock has stepped back."""
         return self._take(max(first_key(self._now), self.high + 1))
 
     def past(self, millis: int) -> int | None:

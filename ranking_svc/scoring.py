@@ -21,7 +21,7 @@ class Weights:
 
 
 def terms(usual: Weights, candidates: Candidates) -> dict[str, list[float]]:
-    """Each candidate's score is the sum of its terms."""
+    """Returns each weighted term by name, with one value per candidate. A score is their sum."""
     given = {field.name: value for field, value in candidates.weights.ListFields()}
     weights = replace(usual, **given) if given else usual
     counts = candidates.reaction_counts[:], candidates.comment_counts[:]

@@ -1,3 +1,3 @@
 """Owns the index of posts, people and communities, which it fills from the logs of post and graph.
-The index only proposes: feed and graph say what a viewer may see, and `words.py` if it matches.
+The index only proposes hits: feed and graph decide visibility, and `words.py` decides matches.
 """

@@ -19,33 +19,33 @@ from search_svc.tables import offsets
 
 # For each item that a step may take, the bytes that it may load, write, and delete.
 _BYTES_AN_ITEM = 512
-# SQLite has to read a row to weigh it.
+# Items are weighed a few at a time, because SQLite has to read a row to tell its size.
 _WEIGHED_AT_ONCE = 32
 
 
 class Corpus(Protocol):
-    """What one log tells of: posts, or names. Each is an item, named by a string."""
+    """The things that one log reports on: posts, or names. Each is an item, named by a string."""
 
     def changed_by(self, event: Any) -> Sequence[str]: ...
 
     async def items_after(self, item: str, limit: int) -> Sequence[str]:
-        """The next items that exist, in order."""
+        """Returns the next items that exist in the service that owns them, in order."""
 
     def indexed_after(self, connection: Connection, item: str, limit: int) -> Sequence[str]:
-        """The next items that the index has, in order."""
+        """Returns the next items that the index has, in order."""
 
     def indexed_bytes(self, connection: Connection, items: Sequence[str]) -> Mapping[str, int]: ...
 
     def documents(
         self, items: Sequence[str], max_bytes: int
     ) -> AsyncGenerator[tuple[str, Document | None], None]:
-        """The first items as they are now, with None for one that is gone."""
+        """Yields the first items as they are now, with None for an item that is gone."""
 
     def replace(self, connection: Connection, documents: Mapping[str, Document | None]) -> None: ...
 
 
 class Indexer:
-    """Any number of replicas may run one. They may repeat each other's work, but never undo it."""
+    """Indexes one corpus. Replicas may repeat each other's work, but never undo it."""
 
     def __init__(self, source: LogClient, database: Database, corpus: Corpus) -> None:
         self._log = source.name
@@ -63,8 +63,8 @@ class Indexer:
 
     async def step(self) -> bool:
         if not await self._database.read(self._has_our_folding):
-            # Any difference counts, so that a rollback rebuilds too. Replicas that differ start
-            # each other's rebuild over, until one kind is left.
+            # Any other folding version counts, so that a rollback rebuilds too. Replicas that
+            # differ restart each other's rebuild, until only one version is left.
             await self.rebuild()
         more = await self._consumer.step()
         with self._size.step() as size:
@@ -86,9 +86,9 @@ class Indexer:
         return self._queueing(item for event in events for item in self._corpus.changed_by(event))
 
     async def _queue_next_range(self, after: str, size: int) -> tuple[Work, str | None]:
-        """Rows are replaced where they stand, so that the index serves throughout."""
+        """Queues a rescan's next items. Rows are replaced in place, so searches keep working."""
         if await self._database.read(queue.first, self._log, 1):
-            # Waiting keeps the queue short, and ends the rescan only when all of it is indexed.
+            # Waiting keeps the queue short, and ends the rescan only when every item is indexed.
             return self._queueing(()), after
         limit = min(size, BATCH_POSTS)
         existing = await self._corpus.items_after(after, limit)
@@ -102,7 +102,7 @@ class Indexer:
         return partial(queue.add, log=self._log, items=set(items))
 
     async def _index_queued(self, size: int) -> bool:
-        """Returns whether more is queued."""
+        """Indexes the first queued items, and returns whether more are queued."""
         tickets = await self._database.read(queue.first, self._log, size)
         if not tickets:
             return False
@@ -119,7 +119,7 @@ class Indexer:
         def commit(connection: Connection) -> bool:
             # Another replica may have begun a rebuild with its folding, which ours would spoil.
             if self._has_our_folding(connection):
-                # With another ticket or none, a newer version is queued or is already indexed.
+                # If an item's ticket changed or is gone, a newer version is queued or indexed.
                 taken = queue.take(connection, self._log, {i: tickets[i] for i in documents})
                 self._corpus.replace(connection, {item: documents[item] for item in taken})
             return bool(queue.first(connection, self._log, 1))
@@ -127,7 +127,7 @@ class Indexer:
         return await self._database.write(commit)
 
     def _quick_to_delete(self, connection: Connection, items: list[str], room: int) -> list[str]:
-        """The first items, and at least one. Deleting a row's terms costs as much as adding."""
+        """Returns the first items that fit, and at least one. Deleting costs as much as adding."""
         fitting: list[str] = []
         for some in chunks(items, _WEIGHED_AT_ONCE):
             sizes = self._corpus.indexed_bytes(connection, some)

@@ -1,5 +1,3 @@
-"""Indexing and finding users and communities."""
-
 from collections.abc import AsyncGenerator, Callable, Sequence
 from hashlib import blake2b
 from typing import Any, TypeVar
@@ -27,7 +25,7 @@ from search_svc.words import Words, checksum, encoded
 
 M = TypeVar("M", User, Community)
 
-# With the longest descriptions, this many are a megabyte.
+# With the longest descriptions, this many names take a megabyte.
 _NAMES_A_CALL = 64
 
 
@@ -42,13 +40,13 @@ class NameSearch:
     ) -> tuple[list[M], str]:
         query = Query(request.query, by_prefix=True)
         exact: list[str] = _exact_terms(request.query, request.query)
-        # Each part leaves out the rows of those before it, so a walk meets each row once.
+        # Each part leaves out the rows of the earlier parts, so paging meets each row once.
         coded = [*map(checksum, exact)]
         parts = [Match([term], coded[:n], is_rare=True) for n, term in enumerate(coded)]
         parts.append(Match(query.terms, coded))
 
         async def is_hit(source: str, shown: M) -> bool:
-            # Matched as it is shown, so that what is hidden of it can't be guessed at.
+            # Only what the viewer sees is matched, so that no search reveals a hidden description.
             has_words = await query.is_in(_texts(source, shown), shown)
             return has_words or bool({*exact} & {*_exact_terms_of(source, shown)})
 
@@ -69,7 +67,7 @@ class NameSearch:
 
 
 class NameCorpus:
-    """Its items are sources."""
+    """The names of users and communities. Each item is a source."""
 
     indexed_after = staticmethod(store.sources_after)
     indexed_bytes = staticmethod(store.name_sizes)
@@ -113,7 +111,7 @@ def _exact_terms_of(source: str, named: User | Community | Name) -> list[str]:
 
 
 def _exact_terms(id_: str, display_name: str) -> list[str]:
-    """The closest match first. No word has a space, so none can be mistaken for these."""
+    """Returns exact-match terms, closest first. Each has a space, so no word can equal it."""
     spellings = {
         "id": id_.strip(),
         "folded id": fold_phrase(id_),
@@ -123,6 +121,6 @@ def _exact_terms(id_: str, display_name: str) -> list[str]:
 
 
 def _key(name: Name) -> int:
-    """Higher for a shorter name, which is the closer match; then 55 bits that tell it apart."""
+    """Returns the index key: higher for a shorter name, the closer match, then a 55-bit hash."""
     length = min(len(name.display_name or source_id(name.source)), 255)
     return (255 - length) << 55 | int.from_bytes(blake2b(name.source.encode()).digest()[:8]) >> 9

@@ -1,5 +1,3 @@
-"""Indexing and finding posts."""
-
 from collections.abc import AsyncGenerator, Mapping, Sequence
 
 import grpc
@@ -92,7 +90,7 @@ class PostCorpus:
 
 
 def _item(key: int) -> str:
-    """The newest post sorts first, so that a live one doesn't wait for an import or a rebuild."""
+    """Names a key so that newer posts sort first, and needn't wait for an import or a rebuild."""
     return f"{ABOVE_ALL - key:019}"
 
 

@@ -20,7 +20,7 @@ class Query:
         self.terms = [*map(checksum, self._words.query_terms(by_prefix))]
 
     async def is_in(self, texts: Iterable[str], loaded: Message) -> bool:
-        """`loaded` is all that had to be fetched to get the texts."""
+        """Tells whether the texts match. `loaded`, fetched to get them, counts against a budget."""
         self._checked_bytes += loaded.ByteSize()
         words = await Words.of_texts(texts, self._pacer)
         return bool(self.terms) and self._words.are_in(words, self._by_prefix)

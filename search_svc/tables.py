@@ -1,4 +1,4 @@
-"""The full-text tables differ by engine, and are in `store.py`."""
+"""The full-text tables differ by engine: migrations create them, and `store/` queries them."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What a word is, and what it takes for a text to match a query. It is the same on every engine."""
+"""Defines what a word is and when a text matches a query, in the same way on every engine."""
 
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _UNSPACED_SCRIPTS = "".join(
     for script in ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
 )
 _UNSPACED = rf"[[{_LETTER}]&&[{_UNSPACED_SCRIPTS}]]"
-# The ranges spare most letters the slow look-up of their scripts. One emoji is a letter to Unicode.
+# `a-z0-9` spares most letters the slow look-up of scripts. Unicode calls one emoji a letter.
 _SPACED = rf"[a-z0-9[[{_LETTER}]--[{_UNSPACED_SCRIPTS}\N{{INFORMATION SOURCE}}]]]"
 _PIECES = regex.compile(
     rf"""
@@ -58,7 +58,7 @@ class Words:
 
     @classmethod
     async def of_texts(cls, texts: Iterable[str], pacer: Pacer) -> Self:
-        """Has every spelling by which a query may ask for a word."""
+        """Returns the texts' words, in every spelling by which a query may ask for them."""
         spaced, runs = set[str](), set[str]()
         for some in slices(texts, len, _CHARACTERS_AT_ONCE):
             words, more_runs = _split(" ".join(some))
@@ -80,7 +80,7 @@ class Words:
         return has_words and all(run in runs for run in self.runs)
 
     def index_terms(self, by_prefix: bool) -> set[str]:
-        """All that a query which is in this text may ask for."""
+        """Returns every term that a query which matches this text may ask for."""
         terms = {*"".join(self.runs)}
         for run in self.runs:
             terms.update(_pairs(run))
@@ -96,8 +96,8 @@ class Words:
 
 
 async def encoded(terms: Iterable[str], pacer: Pacer) -> str:
-    """Checksums with spaces between, so that no engine's parser, syntax or limits come into it, and
-    so that an index holds no text: FTS5 keeps deleted terms until it next merges its segments.
+    """Joins the terms' checksums with spaces. Checksums avoid each engine's parser, syntax and
+    limits, and keep text out of the index: FTS5 keeps deleted terms until it merges its segments.
     """
     parts = []
     for some in chunks(terms, _TERMS_AT_ONCE):
@@ -111,10 +111,10 @@ def checksum(term: str) -> str:
 
 
 def _split(text: str) -> tuple[set[str], set[str]]:
-    """The words, and the runs of unspaced text."""
+    """Returns the text's words, and its runs of unspaced text."""
     for phrase in _PHRASES:
         if phrase in text:
-            # Spelled out each time, it could make the text 18 times as long.
+            # Folding could make each ligature 18 characters long, so only one copy is kept.
             text = f"{text.replace(phrase, ' ')} {phrase}"
     tokens = set(fold(text).split())
     words = {token for token in tokens if token.isascii() and token.isalnum()}

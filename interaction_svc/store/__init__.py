@@ -80,7 +80,7 @@ _add_mentions, _delete_mentions = bulk.insert(mentions), bulk.delete(mentions)
 def get_reactions(
     connection: Connection, keys: Collection[tuple[str, str]]
 ) -> dict[tuple[str, str], StoredReaction]:
-    """By user id and ref."""
+    """Returns the stored reactions by (user id, ref), including those that were taken back."""
     found = _REACTIONS(connection, keys=list(keys))
     return {(row.user_id, row.ref): StoredReaction(*row) for row in found}
 
@@ -100,7 +100,7 @@ def get_comments(connection: Connection, ids: Collection[str]) -> dict[str, Stor
 def sizes_and_hidden_depths(
     connection: Connection, ids: Collection[str]
 ) -> dict[str, tuple[int, int]]:
-    """For each comment that is stored: its bytes, and its depth if it isn't listed."""
+    """Returns each stored comment's size in bytes, and its depth if unlisted or else 0."""
     query = select(
         comments.c.comment_id, comments.c.depth, comments.c.is_listed, func.length(comments.c.body)
     ).where(sql.one_of(comments.c.comment_id, "ids"))
@@ -132,7 +132,7 @@ def replace_comments(
 def reactions_after(
     connection: Connection, user_id: str, last: StoredReaction, limit: int
 ) -> list[StoredReaction]:
-    """Without a user, everyone's."""
+    """Returns the user's reactions after `last`, or everyone's if `user_id` is empty."""
     key = reactions.c["user_id", "ref"]
     query = select(reactions).where(tuple_(*key) > last[:2]).order_by(*key).limit(limit)
     query = query.filter_by(user_id=user_id) if user_id else query
@@ -142,7 +142,7 @@ def reactions_after(
 def comments_after(
     connection: Connection, user_id: str, last: StoredComment, limit: int
 ) -> list[StoredComment]:
-    """Without a user, everyone's."""
+    """Returns the user's comments after `last`, or everyone's if `user_id` is empty."""
     names = ("micros", "comment_id") if user_id else ("comment_id",)
     key, after = comments.c[names], tuple(getattr(last, name) for name in names)
     query = select(comments).where(tuple_(*key) > after).order_by(*key).limit(limit)
@@ -158,7 +158,7 @@ def some_reactions(connection: Connection, limit: int, **equal: str) -> list[Sto
 def comment_sizes(
     connection: Connection, limit: int, **equal: str
 ) -> Sequence[Row[str, int, int, bool]]:
-    """The id, bytes and depth of some comments, and whether each has a listed reply."""
+    """Returns some comments' id, size in bytes, depth, and whether each has a listed reply."""
     query = select(
         comments.c.comment_id,
         func.length(comments.c.body),
@@ -169,7 +169,7 @@ def comment_sizes(
 
 
 def mentioning_sizes(connection: Connection, limit: int, user_id: str) -> Sequence[Row[str, int]]:
-    """The id and bytes of some comments that mention a user."""
+    """Returns the id and size in bytes of some comments that mention the user."""
     query = select(mentions.c.comment_id, func.length(comments.c.body)).join_from(
         mentions, comments, comments.c.comment_id == mentions.c.comment_id
     )

@@ -16,12 +16,14 @@ from circulo_core.storage import sql
 from interaction_svc.tables import comments, reactions
 
 _HALF_LIFE = 14 * DAY
-# Whose they are, how many of the latest count, and what each weighs.
+# For each kind of act: the actor's column, how many of the latest acts count, and an act's weight.
 _REACTIONS, _COMMENTS = (reactions.c.user_id, 200, 1), (comments.c.author_id, 100, 2)
 
 
 def acts(user_id: ColumnElement[str]) -> Select[Any]:
-    """Each as one text, which is all that a lateral query can give on both engines."""
+    """Selects the user's latest acts. Each is one string, "weight micros features", because a
+    lateral query can give only one column on both engines.
+    """
     parts = []
     for actor_id, count, weight in (_REACTIONS, _COMMENTS):
         micros, traits = actor_id.table.c["micros", "traits"]
@@ -31,8 +33,8 @@ def acts(user_id: ColumnElement[str]) -> Select[Any]:
 
 
 def fingerprint(user_id: ColumnElement[str]) -> ColumnElement[int]:
-    """Far cheaper than the acts. Taking a reaction back changes its time, but deleting a comment
-    only its traits.
+    """Selects a sum that changes with the user's latest acts, and is far cheaper to read. Undoing
+    a reaction changes its time, but deleting a comment changes only its `traits` column.
     """
     of_reactions, of_comments = (
         select(cast(func.coalesce(func.sum(latest.c.value), 0), INT64)).scalar_subquery()
@@ -53,7 +55,7 @@ def _latest(
 
 
 def packed_features(actor_id: str, author_id: str, post: Post | None = None) -> bytes:
-    """What an act says of its actor's taste. One on their own words says nothing."""
+    """Packs the content features that an act teaches. An act on one's own content teaches none."""
     if actor_id == author_id:
         return b""
     author, topic = ContentFeatures.of(post) if post else (author_feature(author_id), Topic((), ()))

@@ -38,7 +38,7 @@ class CountChanges:
             after = before[0] + reactions, before[1] + comments
             if max(before) >= HOT:
                 batched.append((ref, reactions, comments))
-            # It is negative only if the row is gone, with a post that is being erased.
+            # A count comes out negative only if its row is gone because its post is being erased.
             elif min(after) >= 0:
                 exact.append((ref, *after))
         _put(connection, exact)
@@ -50,7 +50,7 @@ def has_deltas(connection: Connection) -> bool:
 
 
 def fold_deltas(connection: Connection) -> None:
-    """All at once, so that a count below `HOT` has none waiting, and can't go negative."""
+    """Adds in all deltas at once, so a count below `HOT` has none waiting and can't go negative."""
     sums = (cast(func.sum(column), INT64) for column in deltas.c["reactions", "comments"])
     totals = connection.execute(select(deltas.c.ref, *sums).group_by(deltas.c.ref))
     _add_to_counts(connection, [tuple(row) for row in totals])
@@ -62,6 +62,6 @@ def delete(connection: Connection, refs: Collection[str]) -> None:
 
 
 def posts_after(connection: Connection, ref: str, limit: int) -> Sequence[str]:
-    """Every post that has a reaction or a comment has a row. Their refs sort last."""
+    """Returns the next refs of posts with reactions or comments. Posts' refs sort after others."""
     later = select(counts.c.ref).where(counts.c.ref > max(ref, post_ref("")))
     return connection.scalars(later.order_by(counts.c.ref).limit(limit)).all()

@@ -23,7 +23,7 @@ from interaction_svc.tables import comments
 
 
 class RepliesAfter(NamedTuple):
-    """A comment's direct replies, from a place in their order on."""
+    """A cursor into a comment's direct replies: the replies after (`micros`, `last_id`)."""
 
     parent_id: str
     micros: int = -1
@@ -45,7 +45,7 @@ def has_listed_reply(comment: Any, besides: Any = None) -> ColumnElement[bool]:
 
 
 def _changing_with(is_listed: bool) -> Prepared:
-    """A comment, and the placeholders above it whose listing changes when its own does."""
+    """Selects a comment, and the placeholders above it that are listed or unlisted with it."""
     is_other = ~comments.c.is_listed if is_listed else comments.c.is_listed
     first = select(*comments.c["comment_id", "parent_id"]).where(
         comments.c.comment_id == bindparam("comment_id"), is_other
@@ -113,22 +113,22 @@ def with_listed_replies(connection: Connection, ids: Collection[str]) -> set[str
 
 
 def set_listed(connection: Connection, comment_id: str, is_listed: bool) -> list[str]:
-    """Also changes the placeholders above that depend on it. Returns the parent of each change."""
+    """Lists or unlists a comment and the placeholders that depend on it. Returns their parents."""
     changed = _CHANGING_WITH[is_listed](connection, comment_id=comment_id)
     _SET_LISTED(connection, ids=[row.comment_id for row in changed], listed=is_listed)
     return [row.parent_id for row in changed if row.parent_id]
 
 
 def subtree(connection: Connection, comment_id: str, limit: int) -> Sequence[tuple[str, bool]]:
-    """A comment and the listed ones under it, nearest first: each one's author, and if it shows."""
+    """Returns (author id, shows) for a comment and its listed descendants, nearest first."""
     return _DESCENDANTS(connection, comment_id=comment_id, limit=limit)
 
 
 def next_replies(
     connection: Connection, post_id: str, places: Sequence[RepliesAfter], limit: int
 ) -> tuple[set[str], list[RepliesAfter]]:
-    """Reads about `limit` listed replies. Returns the authors of those that show, and the places
-    from which the rest of their threads can be read.
+    """Reads about `limit` listed replies. Returns the authors of the replies that show, and the
+    cursors from which the rest of the threads can be read.
     """
     share = max(limit // len(places), 1)
     rows = _NEXT_REPLIES(connection, post_id=post_id, places=list(places), limit=share)

@@ -25,9 +25,9 @@ from circulo_core.storage.database.prepared import Prepared
 from post_svc.store import partitions, timelines
 from post_svc.tables import bodies, mentions, post_ids
 
-# Several times the largest post.
+# The most bytes that an export reads at once: several times the largest post.
 _SCAN_BYTES = 2_000_000
-# A batch of posts up to this size is at most 4 MB.
+# Larger posts are loaded separately, so that a full batch of small posts is at most 4 MB.
 LARGE_BYTES = 16_000
 
 
@@ -45,7 +45,7 @@ class Record(NamedTuple):
         return LoadedPost.of(_stored(self)) if self.body else None
 
 
-# PostgreSQL skips partitions by the range, which it can't do by a list.
+# The range lets PostgreSQL skip partitions, which it can't do from the list of keys.
 _HAS_KEY = sql.one_of(bodies.c.key, "keys") & bodies.c.key.between(
     bindparam("first"), bindparam("last")
 )
@@ -88,7 +88,7 @@ def records(connection: Connection, ids: Collection[str]) -> dict[str, Record]:
 
 
 def body_sizes(connection: Connection, ids: Collection[str]) -> dict[str, int]:
-    """For each id that is taken. A deleted post's size is 0."""
+    """Returns the size in bytes for each post id that is taken. A deleted post's size is 0."""
     found = connection.execute(_BODY_SIZES, {"post_ids": list(ids)})
     return {post_id: size or 0 for post_id, size in found}
 
@@ -99,13 +99,13 @@ def records_after(connection: Connection, key: int) -> list[tuple[str, Record]]:
 
 
 def records_in(connection: Connection, names: list[str], before: int) -> list[tuple[str, Record]]:
-    """Of some timelines, newest first."""
+    """Returns the named timelines' next posts below the key `before`, newest first."""
     keys = timelines.pull(connection, Pull(timelines=names, before=before, limit=BATCH_POSTS))
     return _first_records(connection, keys)
 
 
 def _first_records(connection: Connection, keys: Sequence[int]) -> list[tuple[str, Record]]:
-    """In the order of `keys`, as many as are quick to read."""
+    """Returns the records of the first keys, in order, up to `_SCAN_BYTES` of bodies."""
     some = keys_within(connection, keys, _SCAN_BYTES)
     rows = connection.execute(_RECORDS.where(sql.one_of(post_ids.c.key, "keys")), {"keys": [*some]})
     found = {row.key: (row.post_id, Record(*row[1:])) for row in rows}
@@ -119,7 +119,7 @@ def retire(connection: Connection, keys_and_ids: Iterable[tuple[int, str]]) -> N
 def load_small(
     connection: Connection, keys: Collection[int], ids: Collection[str]
 ) -> tuple[LoadPostsResponse, dict[int, int]]:
-    """The posts that are small, and by key the sizes of the others."""
+    """Returns the small posts, and the sizes of the large posts by key."""
     by_key = _SMALL_BY_KEY(connection, large=LARGE_BYTES, **_key_parameters(keys)) if keys else ()
     by_id = _SMALL_BY_ID(connection, large=LARGE_BYTES, post_ids=list(ids)) if ids else ()
     rows = [*by_key, *by_id]
@@ -139,13 +139,13 @@ def posts_by_key(connection: Connection, keys: Collection[int]) -> dict[int, Pos
 
 
 def sizes(connection: Connection, keys: Collection[int]) -> dict[int, int]:
-    """The bytes of each post that exists, by key."""
+    """Returns the size in bytes of each post that exists, by key."""
     found = _SMALL_BY_KEY(connection, large=0, **_key_parameters(keys)) if keys else ()
     return {row.key: row.size for row in found}
 
 
 def keys_within(connection: Connection, keys: Sequence[int], max_bytes: int) -> Sequence[int]:
-    """The first keys whose posts fit in that many bytes, and at least one."""
+    """Returns the first keys whose posts fit in `max_bytes`, and always at least one key."""
     size_of = sizes(connection, keys)
     return fitting(keys, lambda key: size_of.get(key, 0), max_bytes) or keys[:1]
 
@@ -161,7 +161,7 @@ def keys_mentioning(connection: Connection, user_id: str, limit: int) -> Sequenc
 
 
 def highest_keys(connection: Connection, millis: Collection[int]) -> dict[int, int]:
-    """The highest key given out in each of these milliseconds, if any was."""
+    """Returns the highest key given out in each of these milliseconds, if any was."""
     if not millis:
         return {}
     spans = [(m, first_key(m), last_key(m)) for m in millis]
@@ -199,7 +199,7 @@ def delete(connection: Connection, posts: Mapping[int, Post]) -> None:
 
 
 def forget_author(connection: Connection, author_id: str, limit: int) -> int:
-    """Takes their id out of the rows that their deleted posts have left."""
+    """Clears the author's id from up to `limit` rows of deleted posts, and returns how many."""
     theirs = select(post_ids.c.key).where(
         post_ids.c.author_id == author_id, post_ids.c.fingerprint.is_(None)
     )

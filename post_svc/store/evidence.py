@@ -25,7 +25,7 @@ _is_named = sql.one_of(evidence.c.evidence_id, "ids")
 
 
 def keep(connection: Connection, content: Post | Comment) -> str | None:
-    """Returns the copy's id. Of an author who is being erased, nothing is kept."""
+    """Stores a copy and returns its id, or returns None if the author is being erased."""
     named = [user_source(id_) for id_ in (content.author_id, *content.mentioned_user_ids)]
     if named[0] in (erased := tombstones.among(connection, named)):
         return None
@@ -37,7 +37,7 @@ def keep(connection: Connection, content: Post | Comment) -> str | None:
 
 
 def was_edited(connection: Connection, evidence_id: str | None, content: Post | Comment) -> bool:
-    """Whether the content now says something other than this copy of it does."""
+    """Tells whether the content differs from its stored copy in text, media, tags or `custom`."""
     copies = _read(connection, [evidence_id]).values() if evidence_id else ()
     return any(
         getattr(copy, name, None) != getattr(content, name, None)
@@ -49,7 +49,7 @@ def was_edited(connection: Connection, evidence_id: str | None, content: Post | 
 def of_reports(
     connection: Connection, now: float, rows: Sequence[Any]
 ) -> dict[str, Post | Comment]:
-    """By the id of each report that still has some."""
+    """Returns the copies by report id, for the reports whose evidence is still kept."""
     kept = [r for r in rows if r.evidence_id and (r.close_time or now) > now - RETENTION]
     copies = _read(connection, [row.evidence_id for row in kept])
     return {row.report_id: copies[row.evidence_id] for row in kept if row.evidence_id in copies}
@@ -70,7 +70,7 @@ def trim(connection: Connection, now: float) -> bool:
 
 
 def erase(connection: Connection, user_id: str, limit: int) -> int:
-    """Erases copies of what the user wrote, and their mentions in others. Returns the work."""
+    """Erases copies of a user's content, and their mentions in other copies. Returns the work."""
     most = -(-limit // _WORK_A_COPY)
     theirs = select(evidence.c.evidence_id).filter_by(author_id=user_id).limit(most)
     _delete(connection, written := connection.scalars(theirs).all())

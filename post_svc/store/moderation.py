@@ -27,14 +27,14 @@ _put_removal = bulk.upsert(removals, replacing=("position", "appeal_id", "create
 
 
 def ids_of(ref: str) -> dict[str, Any]:
-    """The field of a message that names this post or comment."""
+    """Returns `post_id` or `comment_id` as a keyword argument, or nothing for another ref."""
     if is_post(ref) or is_comment(ref):
         return {"post_id" if is_post(ref) else "comment_id": source_id(ref)}
     return {}
 
 
 def record(connection: Connection, now: float, entries: Iterable[AuditEntry]) -> None:
-    """Adds those that are new to the audit trail, with what follows from them."""
+    """Adds new entries to the audit trail, and applies their removals and restorations."""
     for given in entries:
         if connection.scalar(select(audit.c.position).where(audit.c.entry_id == given.entry_id)):
             continue
@@ -65,8 +65,8 @@ def _note_removal(connection: Connection, now: float, position: int, entry: Audi
         # Otherwise an owner could close reports about themself, by removing and restoring.
         if entry.as_admin or entry.actor_id != entry.user_id:
             _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD)
-        # An admin who takes a moderator's removal over takes its open appeal too. After a
-        # dismissed one, the author may appeal again, now to the admins.
+        # An admin who takes over a moderator's removal takes over its open appeal too. After a
+        # dismissed appeal, the author may appeal again, now to the admins.
         is_appealed = connection.execute(open_appeal.values(community_id="")).rowcount
         appeal_id = removal.appeal_id if removal and is_appealed else ""
         micros = entry.create_time.ToMicroseconds()
@@ -92,11 +92,11 @@ def finish_closings(connection: Connection, now: float) -> None:
 
 
 def _close_some(connection: Connection, now: float, position: int, ref: str, state: int) -> bool:
-    """Returns whether those were the last. Reports that came after `position` stay open."""
+    """Closes some reports made before `position`, and returns whether none of them is left."""
     waiting = select(reports.c.position).filter_by(
         ref=ref, state=REPORT_STATE_OPEN, is_appeal=False
     )
-    # The sum keeps the planner on the index of `ref`.
+    # The `+ 0` keeps the planner on the index of `ref`.
     some = waiting.where(reports.c.position + 0 < position).limit(REPORTS_A_STEP).correlate(None)
     close = reports.update().where(reports.c.position.in_(some))
     return (
@@ -113,7 +113,7 @@ def add_report(
     /,
     **row: str,
 ) -> Record:
-    """Takes `ref`, `user_id`, `community_id` and `reporter_id`.
+    """Files and returns a report. `row` holds `ref`, `user_id`, `community_id` and `reporter_id`.
 
     The reporter's open report is returned instead, unless the content has been edited since.
     """
@@ -123,7 +123,7 @@ def add_report(
         reports.c.reporter_id == row["reporter_id"],
         reports.c.is_appeal == is_appeal,
     )
-    # The sum keeps the planner on the index of `ref`.
+    # The `+ 0` keeps the planner on the index of `ref`.
     latest = theirs.order_by((reports.c.position + 0).desc()).limit(1)
     found = connection.execute(latest).first()
     if found and not (content and evidence.was_edited(connection, found.evidence_id, content)):
@@ -150,7 +150,7 @@ def add_appeal(
     entry = connection.scalars(
         select(audit.c.entry).where(audit.c.position == removal.position)
     ).one()
-    # What only an admin can restore is appealed to admins alone.
+    # Only an admin can undo an admin's removal, so its appeal goes to no community.
     community_id = "" if AuditEntry.FromString(entry).as_admin else removal.community_id
     about = {"ref": ref, "user_id": actor_id, "community_id": community_id}
     appeal = add_report(
@@ -203,7 +203,7 @@ def reports_after(
 
 
 def reports_by(connection: Connection, user_id: str, position: int, limit: int) -> Sequence[Record]:
-    """Without a user, everyone's."""
+    """Returns the user's reports after `position`, or everyone's if `user_id` is empty."""
     query = _with_reason(reports).where(reports.c.position > position)
     query = query.where(reports.c.reporter_id == user_id) if user_id else query
     return connection.execute(query.order_by(reports.c.position).limit(limit)).all()
@@ -229,7 +229,7 @@ def removals_before(
 
 
 def erase_reasons(connection: Connection, user_id: str, limit: int) -> int:
-    """Those that they wrote, and those about them, which may quote or name them."""
+    """Erases reasons that the user wrote, and reasons about the user, which may quote them."""
     room = limit
     for column in reasons.c["writer_id", "user_id"]:
         chunk = select(reasons.c.position).where(column == user_id).limit(room)

@@ -1,5 +1,5 @@
-"""Partitions post bodies on PostgreSQL: one for each year that the service writes in, and one for
-each stretch of the past between those, however many dates backdated posts have.
+"""Partitions post bodies on PostgreSQL: a partition for each year that the service writes in, and
+one for each stretch of the past between those years, however many dates backdated posts have.
 """
 
 import re
@@ -21,7 +21,7 @@ _BOUNDS = Prepared(
 
 
 def ensure(connection: Connection, keys: Iterable[int], now: float) -> None:
-    """Runs in the transaction that stores these keys, so no two replicas make the same one."""
+    """Creates missing partitions. Call it in the keys' transaction, so that replicas don't race."""
     if connection.dialect.name != "postgresql":
         return
     ranges = [range(*map(int, re.findall(r"\d+", bounds))) for bounds in _BOUNDS.column(connection)]

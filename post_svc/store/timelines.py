@@ -1,4 +1,4 @@
-"""The SQL of timelines: the keys of each source's posts, and of each author's in communities."""
+"""The SQL of timelines: the keys of each source's posts, and of each author's community posts."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,7 +32,7 @@ def _newest(timeline: ColumnElement[Any], limit: str) -> Select[Any]:
 
 
 def _probed(timeline: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-    """A few of the newest keys in the span, for each of these timelines."""
+    """Selects a few of each timeline's newest keys between `after` and `before`."""
     in_span = (timelines.c.key > bindparam("after")) & (timelines.c.key < bindparam("before"))
     few = sql.lateral(_newest(timeline, "sample").where(in_span))
     columns = timeline.label("timeline"), few.c.value.label("key")
@@ -40,7 +40,7 @@ def _probed(timeline: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
 
 
 def _sampled_by_heads() -> Any:
-    """A head in the span is its timeline's newest key there, at half the cost of a probe."""
+    """Samples one key per timeline. Its latest key, if in the span, costs half of a probe."""
     live = (
         select(heads)
         .where(sql.one_of(heads.c.timeline, "timelines"), heads.c.key > bindparam("after"))
@@ -52,10 +52,10 @@ def _sampled_by_heads() -> Any:
 
 
 def _pull_statement(sampled: Any) -> Select[Any]:
-    """The newest keys of many timelines, without reading `limit` rows from each.
+    """Selects the newest keys of many timelines, without reading `limit` rows from each.
 
     A few keys of every timeline give a bound that no wanted key is below. Only the timelines
-    that reach the bound are then read in earnest, and only down to it.
+    that reach the bound are then read further, and only down to the bound.
     """
     sample = sampled.cte("sample").prefix_with("MATERIALIZED")
     nth = select(sample.c.key).order_by(sample.c.key.desc()).offset(bindparam("last")).limit(1)

@@ -1,4 +1,4 @@
-"""The SQL of the index, in FTS5 or PostgreSQL's text search: the highest keys with some terms."""
+"""The SQL of the index, in FTS5 or PostgreSQL's text search. Matches come highest key first."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from circulo_core.sql import INT64
 from circulo_core.storage import bulk, sql
 from search_svc.tables import names
 
-# PostgreSQL's index gives matches in no order, so a common term is first sought among the newest.
+# PostgreSQL's index gives matches unordered, so a common term is first sought in the newest rows.
 RECENT_ROWS = 5_000
 _RECENT_BYTES = 4_000_000
 
@@ -22,7 +22,7 @@ _add_names, _delete_names = bulk.insert(names), bulk.delete(names)
 
 class Document(NamedTuple):
     key: int
-    # With spaces between.
+    # The checksums of the terms, separated by spaces.
     terms: str
 
 
@@ -60,7 +60,7 @@ class Index:
             f"WHERE CASE WHEN bytes <= {_RECENT_BYTES} THEN {has_terms} END "
             "ORDER BY rowid DESC LIMIT :limit"
         )
-        # The sums keep the planner from walking the whole table in the order of its keys.
+        # Each `+ 0` keeps the planner from walking the whole table in the order of its keys.
         self._match_all = text(
             f"SELECT rowid FROM {name} WHERE {has_terms} "
             "AND rowid + 0 < :before ORDER BY rowid + 0 DESC LIMIT :limit"
@@ -85,7 +85,7 @@ class Index:
         return connection.scalars(query.limit(limit)).all()
 
     def sizes(self, connection: Connection, keys: Collection[int]) -> dict[int, int]:
-        """The bytes of each row that exists, by key."""
+        """Returns the size in bytes of each row that exists, by key."""
         size = func.length if connection.dialect.name == "sqlite" else func.pg_column_size
         query = select(self._key, size(self._table.c.terms)).where(self._is_named)
         return dict(connection.execute(query, {"keys": list(keys)}).all())
@@ -117,7 +117,7 @@ def find_names(
     before: int,
     limit: int,
 ) -> list[tuple[int, int, str]]:
-    """The part, key and source of the next rows, in a list of each part's matches in turn."""
+    """Returns (part, key, source) for the next rows, going through each part's matches in turn."""
     found: list[tuple[int, int]] = []
     for part in range(first_part, len(parts)):
         if room := limit - len(found):

@@ -1,4 +1,4 @@
-"""The SQL of what is yet to be indexed, and of the folding to index it with."""
+"""The SQL of the queue of items to index, and of the version of text folding to index them with."""
 
 import secrets
 from collections.abc import Collection, Mapping
@@ -22,7 +22,7 @@ def add(connection: Connection, log: str, items: Collection[str]) -> None:
 
 
 def first(connection: Connection, log: str, limit: int) -> dict[str, int]:
-    """The tickets of the first items, in order."""
+    """Returns the first queued items in order, each with its ticket."""
     return dict(connection.execute(_FIRST, {"log": log, "limit": limit}).all())
 
 
