@@ -15,7 +15,7 @@ from graph_svc.store import ACTIVE, FOLLOW, MEMBER, PENDING, Edge
 
 
 def check(connection: Connection, request: CheckNoticesRequest) -> CheckNoticesResponse:
-    needs = [_needed_edges(notice) for notice in request.notices]
+    needs = [_needed_edges(event) for event in request.notices]
     stored = store.get_edges(connection, {edge.key for edges in needs for edge in edges})
 
     def holds(needed: Edge) -> bool:
@@ -25,14 +25,14 @@ def check(connection: Connection, request: CheckNoticesRequest) -> CheckNoticesR
     return CheckNoticesResponse(stands=[all(map(holds, edges)) for edges in needs])
 
 
-def _needed_edges(notice: NotificationEvent) -> list[Edge]:
-    user_id, actor_id, community_id = notice.user_id, notice.actor_id, source_id(notice.ref)
-    is_request = notice.kind == NOTIFICATION_KIND_REQUEST
+def _needed_edges(event: NotificationEvent) -> list[Edge]:
+    user_id, actor_id, community_id = event.user_id, event.actor_id, source_id(event.ref)
+    is_request = event.kind == NOTIFICATION_KIND_REQUEST
     if community_id and is_request:
         is_staff = Edge(user_id, MEMBER, community_id, ACTIVE, ROLE_MODERATOR)
         return [Edge(actor_id, MEMBER, community_id, PENDING), is_staff]
     if community_id:
         return [Edge(user_id, MEMBER, community_id, ACTIVE)]
-    if notice.kind == NOTIFICATION_KIND_APPROVAL:
+    if event.kind == NOTIFICATION_KIND_APPROVAL:
         return [Edge(user_id, FOLLOW, actor_id, ACTIVE)]
     return [Edge(actor_id, FOLLOW, user_id, PENDING if is_request else ACTIVE)]

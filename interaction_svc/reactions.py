@@ -43,8 +43,8 @@ class ReactionChange(NamedTuple):
     ) -> "ReactionChange":
         author_id = (comment or post).author_id
         ref = item_ref(post.post_id, comment.comment_id if comment else "")
-        traits = packed_features(user_id, author_id, None if comment else post)
-        reaction = StoredReaction(user_id, ref, kind or DEFAULT_KIND, micros, traits)
+        features = packed_features(user_id, author_id, None if comment else post)
+        reaction = StoredReaction(user_id, ref, kind or DEFAULT_KIND, micros, features)
         return cls(reaction, post.post_id, author_id)
 
     def names(self) -> tuple[str, ...]:

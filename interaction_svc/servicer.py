@@ -1,8 +1,8 @@
 from collections.abc import AsyncGenerator
 
-from circulo.interaction.v1 import comment_pb2 as c
-from circulo.interaction.v1 import imports_pb2 as i
-from circulo.interaction.v1 import reaction_pb2 as r
+from circulo.interaction.v1 import comment_pb2 as pb
+from circulo.interaction.v1 import imports_pb2 as bulk
+from circulo.interaction.v1 import reaction_pb2
 from circulo.internal.interaction.v1 import interaction_pb2 as internal
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AUDIT_ACTION_RESTORE
 from circulo_core.api.validation import masked_paths
@@ -33,56 +33,62 @@ class InteractionServicer:
         self._imports = imports
         self._export = export
 
-    async def SetReaction(self, request: r.SetReactionRequest) -> r.SetReactionResponse:
+    async def SetReaction(
+        self, request: reaction_pb2.SetReactionRequest
+    ) -> reaction_pb2.SetReactionResponse:
         await self._reactions.set(request)
-        return r.SetReactionResponse()
+        return reaction_pb2.SetReactionResponse()
 
-    async def DeleteReaction(self, request: r.DeleteReactionRequest) -> r.DeleteReactionResponse:
+    async def DeleteReaction(
+        self, request: reaction_pb2.DeleteReactionRequest
+    ) -> reaction_pb2.DeleteReactionResponse:
         await self._reactions.delete(request)
-        return r.DeleteReactionResponse()
+        return reaction_pb2.DeleteReactionResponse()
 
-    async def ListReactions(self, request: r.ListReactionsRequest) -> r.ListReactionsResponse:
+    async def ListReactions(
+        self, request: reaction_pb2.ListReactionsRequest
+    ) -> reaction_pb2.ListReactionsResponse:
         reactions, token = await self._reactions.page(request)
-        return r.ListReactionsResponse(reactions=reactions, next_page_token=token)
+        return reaction_pb2.ListReactionsResponse(reactions=reactions, next_page_token=token)
 
-    async def CreateComment(self, request: c.CreateCommentRequest) -> c.CreateCommentResponse:
+    async def CreateComment(self, request: pb.CreateCommentRequest) -> pb.CreateCommentResponse:
         comment = await self._comments.create(request.actor_id, request.comment)
-        return c.CreateCommentResponse(comment=comment)
+        return pb.CreateCommentResponse(comment=comment)
 
-    async def UpdateComment(self, request: c.UpdateCommentRequest) -> c.UpdateCommentResponse:
+    async def UpdateComment(self, request: pb.UpdateCommentRequest) -> pb.UpdateCommentResponse:
         paths = masked_paths(request.update_mask, MUTABLE)
         comment = await self._comments.update(request.actor_id, request.comment, paths)
-        return c.UpdateCommentResponse(comment=comment)
+        return pb.UpdateCommentResponse(comment=comment)
 
-    async def GetComment(self, request: c.GetCommentRequest) -> c.GetCommentResponse:
+    async def GetComment(self, request: pb.GetCommentRequest) -> pb.GetCommentResponse:
         comment = await self._comments.get(request.viewer_id, request.comment_id)
-        return c.GetCommentResponse(comment=comment)
+        return pb.GetCommentResponse(comment=comment)
 
-    async def DeleteComment(self, request: c.DeleteCommentRequest) -> c.DeleteCommentResponse:
+    async def DeleteComment(self, request: pb.DeleteCommentRequest) -> pb.DeleteCommentResponse:
         await self._comments.delete(request.actor_id, request.comment_id)
-        return c.DeleteCommentResponse()
+        return pb.DeleteCommentResponse()
 
-    async def ListComments(self, request: c.ListCommentsRequest) -> c.ListCommentsResponse:
+    async def ListComments(self, request: pb.ListCommentsRequest) -> pb.ListCommentsResponse:
         items, token = await self._comments.page(request)
-        return c.ListCommentsResponse(items=items, next_page_token=token)
+        return pb.ListCommentsResponse(items=items, next_page_token=token)
 
-    async def RemoveComment(self, request: c.RemoveCommentRequest) -> c.RemoveCommentResponse:
+    async def RemoveComment(self, request: pb.RemoveCommentRequest) -> pb.RemoveCommentResponse:
         await self._comments.moderate(AUDIT_ACTION_REMOVE, request)
-        return c.RemoveCommentResponse()
+        return pb.RemoveCommentResponse()
 
-    async def RestoreComment(self, request: c.RestoreCommentRequest) -> c.RestoreCommentResponse:
+    async def RestoreComment(self, request: pb.RestoreCommentRequest) -> pb.RestoreCommentResponse:
         await self._comments.moderate(AUDIT_ACTION_RESTORE, request)
-        return c.RestoreCommentResponse()
+        return pb.RestoreCommentResponse()
 
-    async def ImportReactions(self, rows: Rows[i.ReactionRow]) -> i.ImportReactionsResponse:
-        return i.ImportReactionsResponse(report=await self._imports.reactions(rows))
+    async def ImportReactions(self, rows: Rows[bulk.ReactionRow]) -> bulk.ImportReactionsResponse:
+        return bulk.ImportReactionsResponse(report=await self._imports.reactions(rows))
 
-    async def ImportComments(self, rows: Rows[c.Comment]) -> i.ImportCommentsResponse:
-        return i.ImportCommentsResponse(report=await self._imports.comments(rows))
+    async def ImportComments(self, rows: Rows[pb.Comment]) -> bulk.ImportCommentsResponse:
+        return bulk.ImportCommentsResponse(report=await self._imports.comments(rows))
 
     def ExportInteractions(
-        self, request: i.ExportInteractionsRequest
-    ) -> AsyncGenerator[i.ExportInteractionsResponse, None]:
+        self, request: bulk.ExportInteractionsRequest
+    ) -> AsyncGenerator[bulk.ExportInteractionsResponse, None]:
         return self._export.run(request.only_user_id)
 
 

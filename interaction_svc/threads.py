@@ -34,7 +34,7 @@ from interaction_svc.store.counts import CountChanges
 from interaction_svc.tables import log, stamps, tombstones
 
 # The notification service applies each log event in one transaction, so an event must stay small.
-_NOTICES_AN_EVENT = 200
+_NOTIFICATIONS_AN_EVENT = 200
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Draft:
         if comment.create_time.ToMilliseconds() > now * 1000:
             comment.ClearField("create_time")
             comment.ClearField("update_time")
-        traits = packed_features(comment.author_id, post.author_id, post)
-        return cls(comment, fingerprint(as_sent(given)), traits, post.author_id)
+        features = packed_features(comment.author_id, post.author_id, post)
+        return cls(comment, fingerprint(as_sent(given)), features, post.author_id)
 
 
 def add(
@@ -98,7 +98,7 @@ def add(
         if not row.author_id or user_source(row.author_id) in erased:
             row = row.deleted()._replace(author_id="", is_listed=False)
         elif is_live and not is_import:
-            told.extend(_notices(comment, draft.post_author_id, parent, now))
+            told.extend(_notification_events(comment, draft.post_author_id, parent, now))
         known[row.comment_id] = row
         new.append(row)
         return Added(Kept.ADDED if row.body else left_out.ROW_OUTCOME_DELETED, row.body)
@@ -132,7 +132,7 @@ def edit(
         replace(connection, [(stored, stored._replace(body=comment.SerializeToString()))])
         parent = store.get_comment(connection, stored.parent_id)
         mentioned = set(comment.mentioned_user_ids) - set(old.mentioned_user_ids)
-        told = _notices(comment, post_author_id, parent, now)
+        told = _notification_events(comment, post_author_id, parent, now)
         is_mention = kinds.NOTIFICATION_KIND_MENTION
         _log(connection, now, [n for n in told if n.kind == is_mention and n.user_id in mentioned])
     return comment
@@ -214,7 +214,7 @@ def _named_in(comment: Comment) -> list[str]:
     return [*users, post_ref(comment.post_id)]
 
 
-def _notices(
+def _notification_events(
     comment: Comment, post_author_id: str, parent: StoredComment | None, now: float
 ) -> list[NotificationEvent]:
     """Returns one notification event per recipient: a reply, else a comment, else a mention."""
@@ -224,13 +224,13 @@ def _notices(
         kind_of[parent.author_id] = kinds.NOTIFICATION_KIND_REPLY
     ref = comment_ref(comment.comment_id)
     return [
-        notice
+        event
         for user_id, kind in kind_of.items()
-        for notice in notices(kind, [user_id], comment.author_id, ref, now)
+        for event in notices(kind, [user_id], comment.author_id, ref, now)
     ]
 
 
 def _log(connection: Connection, now: float, told: Sequence[NotificationEvent]) -> None:
     if told:
-        events = [InteractionEvent(notices=some) for some in chunks(told, _NOTICES_AN_EVENT)]
+        events = [InteractionEvent(notices=some) for some in chunks(told, _NOTIFICATIONS_AN_EVENT)]
         log.append(connection, now, events)

@@ -142,11 +142,11 @@ class Checks:
     async def _standing_in_graph(self, acts: Sequence[Act]) -> list[Act]:
         if not acts:
             return []
-        notices = [
+        events = [
             NotificationEvent(kind=a.kind, user_id=a.user_id, actor_id=a.actor_id, ref=a.ref)
             for a in acts
         ]
-        response = await self._graph.CheckNotices(CheckNoticesRequest(notices=notices))
+        response = await self._graph.CheckNotices(CheckNoticesRequest(notices=events))
         return [act for act, stands in zip(acts, response.stands, strict=True) if stands]
 
     async def _standing_reactions(self, acts: Sequence[Act]) -> dict[Act, str]:

@@ -34,6 +34,6 @@ class Collector:
         return has_more
 
     async def _digest(self, events: Sequence[Any]) -> Work:
-        notices = [notice for event in events for notice in event.notices]
-        self._has_news = bool(notices)
-        return partial(store.add, now=self._clock(), notices=notices) if notices else lambda _: None
+        to_add = [each for event in events for each in event.notices]
+        self._has_news = bool(to_add)
+        return partial(store.add, now=self._clock(), events=to_add) if to_add else lambda _: None

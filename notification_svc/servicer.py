@@ -25,7 +25,7 @@ class NotificationServicer:
         return pb.ListNotificationsResponse(
             notifications=rows,
             next_page_token=token,
-            read_token=_moments(request.viewer_id, "read_token").write(Cursor(position=began)),
+            read_token=_inbox_tokens(request.viewer_id, "read_token").write(Cursor(position=began)),
         )
 
     async def GetUnreadCount(self, request: pb.GetUnreadCountRequest) -> pb.GetUnreadCountResponse:
@@ -34,9 +34,9 @@ class NotificationServicer:
         return pb.GetUnreadCountResponse(count=count, is_lower_bound=is_cut_short)
 
     async def MarkRead(self, request: pb.MarkReadRequest) -> pb.MarkReadResponse:
-        moment = _moments(request.actor_id, "read_token").read(request.read_token)
+        cursor = _inbox_tokens(request.actor_id, "read_token").read(request.read_token)
         await self._facts.about(request.actor_id, (), called="actor")
-        await self._inbox.mark_read(request.actor_id, moment.position)
+        await self._inbox.mark_read(request.actor_id, cursor.position)
         return pb.MarkReadResponse()
 
     def WatchNotifications(
@@ -50,13 +50,13 @@ class NotificationServicer:
         return self._watch(EVERYONE, request.resume_token, pb.WatchAllNotificationsResponse)
 
     async def _watch(self, user_id: str, token: str, response: type[R]) -> AsyncGenerator[R, None]:
-        moments = _moments(user_id, "resume_token")
-        start = moments.read(token).position if token else None
+        tokens = _inbox_tokens(user_id, "resume_token")
+        start = tokens.read(token).position if token else None
         if user_id:
             await self._facts.about(user_id, ())
 
         def message(rows: Sequence[pb.Notification], position: int) -> R:
-            resume_token = moments.write(Cursor(position=position))
+            resume_token = tokens.write(Cursor(position=position))
             return response(notifications=rows, resume_token=resume_token)
 
         # No variable holds a message, so that a waiting stream keeps none in memory.
@@ -66,5 +66,5 @@ class NotificationServicer:
                 yield message(await stream.next_rows(), stream.position)
 
 
-def _moments(user_id: str, field: str) -> Tokens[Cursor]:
+def _inbox_tokens(user_id: str, field: str) -> Tokens[Cursor]:
     return Tokens(Cursor, "inbox", user_id, field=field)

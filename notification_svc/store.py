@@ -132,34 +132,34 @@ def expired_millis(now: float) -> int:
     return int((now - RETENTION) * 1000)
 
 
-def add(connection: Connection, now: float, notices: Sequence[NotificationEvent]) -> None:
+def add(connection: Connection, now: float, events: Sequence[NotificationEvent]) -> None:
     """Stores the events as acts. An event replayed after a log was replaced announces nothing."""
 
-    def names(notice: NotificationEvent) -> tuple[str, ...]:
-        return user_source(notice.user_id), user_source(notice.actor_id), notice.ref
+    def names(event: NotificationEvent) -> tuple[str, ...]:
+        return user_source(event.user_id), user_source(event.actor_id), event.ref
 
-    erased = tombstones.among(connection, {name for notice in notices for name in names(notice)})
-    positions = stamps.take(connection, now, len(notices))
+    erased = tombstones.among(connection, {name for event in events for name in names(event)})
+    positions = stamps.take(connection, now, len(events))
     # Only an act's last event counts, so an act that is undone in the same batch is never stored.
     latest = {
-        (notice.user_id, notice.ref, notice.kind, notice.actor_id): (notice, position)
-        for notice, position in zip(notices, positions, strict=True)
-        if erased.isdisjoint(names(notice))
+        (event.user_id, event.ref, event.kind, event.actor_id): (event, position)
+        for event, position in zip(events, positions, strict=True)
+        if erased.isdisjoint(names(event))
     }
     stored = {act[:4]: act for act in _acts(_BY_KEY(connection, keys=list(latest)))}
     read_to = read_marks(connection, {act.user_id for act in stored.values()})
     changed = []
-    for key, (notice, position) in latest.items():
+    for key, (event, position) in latest.items():
         old = stored.get(key)
-        listed_until = 0 if notice.kind in _GROUPED else ABOVE_ALL
-        new = Act(*key, position, true_millis(notice.millis, now), position, listed_until)
-        if notice.is_undone:
+        listed_until = 0 if event.kind in _GROUPED else ABOVE_ALL
+        new = Act(*key, position, true_millis(event.millis, now), position, listed_until)
+        if event.is_undone:
             changed += [old._replace(inbox_position=0)] if old else []
         elif old and old.millis > expired_millis(now):
-            changed.append(_repeated(old, new, notice, read_to.get(old.user_id, 0), now))
+            changed.append(_repeated(old, new, event, read_to.get(old.user_id, 0), now))
         else:
             changed.append(new)
-    with _keeping_heads_listed(connection, changed, replaced_at=positions.start):
+    with _keeping_newest_listed(connection, changed, replaced_at=positions.start):
         _put(connection, changed)
 
 
@@ -235,12 +235,12 @@ def erase(connection: Connection, source: str, limit: int) -> int:
     return erased + _delete_some(connection, acts.c.actor_id == user_id, limit - erased)
 
 
-def _repeated(old: Act, new: Act, notice: NotificationEvent, read_to: int, now: float) -> Act:
+def _repeated(old: Act, new: Act, event: NotificationEvent, read_to: int, now: float) -> Act:
     """Returns the row to store for an act that is done again, or whose event is replayed."""
     restored = old._replace(inbox_position=old.inbox_position or old.position)
     is_read = restored.inbox_position <= read_to
     # A future time came from a wrong clock, and neither starts nor ends `_QUIET_MILLIS`.
-    if new.millis != notice.millis or (is_read and old.kind not in _TOLD_AGAIN):
+    if new.millis != event.millis or (is_read and old.kind not in _TOLD_AGAIN):
         return restored
     if new.millis >= old.millis + _QUIET_MILLIS or true_millis(old.millis, now) != old.millis:
         return new
@@ -250,14 +250,14 @@ def _repeated(old: Act, new: Act, notice: NotificationEvent, read_to: int, now: 
 
 
 @contextmanager
-def _keeping_heads_listed(
+def _keeping_newest_listed(
     connection: Connection, changing: Iterable[Act], replaced_at: int
 ) -> Iterator[None]:
     """Wraps a change of some acts, and then lists each group's newest standing act."""
     groups = {act.group for act in changing if act.is_grouped}
-    old = _head_positions(connection, groups)
+    old = _newest_positions(connection, groups)
     yield
-    new = _head_positions(connection, groups)
+    new = _newest_positions(connection, groups)
     for positions, until in ((old - new, replaced_at), (new - old, ABOVE_ALL)):
         if positions:
             connection.execute(_SET_LISTED, {"positions": list(positions), "until": until})
@@ -265,13 +265,13 @@ def _keeping_heads_listed(
 
 def _delete_some(connection: Connection, condition: ColumnElement[bool], limit: int) -> int:
     found = _acts(connection.execute(select(acts).where(condition).limit(limit)))
-    heads = [act for act in found if act.listed_until == ABOVE_ALL]
-    with _keeping_heads_listed(connection, heads, replaced_at=0):
+    newest = [act for act in found if act.listed_until == ABOVE_ALL]
+    with _keeping_newest_listed(connection, newest, replaced_at=0):
         _delete(connection, [act[:4] for act in found])
     return len(found)
 
 
-def _head_positions(connection: Connection, groups: Collection[GroupKey]) -> set[int]:
+def _newest_positions(connection: Connection, groups: Collection[GroupKey]) -> set[int]:
     spans = _numbered([Span(group, 0, ABOVE_ALL) for group in groups])
     rows = _POSITIONS_IN_SPANS(connection, spans=spans, limit=1) if spans else ()
     return {position for _, position in rows}

@@ -70,7 +70,7 @@ timelines = Table(
 )
 
 # The latest key of each timeline that has a post.
-heads = Table(
+latest = Table(
     "post_heads",
     metadata,
     Column("timeline", ID, primary_key=True),

@@ -59,16 +59,16 @@ def packed_features(actor_id: str, author_id: str, post: Post | None = None) -> 
     if actor_id == author_id:
         return b""
     author, topic = ContentFeatures.of(post) if post else (author_feature(author_id), Topic((), ()))
-    traits = [author, *topic.tags, *topic.media]
-    return struct.pack(f"<{len(traits)}I", *traits)
+    features = [author, *topic.tags, *topic.media]
+    return struct.pack(f"<{len(features)}I", *features)
 
 
 def learn(latest_acts: Iterable[str], now: float) -> Affinities:
     weights, total = defaultdict[int, float](float), 0.0
     for act in latest_acts:
-        full_weight, micros, traits = act.split(" ")
+        full_weight, micros, features = act.split(" ")
         weight = int(full_weight) * 0.5 ** (max(now - int(micros) / 1e6, 0) / _HALF_LIFE)
-        total += weight if traits else 0
-        for (feature,) in struct.iter_unpack("<I", bytes.fromhex(traits)):
+        total += weight if features else 0
+        for (feature,) in struct.iter_unpack("<I", bytes.fromhex(features)):
             weights[feature] += weight
     return Affinities(features=weights, weights=weights.values(), total=total)

@@ -22,13 +22,13 @@ def _part(kind: int, query: Any, ref: Any, text: Any, *numbers: Any) -> Select[*
 
 
 _asked = sql.rows("reacted", query=INT64, user_id=ID, refs=Text())
-_tasting = sql.rows("tasting", query=INT64, user_id=ID, known=INT64)
-_tasted = (
-    select(_tasting, affinities.fingerprint(_tasting.c.user_id).label("fingerprint"))
-    .cte("tasted")
+_actors = sql.rows("actors", query=INT64, user_id=ID, known=INT64)
+_current = (
+    select(_actors, affinities.fingerprint(_actors.c.user_id).label("fingerprint"))
+    .cte("fingerprinted")
     .prefix_with("MATERIALIZED")
 )
-_acts = sql.lateral(affinities.acts(_tasted.c.user_id))
+_acts = sql.lateral(affinities.acts(_current.c.user_id))
 _TALLIES = Prepared(
     union_all(
         _part(_COUNTS, _zero, counts.c.ref, _none, counts.c.reactions, counts.c.comments).where(
@@ -38,9 +38,9 @@ _TALLIES = Prepared(
         .join_from(_asked, reactions, true())
         .outerjoin(counts, counts.c.ref == reactions.c.ref)
         .where(reactions.c.user_id == _asked.c.user_id, sql.among(reactions.c.ref, _asked.c.refs)),
-        _part(_ACTS, _tasted.c.query, _none, _acts.c.value, _tasted.c.fingerprint, _zero)
-        .outerjoin_from(_tasted, _acts, true())
-        .where(_tasted.c.fingerprint != _tasted.c.known),
+        _part(_ACTS, _current.c.query, _none, _acts.c.value, _current.c.fingerprint, _zero)
+        .outerjoin_from(_current, _acts, true())
+        .where(_current.c.fingerprint != _current.c.known),
     )
 )
 
@@ -51,7 +51,7 @@ def read(connection: Connection, queries: Sequence[TallyQuery], now: float) -> l
         connection,
         counted=list(set().union(*counted)),
         reacted=[(n, q.user_id, q.reacted_refs[:]) for n, q in numbered if q.reacted_refs],
-        tasting=[(n, q.user_id, q.known_fingerprint) for n, q in numbered if q.with_affinities],
+        actors=[(n, q.user_id, q.known_fingerprint) for n, q in numbered if q.with_affinities],
     )
     results = [Tallies() for _ in queries]
     reaction_counts, comment_counts, acts = {}, {}, defaultdict[tuple[int, int], list[str]](list)

@@ -81,21 +81,21 @@ def _descendants() -> Prepared:
 
 
 def _next_replies() -> Prepared:
-    places = sql.rows("places", parent_id=ID, micros=INT64, last_id=ID)
+    cursors = sql.rows("cursors", parent_id=ID, micros=INT64, last_id=ID)
     order, reply = comments.c["micros", "comment_id"], comments.alias("reply")
     reply_ids = sql.lateral(
         select(comments.c.comment_id.label("value"))
         .where(comments.c.post_id == bindparam("post_id"), comments.c.is_listed)
-        .where(comments.c.parent_id == places.c.parent_id)
-        .where(tuple_(*order) > tuple_(places.c.micros, places.c.last_id))
+        .where(comments.c.parent_id == cursors.c.parent_id)
+        .where(tuple_(*order) > tuple_(cursors.c.micros, cursors.c.last_id))
         .order_by(*order)
         .limit(bindparam("limit"))
-        .correlate(places)
+        .correlate(cursors)
     )
     columns = reply.c["parent_id", "micros", "comment_id", "author_id"]
     return Prepared(
         select(*columns, _shows(reply).label("shows"), has_listed_reply(reply).label("has_replies"))
-        .join_from(places, reply_ids, true())
+        .join_from(cursors, reply_ids, true())
         .join(reply, reply.c.comment_id == reply_ids.c.value)
     )
 
@@ -125,13 +125,13 @@ def subtree(connection: Connection, comment_id: str, limit: int) -> Sequence[tup
 
 
 def next_replies(
-    connection: Connection, post_id: str, places: Sequence[RepliesAfter], limit: int
+    connection: Connection, post_id: str, cursors: Sequence[RepliesAfter], limit: int
 ) -> tuple[set[str], list[RepliesAfter]]:
     """Reads about `limit` listed replies. Returns the authors of the replies that show, and the
     cursors from which the rest of the threads can be read.
     """
-    share = max(limit // len(places), 1)
-    rows = _NEXT_REPLIES(connection, post_id=post_id, places=list(places), limit=share)
+    share = max(limit // len(cursors), 1)
+    rows = _NEXT_REPLIES(connection, post_id=post_id, cursors=list(cursors), limit=share)
     by_parent = defaultdict[str, list[RepliesAfter]](list)
     for row in rows:
         by_parent[row.parent_id].append(RepliesAfter(row.parent_id, row.micros, row.comment_id))

@@ -18,7 +18,7 @@ from circulo.internal.post.v1.post_pb2 import Pull
 from circulo_core.sql import ID
 from circulo_core.storage import bulk, sql
 from circulo_core.storage.database.prepared import Prepared
-from post_svc.tables import heads, timelines
+from post_svc.tables import latest, timelines
 
 
 def _newest(timeline: ColumnElement[Any], limit: str) -> Select[Any]:
@@ -39,11 +39,11 @@ def _probed(timeline: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
     return select(*columns).join_from(timeline.table, few, true())
 
 
-def _sampled_by_heads() -> Any:
+def _sampled_by_latest_keys() -> Any:
     """Samples one key per timeline. Its latest key, if in the span, costs half of a probe."""
     live = (
-        select(heads)
-        .where(sql.one_of(heads.c.timeline, "timelines"), heads.c.key > bindparam("after"))
+        select(latest)
+        .where(sql.one_of(latest.c.timeline, "timelines"), latest.c.key > bindparam("after"))
         .cte("live")
         .prefix_with("MATERIALIZED")
     )
@@ -83,15 +83,15 @@ def _pull_statement(sampled: Any) -> Select[Any]:
 
 _named = sql.each("timelines", ID)
 _PULL_FEW = Prepared(_pull_statement(_probed(_named.c.value)))
-_PULL_MANY = Prepared(_pull_statement(_sampled_by_heads()))
+_PULL_MANY = Prepared(_pull_statement(_sampled_by_latest_keys()))
 _RECENT = Prepared(select(_named.c.value, sql.list_of(_newest(_named.c.value, "limit"))))
 _add_keys = bulk.insert(timelines)
-_raise_heads = bulk.upsert(heads, replacing=["key"], if_higher="key")
+_raise_latest_keys = bulk.upsert(latest, replacing=["key"], if_higher="key")
 _delete_keys = bulk.delete(timelines)
-_DROP_HEADS = heads.delete().where(sql.one_of(heads.c.timeline, "timelines"))
+_DROP_LATEST = latest.delete().where(sql.one_of(latest.c.timeline, "timelines"))
 _top = sql.lateral(_newest(_named.c.value, "limit"))
-_FIND_HEADS = heads.insert().from_select(
-    heads.c.keys(), select(_named.c.value, _top.c.value).join_from(_named, _top, true())
+_FIND_LATEST = latest.insert().from_select(
+    latest.c.keys(), select(_named.c.value, _top.c.value).join_from(_named, _top, true())
 )
 
 
@@ -124,11 +124,11 @@ def recent(connection: Connection, names: Sequence[str], limit: int) -> list[lis
 
 def add(connection: Connection, names_and_keys: list[tuple[str, int]]) -> None:
     _add_keys(connection, names_and_keys)
-    _raise_heads(connection, dict(sorted(names_and_keys)).items())
+    _raise_latest_keys(connection, dict(sorted(names_and_keys)).items())
 
 
 def remove(connection: Connection, names_and_keys: list[tuple[str, int]]) -> None:
     _delete_keys(connection, names_and_keys)
     names = list(dict(names_and_keys))
-    connection.execute(_DROP_HEADS, {"timelines": names})
-    connection.execute(_FIND_HEADS, {"timelines": names, "limit": 1})
+    connection.execute(_DROP_LATEST, {"timelines": names})
+    connection.execute(_FIND_LATEST, {"timelines": names, "limit": 1})
