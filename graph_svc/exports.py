@@ -78,9 +78,7 @@ class GraphExport:
             after = None
             while edges := await self._database.read(store.edges_of, side, after, ROWS):
                 last = edges[-1]
-                after = EdgeCursor(
-                    since=last.since, other_id=last.from_id if side.incoming else last.to_id
-                )
+                after = EdgeCursor(since=last.since, other_id=side.other_id(last))
                 yield _relations(edges)
 
     async def _nodes(self, table: Table) -> AsyncIterator[Sequence[Node]]:

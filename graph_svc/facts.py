@@ -87,7 +87,7 @@ def list_relations(
         last = edges[-1]
         response.next.CopyFrom(request)
         response.next.after.since = last.since
-        response.next.after.other_id = last.from_id if side.incoming else last.to_id
+        response.next.after.other_id = side.other_id(last)
     elif index + 1 < len(_RELATION_KINDS):
         response.next.viewer_id, response.next.kind_index = viewer_id, index + 1
     return response

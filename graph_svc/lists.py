@@ -79,7 +79,7 @@ class Lists:
                 _read, request.viewer_id, side, after, limit
             )
             for edge in edges:
-                other_id = _other_id(side, edge)
+                other_id = side.other_id(edge)
                 shown = _as_listed(viewer, side, nodes[other_id])
                 row = None if shown is None else make_row(shown, edge)
                 yield Cursor(position=edge.since, last_id=other_id), row
@@ -106,7 +106,7 @@ def _read(
 ) -> tuple[Viewer, list[Edge], dict[str, Node]]:
     """Returns the viewer, the next edges open to them, and the nodes at the edges' other ends."""
     edges = _open_edges(connection, viewer_id, side, after, limit)
-    listed, ids = _listed_type(side), [_other_id(side, edge) for edge in edges]
+    listed, ids = _listed_type(side), [side.other_id(edge) for edge in edges]
     viewer = viewer_about(connection, viewer_id, map(listed.source, ids))
     return viewer, edges, store.nodes(connection, listed.table, ids)
 
@@ -150,7 +150,3 @@ def _as_listed(viewer: Viewer, side: Side, node: Node) -> Message | None:
 
 def _listed_type(side: Side) -> NodeType[Any]:
     return COMMUNITIES if side.kind == MEMBER and not side.incoming else USERS
-
-
-def _other_id(side: Side, edge: Edge) -> str:
-    return edge.from_id if side.incoming else edge.to_id

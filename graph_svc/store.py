@@ -56,6 +56,9 @@ class Side(NamedTuple):
     state: int
     incoming: bool
 
+    def other_id(self, edge: Edge) -> str:
+        return edge.from_id if self.incoming else edge.to_id
+
 
 _NODES = {t: Prepared(select(t).where(sql.one_of(t.c.id, "ids"))) for t in (users, communities)}
 _CONTENT = ("display_name", "description", "avatar_url", "custom")
@@ -182,24 +185,16 @@ def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> di
     rows = _RELATIONS(connection, ids=list(user_ids), limit=limit)
     for id_, subscriptions, is_suspended, *lists in rows:
         follows, memberships, blocking, blocked_by, mutes, bans, moderates = lists
+        viewer = Viewer(exists=True, subscriptions=subscriptions, is_suspended=is_suspended)
         if any(len(names) == limit for names in lists):
-            found[id_] = Viewer(
-                exists=True,
-                subscriptions=subscriptions,
-                is_suspended=is_suspended,
-                is_over_limit=True,
-            )
+            viewer.is_over_limit = True
         else:
-            found[id_] = Viewer(
-                exists=True,
-                subscriptions=subscriptions,
-                sources=follows + memberships,
-                blocks=blocking + blocked_by,
-                mutes=mutes,
-                bans=bans,
-                moderates=moderates,
-                is_suspended=is_suspended,
-            )
+            viewer.sources.extend(follows + memberships)
+            viewer.blocks.extend(blocking + blocked_by)
+            viewer.mutes.extend(mutes)
+            viewer.bans.extend(bans)
+            viewer.moderates.extend(moderates)
+        found[id_] = viewer
     return found
 
 
