@@ -1,4 +1,4 @@
-"""Makes a function a command: its settings become flags, and every flag a variable."""
+"""Makes a function a command: its settings become flags, and each flag a `CIRCULO_*` variable."""
 
 import inspect
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from circulo_core.errors import UsageError
 
 PREFIX = "CIRCULO"
 Command = Callable[..., None]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
 def command(app: Typer, *examples: str) -> Callable[[Command], Command]:
@@ -47,7 +47,8 @@ def _with_settings(command: Command) -> Command:
     for setting in fields(settings_type):
         offer(setting.name, Annotated[setting.type, Option(**setting.metadata)], setting.default)
         if not setting.repr:
-            from_file = Option(help="The same, from a file.", metavar="PATH")
+            flag = "--" + setting.name.replace("_", "-")
+            from_file = Option(help=f"File that holds the value of {flag}.", metavar="PATH")
             offer(f"{setting.name}_file", Annotated[str, from_file], "")
 
     @wraps(command)

@@ -1,4 +1,4 @@
-"""The commands and their flags. Each imports its work when it runs, so that `--help` is quick."""
+"""The commands and their flags. Each command imports its code late, so that `--help` is quick."""
 
 import gc
 import io
@@ -30,7 +30,7 @@ app = typer.Typer(
 
 Services = Annotated[
     list[str] | None,
-    Argument(metavar="[SERVICE]...", help=f"Of {', '.join(SERVICES)}. By default, all."),
+    Argument(metavar="[SERVICE]...", help=f"Any of {', '.join(SERVICES)}. By default, all."),
 ]
 
 
@@ -67,7 +67,7 @@ def begin(
     "serve feed --graph-target graph:50051 --post-target post:50051",
 )
 def serve(settings: Settings, services: Services = None) -> None:
-    """Run all services in one process, or those that are named."""
+    """Run all services, or the named services, in one process."""
     import uvloop
 
     from circulo_cli.commands.serve import serve
@@ -77,13 +77,13 @@ def serve(settings: Settings, services: Services = None) -> None:
 
 @command(app, "migrate --database-url postgresql://circulo@127.0.0.1/circulo")
 def migrate(settings: StoreSettings, services: Services = None) -> None:
-    """Bring the stores of all services, or of those that are named, up to date."""
+    """Create or upgrade the tables of all services, or of the named services."""
     import asyncio
     import logging
 
     from circulo_cli.commands.migrate import migrate
 
-    # A failure's cause is in the line that ends the command.
+    # Logs would only repeat the one-line error that ends the command.
     logging.disable()
     print(*asyncio.run(migrate(settings, services or ())), sep="\n")
 
@@ -91,9 +91,13 @@ def migrate(settings: StoreSettings, services: Services = None) -> None:
 @command(app, "demo", "demo --exit")
 def demo(
     listen: Annotated[
-        str, Option(metavar="HOST:PORT", help=f"{DEFAULT_ADDRESS}, or with --exit any free port.")
+        str,
+        Option(
+            metavar="HOST:PORT",
+            help=f"Address to serve on. Unset, {DEFAULT_ADDRESS}, or with --exit any free port.",
+        ),
     ] = "",
-    exit: Annotated[bool, Option("--exit", help="Stop after printing.")] = False,
+    exit: Annotated[bool, Option("--exit", help="Print the examples, then exit.")] = False,
 ) -> None:
     """Serve a generated network from a temporary folder, and show how to call it."""
     import asyncio
@@ -106,10 +110,10 @@ def demo(
 @command(app, "feed ada", "feed ada --order chronological --json")
 def feed(
     settings: ClientSettings,
-    user: Annotated[str, Argument(help="Whose home feed.")],
-    order: Annotated[Order, Option(case_sensitive=False)] = Order.ranked,
-    page_size: Annotated[int, Option(min=1, max=100)] = 20,
-    page_token: Annotated[str, Option(help="A next_page_token, as --json prints it.")] = "",
+    user: Annotated[str, Argument(help="Id of the user whose home feed to print.")],
+    order: Annotated[Order, Option(case_sensitive=False, help="Order of posts.")] = Order.ranked,
+    page_size: Annotated[int, Option(min=1, max=100, help="Number of posts to print.")] = 20,
+    page_token: Annotated[str, Option(help="The next_page_token that --json printed.")] = "",
     json: Json = False,
 ) -> None:
     """Print a page of a user's home feed."""
@@ -132,9 +136,11 @@ def feed(
 )
 def token(
     settings: SigningSettings,
-    scope: Annotated[Scope, Option(case_sensitive=False)],
-    sub: Annotated[str, Option(metavar="ID", help="The user, or a name for the audit trail.")] = "",
-    seconds: Annotated[int, Option(min=1, max=10**9, help="Until it expires.")] = 3_600,
+    scope: Annotated[Scope, Option(case_sensitive=False, help="What the token may do.")],
+    sub: Annotated[
+        str, Option(metavar="ID", help="The token's user, or else a name for the audit trail.")
+    ] = "",
+    seconds: Annotated[int, Option(min=1, max=10**9, help="Lifetime, in seconds.")] = 3_600,
 ) -> None:
     """Print a token that is signed with --jwt-secret."""
     from circulo_core.api.auth.signing import sign
@@ -149,26 +155,29 @@ def token(
 @command(app, "import follows follows.csv", "import posts posts.csv --dry-run --date-order dmy")
 def import_file(
     settings: ClientSettings,
-    kind: Annotated[KindName, Argument(case_sensitive=False)],
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or an edge list; - is stdin.")],
+    kind: Annotated[KindName, Argument(case_sensitive=False, help="What the file's rows are.")],
+    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines or edge-list file; - is stdin.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Check the file; call no server.")] = False,
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Report malformed rows, and import the others.")
     ] = False,
     date_order: Annotated[
-        DateOrder | None, Option(case_sensitive=False, help="How to read 01/02/2024.")
+        DateOrder | None,
+        Option(case_sensitive=False, help="Date order. Unset, a date like 01/02/2024 is refused."),
     ] = None,
-    timezone: Annotated[str, Option(help="Of times that name none, as in Europe/Paris.")] = "UTC",
-    encoding: Annotated[str, Option(help="Of the file, as in cp1252 or utf-16.")] = "utf-8",
+    timezone: Annotated[
+        str, Option(help="Time zone of times that name none, such as Europe/Paris.")
+    ] = "UTC",
+    encoding: Annotated[str, Option(help="The file's text encoding, such as cp1252.")] = "utf-8",
     map: Annotated[
         list[str] | None,
         Option(
             metavar="FROM=TO,…",
-            help="Read a column under another name. bio=custom.bio puts it into custom.",
+            help="Read the file's column FROM as TO. bio=custom.bio puts bio into `custom`.",
         ),
     ] = None,
     ignore: Annotated[
-        list[str] | None, Option(metavar="NAME,…", help="Leave these columns out.")
+        list[str] | None, Option(metavar="NAME,…", help="Columns of the file to leave out.")
     ] = None,
     json: Json = False,
 ) -> None:

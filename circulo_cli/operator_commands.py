@@ -1,4 +1,4 @@
-"""The flags of the commands for whoever runs Circulo. Each imports its work when it runs."""
+"""The operators' commands and their flags. As in `main.py`, each imports its code late."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,7 +24,7 @@ def _figure(help: str, least: float = 1) -> Any:
 
 @command(commands, "status", "status --target feeds.example:50051 --json")
 def status(settings: ClientSettings, json: Json = False) -> None:
-    """Show each service and store, delivery and degradations. Fails if something is wrong."""
+    """Show the health of services, stores, fan-out and feed pages. Exits with 1 on any fault."""
     from circulo_cli.commands.status import show_status
 
     raise typer.Exit(0 if show_status(settings, json) else 1)
@@ -33,8 +33,8 @@ def status(settings: ClientSettings, json: Json = False) -> None:
 @command(commands, "explain ada p1")
 def explain(
     settings: ClientSettings,
-    user: Annotated[str, Argument(help="Whose home feed.")],
-    post: Annotated[str, Argument(help="The post's id.")],
+    user: Annotated[str, Argument(help="Id of the user whose home feed to look in.")],
+    post: Annotated[str, Argument(help="Id of the post to explain.")],
     json: Json = False,
 ) -> None:
     """Say why a post is or isn't in a user's home feed."""
@@ -48,31 +48,37 @@ def explain(
 )
 def policy(
     settings: ClientSettings,
-    push_threshold: Annotated[int | None, _figure("Push to audiences below this size.", 0)] = None,
+    push_threshold: Annotated[
+        int | None,
+        _figure("Push sources with fewer readers than this, and pull the rest. 0 pulls all.", 0),
+    ] = None,
     adaptive: Annotated[
         bool | None,
         Option(
             "--adaptive/--no-adaptive",
-            help="Count readers in place of members, and pull very busy sources.",
+            help="Count only recent readers for --push-threshold, and pull very busy sources.",
         ),
     ] = None,
     paused: Annotated[
-        bool | None, Option("--paused/--no-paused", help="Stop or resume fan-out.")
+        bool | None, Option("--paused/--no-paused", help="Pause or resume fan-out.")
     ] = None,
     materialized_percent: Annotated[
-        float | None, _percent("Users served from stored feeds.")
+        float | None, _percent("Percent of users served from stored feeds. The others pull.")
     ] = None,
-    shadow_percent: Annotated[float | None, _percent("Pages that are checked afterwards.")] = None,
+    shadow_percent: Annotated[
+        float | None, _percent("Percent of stored-feed pages to recheck by pulling. 0 is off.")
+    ] = None,
     variant: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME=PERCENT[,…]", help="Replace the variants, as in fresh=10,recency=0.8."
+            metavar="NAME=PERCENT[,…]",
+            help="Replace the ranking variants, as in fresh=10,recency=0.8. Repeat for each.",
         ),
     ] = None,
-    no_variants: Annotated[bool, Option("--no-variants", help="End the experiment.")] = False,
+    no_variants: Annotated[bool, Option("--no-variants", help="Remove all variants.")] = False,
     json: Json = False,
 ) -> None:
-    """Show or change how feeds are delivered and ranked. No setting changes what a feed holds."""
+    """Show or change how feeds are delivered and ranked, never which posts they hold."""
     from circulo_cli.commands.policy import parse_variants, show_policy
 
     if variant and no_variants:
@@ -91,29 +97,37 @@ def policy(
 @command(commands, "verify", "verify ada bob", "verify --against old-feeds.csv --without-own")
 def verify(
     settings: ClientSettings,
-    users: Annotated[list[str] | None, Argument(metavar="[USER]...", help="Just these.")] = None,
+    users: Annotated[
+        list[str] | None,
+        Argument(metavar="[USER]...", help="Ids of users to check. Unset, a sample."),
+    ] = None,
     sample: Annotated[
-        int | None, _figure(f"This many feeds. {_USUAL_SAMPLE:,}, or all of FILE's.")
+        int | None,
+        _figure(f"Random feeds to check. Unset, {_USUAL_SAMPLE:,}, or all of --against."),
     ] = None,
     all_users: Annotated[
-        bool, Option("--all", help="Every user; one who isn't in FILE has no posts.")
+        bool, Option("--all", help="Check all users, expecting empty feeds if not in --against.")
     ] = False,
     depth: Annotated[
         int,
-        Option(min=0, help="Posts of each feed. 1,000, or as FILE's longest."),
+        Option(min=0, help="Posts to compare per feed. 0 is 1,000, or the longest --against feed."),
     ] = 0,
     against: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Another system's feeds: viewer_id, post_id, rank."),
+        Option(metavar="FILE", help="Compare with another system's viewer_id, post_id, rank rows."),
     ] = None,
-    until: Annotated[str, Option(metavar="TIME", help="FILE has no later posts.")] = "",
-    encoding: Annotated[str, Option(metavar="NAME", help="FILE's, such as utf-16.")] = "utf-8",
+    until: Annotated[
+        str, Option(metavar="TIME", help="Ignore posts after TIME, which --against lacks.")
+    ] = "",
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="Text encoding of the --against file, such as utf-16.")
+    ] = "utf-8",
     without_own: Annotated[
-        bool, Option("--without-own", help="FILE has no viewer's own posts.")
+        bool, Option("--without-own", help="Ignore viewers' own posts, which --against lacks.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Compare served feeds with their definition, or with a file. Fails on any difference."""
+    """Compare stored feeds with a plain pull, or feeds with a file. Exits with 1 if any differ."""
     import random
 
     from circulo_cli.commands import verify
@@ -138,21 +152,29 @@ def verify(
 def plan(
     settings: ClientSettings,
     users: Annotated[
-        int | None, _figure("Assume this many accounts, and call no server.", 10)
+        int | None, _figure("Plan for this many accounts instead of asking a server.", 10)
     ] = None,
-    readers: Annotated[int | None, _figure("Those who read in three days. A third.")] = None,
-    posts_a_day: Annotated[int | None, _figure("In all. One for each reader.")] = None,
-    median_audience: Annotated[int | None, _figure("84, or a tenth of the users if fewer.")] = None,
-    largest_audience: Annotated[int | None, _figure("A tenth of the users.")] = None,
+    readers: Annotated[
+        int | None, _figure("With --users: users who read in three days. Unset, a third of all.")
+    ] = None,
+    posts_a_day: Annotated[
+        int | None, _figure("With --users: total posts a day. Unset, one for each reader.")
+    ] = None,
+    median_audience: Annotated[
+        int | None, _figure("With --users: median followers. Unset, 84 or the largest if less.")
+    ] = None,
+    largest_audience: Annotated[
+        int | None, _figure("With --users: most followers. Unset, a tenth of the users.")
+    ] = None,
     opens_a_day: Annotated[
-        float | None, _figure("For each reader. As measured, or 10.", 0.01)
+        float | None, _figure("Feed reads a day per reader. Unset, as measured or else 10.", 0.01)
     ] = None,
     scylla: Annotated[
-        bool, Option("--scylla", help="Feeds are in ScyllaDB, where writes cost more.")
+        bool, Option("--scylla", help="Plan for feeds in ScyllaDB, where writes cost more.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Draw the network's shape, and recommend a push threshold."""
+    """Chart audience sizes, and recommend a push threshold."""
     from circulo_cli.commands.plan import observed, show_plan
     from circulo_cli.commands.planning import USUAL_OPENS_A_DAY, assumed
 
@@ -177,11 +199,11 @@ def plan(
 @command(commands, "export backup", "export for-ada --user ada")
 def export(
     settings: ClientSettings,
-    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
-    user: Annotated[str | None, Option(metavar="ID", help="One person's data.")] = None,
+    folder: Annotated[Path, Argument(metavar="DIR", help="New or empty folder to write to.")],
+    user: Annotated[str | None, Option(metavar="ID", help="Export only this user.")] = None,
     json: Json = False,
 ) -> None:
-    """Write everything as JSON Lines that import again. It is written to the audit trail."""
+    """Write all data as JSON Lines for `circulo import`. The audit trail records the export."""
     from circulo_cli.commands.export import export
 
     if user == "":

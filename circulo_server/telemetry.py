@@ -1,4 +1,4 @@
-"""Starts the exporters that the standard `OTEL_*` variables ask for, and without them nothing."""
+"""Starts the trace and metric exporters that the standard `OTEL_*` variables ask for, if any."""
 
 import os
 import time
@@ -88,7 +88,7 @@ def _start_metrics(component: str, exporters: set[str]) -> Any:
         "circulo.cpu",
         [lambda _: [Observation(time.process_time(), {"component": component})]],
         "s",
-        "Of this process.",
+        "CPU time used by this process.",
     )
     return provider
 

@@ -1,5 +1,3 @@
-"""The feed service's metrics."""
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,19 +10,19 @@ from circulo.feed.v1.feed_pb2 import Degradation
 from circulo_core.runtime import metrics
 from circulo_core.runtime.metrics import meter
 
-_DURATION = metrics.seconds("circulo.feed.duration", "Of a page, by surface.")
-_PATHS = meter.create_counter("circulo.feed.home_opens", "", "By how their keys were found.")
-_DEGRADED = meter.create_counter("circulo.feed.degraded", "", "Pages, by cause.")
-_POSTS = meter.create_counter("circulo.feed.posts", "", "Examined on read, by what became of them.")
-OPENS = meter.create_counter("circulo.feed.opens", "", "Pages, counts, batch gets and wakings.")
-SHADOW_READS = meter.create_counter("circulo.feed.shadow_reads", "", "By result.")
-QUERIES = meter.create_counter("circulo.feed.queries", "", "Calls that reach a store.")
-CACHE_LOOKUPS = meter.create_counter("circulo.cache.lookups", "", "By cache and result.")
+_DURATION = metrics.seconds("circulo.feed.duration", "Time to build a feed page, by surface.")
+_PATHS = meter.create_counter("circulo.feed.home_opens", "", "Home pages, by read path.")
+_DEGRADED = meter.create_counter("circulo.feed.degraded", "", "Degraded feed pages, by cause.")
+_POSTS = meter.create_counter("circulo.feed.posts", "", "Posts examined: kept, or why dropped.")
+OPENS = meter.create_counter("circulo.feed.opens", "", "Feed reads, including stream wake-ups.")
+SHADOW_READS = meter.create_counter("circulo.feed.shadow_reads", "", "Rechecked pages, by result.")
+QUERIES = meter.create_counter("circulo.feed.queries", "", "Feed service calls that reach a store.")
+CACHE_LOOKUPS = meter.create_counter("circulo.cache.lookups", "", "Hits and misses, by cache.")
 
 
 class Path(StrEnum):
-    """How a home page's keys were found. All but the first two pull every source, unless the
-    store is down and the feed is remembered.
+    """How a home page's keys were found. Every path but REMEMBERED and STORED pulls all sources,
+    except that STORE_DOWN uses cached keys when it has them.
     """
 
     REMEMBERED = "remembered"
@@ -48,7 +46,7 @@ class DropReason(StrEnum):
 
 @dataclass(slots=True)
 class Open:
-    """What happened while one page was made."""
+    """The measurements of one page request, collected until `record` exports them."""
 
     began: float = field(default_factory=monotonic)
     path: Path | None = None
@@ -86,7 +84,7 @@ def start_at_zero() -> None:
 
 
 def counted(channel: grpc.aio.Channel, service: str) -> grpc.aio.Channel:
-    """Each of feed's calls is about one query, and is shared by the opens in its batch."""
+    """Counts a channel's calls: each is about one query, shared by a batch of requests."""
     return cast(grpc.aio.Channel, _Counted(channel, {"to": service})) if metrics.is_on else channel
 
 

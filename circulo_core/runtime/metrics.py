@@ -2,11 +2,11 @@
 
 from opentelemetry.metrics import Histogram, get_meter
 
-# Whether anything exports them. Measurements that take work are skipped if not.
+# Whether metrics are exported. If not, costly measurements are skipped.
 is_on = False
 
 meter = get_meter("circulo")
-# They include each ceiling that an alert compares with.
+# Histogram buckets, which include every threshold that an alert compares with.
 _SECONDS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.12, 0.25, 0.4, 0.8, 1, 2.5, 5, 10, 30, 120]
 
 
@@ -20,8 +20,8 @@ def sizes(name: str, description: str, *bounds: float) -> Histogram:
     return meter.create_histogram(name, "", description, explicit_bucket_boundaries_advisory=bounds)
 
 
-RPC_DURATION = seconds("circulo.rpc.duration", "Of calls served, by RPC and outcome.")
-STREAMS = meter.create_up_down_counter("circulo.streams", "", "Open streams.")
-QUERIES = meter.create_counter("circulo.store.queries", "", "Statements, by store.")
-FEED_STORE_WRITES = meter.create_counter("circulo.feed_store.writes", "", "Rows, by kind.")
+RPC_DURATION = seconds("circulo.rpc.duration", "Time to serve a call, by RPC and outcome.")
+STREAMS = meter.create_up_down_counter("circulo.streams", "", "Open streams, by RPC.")
+QUERIES = meter.create_counter("circulo.store.queries", "", "Statements executed, by store.")
+FEED_STORE_WRITES = meter.create_counter("circulo.feed_store.writes", "", "Rows written, by kind.")
 BATCH_SIZE = sizes("circulo.batch.size", "Requests in a batch.", 1, 2, 4, 8, 16, 32, 64, 128, 512)

@@ -1,6 +1,6 @@
 """Settings. Each is a flag of the commands that need it, and a `CIRCULO_*` variable.
 
-A secret one can also come from a file, whose flag and variable end in `-file` and `_FILE`.
+A secret setting can also come from a file, whose flag and variable end in `-file` and `_FILE`.
 """
 
 from dataclasses import dataclass, field, fields
@@ -18,15 +18,20 @@ def _setting(default: T, help: str, metavar: str | None = None, secret: bool = F
 
 
 def _target(what: str) -> str:
-    return _setting("", f"Where {what} runs, if elsewhere.", "HOST:PORT")
+    unset = "Unset, a server looks in its own process, and a client uses --target."
+    return _setting("", f"Address of {what}. {unset}", "HOST:PORT")
+
+
+def _rate(default: int, what: str) -> int:
+    return _setting(default, f"{what} a minute for each user with a `user` token. 0 is no limit.")
 
 
 @dataclass(frozen=True)
 class ServiceTargets:
     graph_target: str = _target("the graph service")
     post_target: str = _target("the post service")
-    fanout_target: str = _target("fan-out")
-    ranking_target: str = _target("the ranking service, or your own model,")
+    fanout_target: str = _target("the fan-out service")
+    ranking_target: str = _target("the ranking service or your own model")
     interaction_target: str = _target("the interaction service")
     feed_target: str = _target("the feed service")
     notification_target: str = _target("the notification service")
@@ -38,25 +43,31 @@ class ServiceTargets:
 
 @dataclass(frozen=True)
 class TlsSettings:
-    tls: bool = _setting(False, "Call servers over TLS. A CA or a certificate also turns it on.")
-    tls_ca_file: str = _setting("", "PEM of the authority that signs servers and callers.", "PATH")
-    tls_cert_file: str = _setting("", "PEM of the certificate to serve and call with.", "PATH")
-    tls_key_file: str = _setting("", "PEM of its private key.", "PATH")
-    tls_server_name: str = _setting("", "The name in servers' certificates, if not their host.")
+    tls: bool = _setting(False, "Call servers over TLS. Implied by a CA or certificate file.")
+    tls_ca_file: str = _setting(
+        "", "PEM of the CA of servers' and callers' certificates. Unset, public CAs.", "PATH"
+    )
+    tls_cert_file: str = _setting("", "PEM certificate to serve and call with over TLS.", "PATH")
+    tls_key_file: str = _setting("", "PEM private key of --tls-cert-file.", "PATH")
+    tls_server_name: str = _setting("", "Name in servers' certificates, if not their host name.")
 
 
 @dataclass(frozen=True)
 class SigningSettings:
-    jwt_secret: str = _setting("", "Signs and checks tokens. 32 bytes or more.", secret=True)
-    jwt_issuer: str = _setting("", "The `iss` that tokens have.")
-    jwt_audience: str = _setting("", "The `aud` that tokens have.")
+    jwt_secret: str = _setting("", "Secret that signs and checks JWTs, 32+ bytes.", secret=True)
+    jwt_issuer: str = _setting("", "The `iss` claim to sign and require. Unset, any is accepted.")
+    jwt_audience: str = _setting("", "The `aud` claim to sign and require. Unset, JWTs have none.")
 
 
 @dataclass(frozen=True)
 class KeySettings(SigningSettings):
-    jwt_other_secret: str = _setting("", "Also accepted, during a rotation.", secret=True)
-    jwt_public_key_file: str = _setting("", "PEM of public keys that check tokens.", "PATH")
-    jwt_jwks_url: str = _setting("", "Where an identity provider lists such keys.", "URL")
+    jwt_other_secret: str = _setting(
+        "", "A second secret that only checks JWTs, for rotating --jwt-secret.", secret=True
+    )
+    jwt_public_key_file: str = _setting("", "PEM file of public keys that check JWTs.", "PATH")
+    jwt_jwks_url: str = _setting(
+        "", "JWKS of public keys that check JWTs. Needs --jwt-issuer and --jwt-audience.", "URL"
+    )
 
     @property
     def has_keys(self) -> bool:
@@ -65,8 +76,10 @@ class KeySettings(SigningSettings):
 
 @dataclass(frozen=True)
 class ClientSettings(TlsSettings, ServiceTargets):
-    token: str = _setting("", "A JWT, as `circulo token` prints.", secret=True)
-    target: str = _setting(DEFAULT_ADDRESS, "Where all other services run.", "HOST:PORT")
+    token: str = _setting("", "JWT to send with each call, as `circulo token` prints.", secret=True)
+    target: str = _setting(
+        DEFAULT_ADDRESS, "Address of every service that has no --SERVICE-target.", "HOST:PORT"
+    )
 
     def target_of(self, service: str) -> str:
         return super().target_of(service) or self.target
@@ -74,19 +87,27 @@ class ClientSettings(TlsSettings, ServiceTargets):
 
 @dataclass(frozen=True)
 class StoreSettings:
-    data_dir: Path = _setting(Path("circulo-data"), "Folder for the SQLite files.")  # noqa: RUF009
-    database_url: str = _setting("", "postgresql://… in place of SQLite.", "URL", secret=True)
-    feed_database_url: str = _setting("", "Another PostgreSQL for feeds.", "URL", secret=True)
-    database_connections: int = _setting(8, "The most that a process opens to a database.")
-    scylla_hosts: str = _setting("", "ScyllaDB or Cassandra for feeds.", "HOST[:PORT],…")
-    scylla_keyspace: str = _setting("circulo", "Its keyspace.")
-    scylla_replication: int = _setting(3, "Copies of each row, when the keyspace is created.")
-    scylla_datacenter: str = _setting("", "Its datacenter, if it has several.")
-    scylla_username: str = _setting("", "Its role.")
-    scylla_password: str = _setting("", "That role's password.", secret=True)
-    scylla_tls: bool = _setting(False, "Connect to it over TLS.")
-    scylla_ca_file: str = _setting("", "PEM of the authority to trust. Turns TLS on.", "PATH")
-    scylla_client_file: str = _setting("", "PEM of a certificate and key for it.", "PATH")
+    data_dir: Path = _setting(Path("circulo-data"), "Folder for SQLite's files.")  # noqa: RUF009
+    database_url: str = _setting(
+        "", "PostgreSQL (postgresql://…) for all data. Unset, SQLite is used.", "URL", secret=True
+    )
+    feed_database_url: str = _setting(
+        "", "A separate PostgreSQL for stored feeds. Unset, the main database.", "URL", secret=True
+    )
+    database_connections: int = _setting(8, "Most connections per process to each PostgreSQL.")
+    scylla_hosts: str = _setting(
+        "", "ScyllaDB or Cassandra nodes for stored feeds, in place of SQL.", "HOST[:PORT],…"
+    )
+    scylla_keyspace: str = _setting("circulo", "ScyllaDB keyspace for stored feeds.")
+    scylla_replication: int = _setting(3, "Replication factor of a new ScyllaDB keyspace.")
+    scylla_datacenter: str = _setting("", "ScyllaDB datacenter to use, if there are several.")
+    scylla_username: str = _setting("", "ScyllaDB role to log in as. Unset, there is no login.")
+    scylla_password: str = _setting("", "Password of --scylla-username.", secret=True)
+    scylla_tls: bool = _setting(False, "Connect to ScyllaDB over TLS.")
+    scylla_ca_file: str = _setting("", "PEM file of ScyllaDB's CA. Implies --scylla-tls.", "PATH")
+    scylla_client_file: str = _setting(
+        "", "PEM file of a client certificate and key for ScyllaDB. Implies --scylla-tls.", "PATH"
+    )
     call_timeout: float = _setting(3.0, "Seconds to wait for a store or another service.")
 
     def __post_init__(self) -> None:
@@ -108,25 +129,31 @@ class StoreSettings:
 @dataclass(frozen=True)
 class Settings(TlsSettings, KeySettings, ServiceTargets, StoreSettings):
     listen: str = _setting(
-        DEFAULT_ADDRESS, "Where to listen. Without a key, loopback only.", "HOST:PORT"
+        DEFAULT_ADDRESS, "Address to serve gRPC on. Without a JWT key, loopback only.", "HOST:PORT"
     )
     health_listen: str = _setting(
-        "", "Another port, for health alone and without TLS.", "HOST:PORT"
+        "", "An extra address for health checks only, without TLS. By default, none.", "HOST:PORT"
     )
-    tls_mutual: bool = _setting(False, "Require of callers a certificate from --tls-ca-file.")
-    redis_url: str = _setting("", "redis://… for wake-ups and rate limits.", "URL", secret=True)
-    feed_store_timeout: float = _setting(0.5, "Seconds that a page waits for stored feeds.")
-    interaction_timeout: float = _setting(0.5, "Seconds that a page waits for its counts.")
-    max_streams: int = _setting(10_000, "Open streams past which new ones are refused.")
-    max_in_flight: int = _setting(1_000, "Calls in progress past which new ones are refused.")
-    max_queue_seconds: float = _setting(1.0, "How long calls may queue before some are refused.")
-    user_reads_per_minute: int = _setting(1_200, "For each user's own tokens. 0 means no limit.")
-    user_writes_per_minute: int = _setting(600, "Likewise.")
-    user_searches_per_minute: int = _setting(300, "Likewise.")
-    user_streams_per_minute: int = _setting(120, "Likewise, of streams that they open.")
-    drain_seconds: float = _setting(1.0, "How long to go on serving after SIGTERM.")
-    cache_megabytes: int = _setting(256, "Memory for the feed service's caches.")
-    recency_weight: float = _setting(0.4, "Weight of a post's recency in its score.")
-    engagement_weight: float = _setting(0.3, "Weight of its reactions and comments.")
-    affinity_weight: float = _setting(0.2, "Weight of the viewer's affinity with its author.")
-    preference_weight: float = _setting(0.1, "Weight of the viewer's taste for its content.")
+    tls_mutual: bool = _setting(False, "Require callers' certificates, signed by --tls-ca-file.")
+    redis_url: str = _setting(
+        "", "Optional Redis (redis://…) for wake-ups and shared rate limits.", "URL", secret=True
+    )
+    feed_store_timeout: float = _setting(
+        0.5, "Seconds that a page waits for the feed store before it pulls from all sources."
+    )
+    interaction_timeout: float = _setting(
+        0.5, "Seconds that a page waits for reactions and counts before it goes without them."
+    )
+    max_streams: int = _setting(10_000, "Most open streams in a process. More are refused.")
+    max_in_flight: int = _setting(1_000, "Most public calls in progress. More are refused.")
+    max_queue_seconds: float = _setting(1.0, "Seconds of queueing before calls are refused.")
+    user_reads_per_minute: int = _rate(1_200, "Reads")
+    user_writes_per_minute: int = _rate(600, "Writes")
+    user_searches_per_minute: int = _rate(300, "Searches")
+    user_streams_per_minute: int = _rate(120, "New streams")
+    drain_seconds: float = _setting(1.0, "Seconds to keep accepting calls after SIGTERM.")
+    cache_megabytes: int = _setting(256, "MiB of memory for the feed service's caches.")
+    recency_weight: float = _setting(0.4, "Ranking weight of a post's recency.")
+    engagement_weight: float = _setting(0.3, "Ranking weight of a post's reactions and comments.")
+    affinity_weight: float = _setting(0.2, "Ranking weight of affinity for a post's author.")
+    preference_weight: float = _setting(0.1, "Ranking weight of affinity for tags and media.")

@@ -12,7 +12,7 @@ from feed_svc.admin.readership import Readership
 from feed_svc.metrics import cause_of
 
 _ENTRIES = metrics.sizes(
-    "circulo.feed.stored_entries", "Of a sampled reader's feed.", 10, 50, 200, 600, 2_000, 5_000
+    "circulo.feed.stored_entries", "Entries in a sampled feed.", 10, 50, 200, 600, 2_000, 5_000
 )
 _MOST_ENTRIES = 5_001
 
@@ -34,7 +34,7 @@ class PageStats:
             self.readership.note_open(viewer_id)
 
     def last_minute(self) -> Counter[str]:
-        """Flagged pages by cause, and all pages under ""."""
+        """The number of degraded pages by cause, and of all pages under the key ""."""
         return sum((n for second, n in self._seconds if second > self._clock() - MINUTE), Counter())
 
     async def sample_a_feed(self) -> bool:

@@ -9,7 +9,7 @@ from circulo_core.runtime.clock import DAY, HOUR, Clock
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
-_READERS = metrics.meter.create_gauge("circulo.feed.readers", "", "Since midnight, UTC.")
+_READERS = metrics.meter.create_gauge("circulo.feed.readers", "", "Distinct readers today (UTC).")
 _MOST_READERS = 200_000
 
 
@@ -21,7 +21,7 @@ class Readership:
         self._readers: set[bytes] = set()
         self._unsent: set[bytes] = set()
         self._opens = 0
-        # This replica's pages for each of its readers. It is 0 during the first hour.
+        # The pages that this replica serves a day for each reader. 0 during its first hour.
         self.opens_a_day = 0.0
 
     def note_open(self, viewer_id: str) -> None:
@@ -34,7 +34,7 @@ class Readership:
 
     async def update(self) -> bool:
         now, readers = self._clock(), len(self._readers)
-        # Early in a day few have read, and each of them seems to read all the time.
+        # Early in a day the rate comes out too high, so an existing estimate stays for 12 hours.
         if readers and now - self._began > (12 * HOUR if self.opens_a_day else HOUR):
             self.opens_a_day = self._opens / readers * DAY / (now - self._began)
         if now // DAY != self._began // DAY:
@@ -43,7 +43,7 @@ class Readership:
         return False
 
     async def _count_in_redis(self, redis: "Redis", now: float) -> int:
-        """All replicas' readers, to about 1%."""
+        """Counts today's readers of all replicas in a HyperLogLog, to within about 1%."""
         from circulo_core.runtime.redis_client import reaching_redis
 
         key, unsent, self._unsent = f"circulo:readers:{now // DAY:.0f}", self._unsent, set()
