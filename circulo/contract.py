@@ -14,12 +14,12 @@ APIS: list[ServiceDescriptor] = [
     if module.name.endswith("_pb2")
     for api in import_module(module.name).DESCRIPTOR.services_by_name.values()
 ]
-# No two have the same name.
+# RPC names are unique across services.
 RPCS: dict[str, MethodDescriptor] = {rpc.name: rpc for api in APIS for rpc in api.methods}
 
 
 def service_of(rpc: MethodDescriptor) -> str:
-    """Which of `SERVICES` answers it."""
+    """Which of `SERVICES` answers the RPC."""
     return rpc.full_name.split(".")[1]
 
 

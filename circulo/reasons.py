@@ -1,11 +1,9 @@
-"""Why a server refuses a call."""
-
 from enum import StrEnum, auto
 from typing import Self
 
 
 class Reason(StrEnum):
-    """The stable `ErrorInfo.reason`, and the name of the status code that it travels under."""
+    """Why a server refused a call: the stable `ErrorInfo.reason`, with its gRPC status code."""
 
     code: str
     meaning: str

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
-# Each comes after those that it can't do without.
+# In dependency order: each service comes after the services that it requires.
 SERVICES = ("graph", "post", "fanout", "ranking", "interaction", "feed", "notification", "search")
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})")

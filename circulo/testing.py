@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 @contextmanager
 def running_server(*flags: str) -> Iterator[str]:
-    """Gives the address of an empty server, which takes the flags of `circulo serve`."""
-    # A developer's own settings might point it at a database that matters.
+    """Runs an empty server with these flags of `circulo serve`, and yields its address."""
+    # A developer's own settings might point the test server at a database that matters.
     environment = {
         k: v for k, v in os.environ.items() if not k.upper().startswith(("CIRCULO_", "OTEL_"))
     }
@@ -46,8 +46,8 @@ def circulo_address() -> Iterator[str]:
 
 @pytest.fixture
 def circulo_client(circulo_address: str) -> Iterator["Client"]:
-    """A client of that server."""
-    # Here, because pytest imports this module for every project in the environment.
+    """A client of the server at `circulo_address`."""
+    # Imported late, because pytest loads this module for every project in the environment.
     from circulo.client import Client
 
     with Client(circulo_address) as client:

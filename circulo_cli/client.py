@@ -1,4 +1,4 @@
-"""How commands reach a server, and what they say when they can't."""
+"""Connects commands to a server, and turns failed calls into one-line errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,13 +11,13 @@ from circulo_core.clients import tls
 from circulo_core.errors import UsageError
 from circulo_core.runtime.settings import ClientSettings
 
-# For calls that read or write a whole batch.
+# The time-out of calls that read or write a whole batch.
 LONG_SECONDS = 120
 
 
 @contextmanager
 def connect(settings: ClientSettings) -> Iterator[Client]:
-    """Without retries: a person would rather be told at once."""
+    """The client doesn't retry, because a person would rather hear of a failure at once."""
     try:
         with Client(
             targets={service: settings.target_of(service) for service in SERVICES},

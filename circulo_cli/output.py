@@ -1,5 +1,3 @@
-"""Messages as `--json` prints them."""
-
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict

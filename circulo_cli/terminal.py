@@ -1,4 +1,4 @@
-"""Prints users' text as text."""
+"""Escapes users' text for printing, so that it can't control the terminal."""
 
 import re
 import sys

@@ -10,14 +10,14 @@ from circulo_core.errors import UsageError
 
 
 def check_variables(group: Any) -> None:
-    """A flag of any command counts, as all may share one environment."""
+    """The variables of every command are accepted, because commands may share one environment."""
     parameters = (each for command in group.commands.values() for each in command.params)
     known = {each.name.upper() for each in parameters if each.param_type_name == "option"}
     for variable, value in os.environ.items():
         prefix, _, name = variable.partition("_")
         if prefix.upper() != PREFIX or (prefix == PREFIX and name in known):
             continue
-        # The test suite's, and those that Kubernetes adds for each Service.
+        # The test suite sets such variables, and so does Kubernetes for each Service.
         if name.startswith("TEST_") or "SERVICE_" in name or "_TCP" in name or "tcp://" in value:
             continue
         if close := get_close_matches(name.upper(), known, 1, cutoff=0.8):

@@ -1,1 +1,1 @@
-"""What two or more services need, in folders by job. `CONTRIBUTING.md` has the map."""
+"""Code that two or more services share, in folders by job. `CONTRIBUTING.md` has the map."""

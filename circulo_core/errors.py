@@ -1,10 +1,8 @@
-"""The errors that callers and operators see."""
-
 from circulo.reasons import Reason
 
 
 class ApiError(Exception):
-    """A refusal whose message is written for the caller."""
+    """An error whose message is returned to the caller of the RPC."""
 
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
@@ -13,7 +11,7 @@ class ApiError(Exception):
 
     @property
     def is_our_fault(self) -> bool:
-        """Whether it counts against availability."""
+        """Whether the error counts against the server's availability."""
         ours = Reason.OVERLOADED, Reason.DEPENDENCY_UNAVAILABLE, Reason.INTERNAL_ERROR
         return self.reason in ours
 
@@ -49,4 +47,4 @@ class Unavailable(ApiError):
 
 
 class UsageError(Exception):
-    """Stops a command with one line that names the cause and the way out."""
+    """Stops a command with one line that names the cause and the fix."""

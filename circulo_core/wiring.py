@@ -1,6 +1,6 @@
-"""What a process offers the `app.py` of each service in it, and what it gets back.
+"""The `Runtime` that each service's `app.py` is given, and the `Service` that it returns.
 
-Nothing here waits for the network, so processes and engines may start in any order.
+Nothing here waits for the network, so processes and databases may start in any order.
 """
 
 from collections import defaultdict
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 class Service:
     apis: Sequence[Api]
     jobs: Sequence[Job] = ()
-    # It is ready while this store is up, and these services are ready.
+    # The service is ready while `store` is up and the services in `needs` are ready.
     store: Store | None = None
     needs: Sequence[str] = ()
 
@@ -58,7 +58,7 @@ class Runtime:
         self._feed_store: FeedStore | None = None
 
     def channel(self, service: str) -> grpc.aio.Channel:
-        """For a generated stub, which uses no more of a channel than ours have."""
+        """A channel for a generated stub. The casts are safe, as stubs call only `unary_unary`."""
         if self.settings.target_of(service):
             if service not in self.remotes:
                 self.remotes[service] = RemoteChannel(service, self.settings)

@@ -1,5 +1,3 @@
-"""Checks where a server is about to listen."""
-
 import errno
 import socket
 from ipaddress import ip_address
@@ -8,7 +6,7 @@ from circulo_core.errors import UsageError
 
 
 def check_listen(address: str, has_keys: bool) -> None:
-    """gRPC itself would log a page of text, or take just one of its addresses."""
+    """Refuses a bad address early: gRPC would log a page of text, or bind only some of its IPs."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 65_536):
         raise UsageError(f"--listen takes HOST:PORT, such as 127.0.0.1:50051, not {address!r}")

@@ -16,9 +16,9 @@ CALLS_A_PROBE = 100
 
 
 class Admission:
-    """When the event loop is the bottleneck, calls queue inside gRPC, out of our sight.
+    """When the event loop is the bottleneck, calls queue inside gRPC, where we can't count them.
 
-    So the server sends itself a `probe` now and then. What comes out ahead of it has waited longer.
+    So the server sends itself a `probe` call now and then. Calls ahead of it have waited longer.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Admission:
 
     @contextmanager
     def standing_aside(self) -> Iterator[None]:
-        """A call that waits behind its own caller's calls leaves its place to other callers."""
+        """Frees a call's in-flight slot while it waits behind other calls of the same caller."""
         self._room += 1
         try:
             yield
@@ -56,7 +56,7 @@ class Admission:
 
     @asynccontextmanager
     async def stream(self, expiry: float) -> AsyncIterator[None]:
-        """Ends when the caller's token does, or this server."""
+        """Ends the stream when the caller's token expires or the server stops."""
         if len(self._streams) >= self._max_streams:
             raise ApiError(Reason.OVERLOADED, "the server has too many streams; back off and retry")
         try:
@@ -74,7 +74,7 @@ class Admission:
             self._streams.discard(end)
 
     def end_streams(self) -> None:
-        """They would never end by themselves, and so would hold a shutdown up."""
+        """Streams never end by themselves, and so would delay a shutdown."""
         for end in self._streams:
             if not end.expired():
                 end.reschedule(0)

@@ -1,4 +1,4 @@
-"""The one way from a transport to a handler: token, rate, validation, handler, error, metrics.
+"""The path from a transport to a handler: token, rate, validation, handler, error, metrics.
 
 A call's request stays unread until its token, scope and rate have passed and its caller has a turn.
 Every failure leaves this module as an `ApiError`, which the transport turns into its own status.
@@ -32,12 +32,12 @@ logger = logging.getLogger(__name__)
 
 # A caller who gives up sooner than this, the highest latency goal, isn't counted as our failure.
 _PATIENCE_SECONDS = 0.8
-# A client takes an answer up to HTTP/2's first window without having to read it.
+# HTTP/2's initial window. A response up to this size is sent even if the client isn't reading.
 _WINDOW_BYTES = 65_535
 
 
 class _Quotas(NamedTuple):
-    """Users and back ends each have their own, so that users can't hold a back end up."""
+    """Users and back ends have separate quotas, so that users can't delay a back end."""
 
     turns: Turns
     reads: ReadSlots
@@ -62,7 +62,6 @@ class Dispatcher:
         self._exports = StreamBuffers(limits.UNREAD_BYTES)
 
     async def unary(self, endpoint: Endpoint, call: Call) -> bytes:
-        """Answers a call with its serialized response."""
         began, metadata = monotonic(), self._metadata(call)
         if (seconds := call.seconds_left()) is not None:
             deadline.set(began + seconds)
@@ -86,7 +85,6 @@ class Dispatcher:
         return answer
 
     async def stream(self, endpoint: Endpoint, call: Call) -> None:
-        """Answers a call by writing each of its responses."""
         began = monotonic()
 
         async def send_all(request: Any, sender: Sender) -> None:

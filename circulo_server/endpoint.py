@@ -30,7 +30,7 @@ class Endpoint:
         self._request_type = message_factory.GetMessageClass(rpc.input_type)
 
     async def request(self, data: bytes, who: Caller) -> Any:
-        """The handler's argument. An import gets its `Rows`, and checks them itself."""
+        """Parses and validates a request. An import's handler checks its own `Rows`."""
         if not self.is_public:
             return wire.parse(self._request_type, data, limits.LARGEST_REQUEST_BYTES)
         wire.check_size(self.request_name, len(data), self._most_bytes)

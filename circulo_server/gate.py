@@ -1,13 +1,13 @@
-"""Lets the calls of a busy process in as groups, which then share each batch on their way.
+"""Admits the calls of a busy process in groups, so that a group shares each batched query.
 
-gRPC hands over one call every few turns of the event loop. Left alone, calls therefore run at
-different stages, and each makes its own queries.
+gRPC hands over one call every few turns of the event loop. Without the gate, calls would therefore
+be at different stages, and each would make its own queries.
 """
 
 import asyncio
 from contextvars import Context
 
-# With this many in progress, calls overlap enough that waiting for more pays.
+# With this many calls in progress, calls overlap enough that waiting to form a group pays off.
 _BUSY = 3
 # A much larger group of ranked pages would miss its deadline.
 _FULL = 32
@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.001
 class Gate:
     def __init__(self) -> None:
         self._waiting: list[asyncio.Future[None]] = []
-        # The tasks of the calls that were let in last, and of those that didn't have to wait.
+        # The running calls of the last group, and those that have since entered without waiting.
         self._inside: set[asyncio.Task[object] | None] = set()
         self._keeper: asyncio.Task[None] | None = None
 
@@ -34,7 +34,7 @@ class Gate:
         self._inside.discard(asyncio.current_task())
 
     async def _keep(self) -> None:
-        """Opens once the last group is nearly through and no more are arriving, or soon anyway."""
+        """Opens when the last group is nearly done and arrivals stop, or when full or overdue."""
         end = asyncio.get_running_loop().time() + MOST_SECONDS
         while asyncio.get_running_loop().time() < end and len(self._waiting) < _FULL:
             before = len(self._waiting)

@@ -1,4 +1,4 @@
-"""Says, through gRPC's health service, what this process can do at the moment."""
+"""Reports through gRPC's health service which services, stores and jobs are working."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,8 +13,6 @@ from circulo_core.storage.stores import Store
 from circulo_core.wiring import Service
 
 _READY = metrics.meter.create_gauge("circulo.ready", "", "1 while a service can answer.")
-
-
 _STALLED = metrics.meter.create_gauge(
     "circulo.job.stalled", "s", "How long a background job has tried without finishing a step."
 )
@@ -34,8 +32,8 @@ class _Servicer(health.aio.HealthServicer):
 
 
 class Health:
-    """Answers for a service by its short or gRPC names, for all by "", for itself by "live",
-    for a store by `store/` and its name, and for a background job by `job/` and its name.
+    """The names that can be checked: a service's short or gRPC name, "" for all services, "live"
+    for the process, `store/NAME` for a store, and `job/NAME` for a background job.
     """
 
     def __init__(
@@ -52,7 +50,7 @@ class Health:
         self._jobs = jobs
 
     async def update(self) -> bool:
-        # Asking also keeps every channel connected, so that no call waits for that.
+        # `is_ready` also keeps each channel connected, so that no call waits for a connection.
         elsewhere = {name: remote.is_ready() for name, remote in self._remotes.items()}
         ready: dict[str, bool] = {}
         for name, service in self._services.items():
@@ -60,7 +58,7 @@ class Health:
             ready[name] = has_store and all(
                 elsewhere[need] if need in elsewhere else ready[need] for need in service.needs
             )
-            # Internal RPCs call no other service, so an outage is blamed on the one that has it.
+            # Internal RPCs call no other service, so their health depends on the store alone.
             for api in service.apis:
                 ready[api.descriptor.full_name] = ready[name] if api.is_public else has_store
         ready[""], ready["live"] = all(ready.values()), True
@@ -75,7 +73,7 @@ class Health:
 
     async def measure_jobs(self) -> bool:
         for job in self._jobs:
-            # Prometheus keeps the label `job` for what it scrapes.
+            # The label isn't `job`, which Prometheus reserves for the scrape target.
             _STALLED.set(job.stalled_seconds, {"name": job.name})
         return False
 

@@ -19,10 +19,10 @@ class JsonFormatter(logging.Formatter):
         if (span := trace.get_current_span().get_span_context()).is_valid:
             line |= {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
         if record.name == "asyncio":
-            # Its further lines print a task, with the exception's text.
+            # asyncio's further lines print the task, which includes the exception's message.
             line["message"] = record.getMessage().partition("\n")[0]
         if record.exc_info and (error := record.exc_info[1]):
-            # Where it was raised, and never its text, which may hold a user's.
+            # The exception's type and stack, but never its message, which may contain users' text.
             line["error"] = type(error).__name__
             line["stack"] = [
                 f"{f.filename}:{f.lineno} {f.name}"

@@ -1,4 +1,4 @@
-"""Tells how much memory the process holds, and makes it give back what it has freed."""
+"""Measures the process's resident memory, and returns freed memory to the operating system."""
 
 import asyncio
 import ctypes
@@ -23,10 +23,10 @@ def resident_bytes() -> int:
 
 
 async def return_freed_memory(databases: Sequence[SqliteDatabase]) -> None:
-    """Runs until cancelled. By itself, glibc keeps the most that each of its heaps ever held."""
+    """Runs until cancelled. Without trimming, glibc keeps each heap at its peak size."""
     glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if glibc:
-        # Left alone, these rise to 32 and 64 MB once a large request has been freed.
+        # Unless set, these thresholds rise to 32 and 64 MB once a large request has been freed.
         glibc.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
         glibc.mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
     while True:

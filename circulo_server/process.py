@@ -59,7 +59,7 @@ async def running(
         for api in apis:
             runtime.local_methods.update(api.methods())
         for store in runtime.stores.values():
-            # One that is away may come later. One that is set up wrongly stops the start.
+            # An unreachable store may come up later, but a misconfigured store stops the start.
             with suppress(Unavailable):
                 await store.check()
         jobs = [
@@ -88,7 +88,7 @@ def _redis_wakeup_jobs(runtime: Runtime) -> Iterable[Job]:
 
 
 async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:
-    """Again and again, because the Redis client can swallow a cancellation."""
+    """Cancels repeatedly, because the Redis client can swallow a cancellation."""
     while running := [task for task in tasks if not task.done()]:
         for task in running:
             task.cancel()

@@ -16,19 +16,19 @@ from circulo_server.call import Call
 from circulo_server.memory import resident_bytes
 
 _LOOK_SECONDS = 0.05
-# Reads that bring in less than this between two looks are waiting for their senders.
+# If fewer bytes than this arrive between two checks, the reads are waiting for slow senders.
 _IDLE_BYTES = 1_000_000
 
 
 @dataclass(slots=True)
 class _Line:
     turns: asyncio.Semaphore
-    # Both those that have a turn and those that wait for one.
+    # The caller's calls that have a turn, plus those that wait for one.
     calls: int = 0
 
 
 class Turns:
-    """Lets each caller have a few calls at a time. Its other calls wait, in order of arrival."""
+    """Lets each caller run a few calls at once. The caller's other calls wait in arrival order."""
 
     def __init__(self, each: int) -> None:
         self._each = each
@@ -42,7 +42,7 @@ class Turns:
         if not (line := self._lines.get(caller)):
             line = self._lines[caller] = _Line(asyncio.Semaphore(self._each))
         waits = line.calls >= self._each
-        # A caller may fill half of the places that others have left, so some are always free.
+        # A caller may fill half of the queue space that others leave, so some is always free.
         if waits and line.calls - self._each >= limits.WAITING_CALLS - self._waiting:
             raise ApiError(Reason.OVERLOADED, "this caller has too many calls; back off and retry")
         line.calls += 1
@@ -67,16 +67,16 @@ class Turns:
 
 
 class ReadSlots:
-    """Bounds the reads of all callers together.
+    """Bounds how many requests are being read at once, across all callers.
 
-    The newest waiting call reads first, so an ordinary one doesn't queue behind a flood. While the
-    process's memory stands still, the senders are slow rather than large, and the oldest read gives
-    up its slot and goes on beside the others. Past `most_slow` of those, the oldest one is ended.
+    The newest waiting call reads first, so an ordinary call doesn't queue behind a flood. If the
+    process's memory isn't growing, senders are slow rather than large, so the oldest read frees its
+    slot and continues without one. Past `most_slow` such reads, the oldest is aborted.
     """
 
     def __init__(self, slots: int, most_slow: int) -> None:
         self._slots, self._most_slow = slots, most_slow
-        # Each read is known by the time-out that can end it. The oldest is first.
+        # Each read is keyed by the time-out that can abort it, oldest first.
         self._waiting: dict[asyncio.Timeout, asyncio.Future[None]] = {}
         self._reading: dict[asyncio.Timeout, None] = {}
         self._slow: dict[asyncio.Timeout, None] = {}

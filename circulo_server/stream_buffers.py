@@ -17,10 +17,10 @@ from circulo_core.errors import ApiError
 from circulo_core.events.watchers import client_keeping_up
 from circulo_server.call import Call
 
-# A client that hasn't taken a message in this long has stalled. An export of such a client gives
-# way to one that needs its room.
+# A client that hasn't read a message for this long has stalled. A stalled export is ended when
+# another stream needs its buffer space.
 STALLED_SECONDS = 1.0
-# A caller's streams build no further message while this much is on its way to them.
+# A caller's streams build no further message while this many bytes are in transit to the caller.
 _UNDER_WAY_BYTES = 1_000_000
 _LOOK_SECONDS = 0.005
 
@@ -30,7 +30,7 @@ class _Recipient:
 
     def __init__(self) -> None:
         self.held = 0
-        # Those that hold a message, by since when. The newest is last.
+        # The streams that hold an unread message, and since when. The newest is last.
         self.senders: dict[Sender, float] = {}
         self._line = asyncio.Lock()
 
@@ -55,7 +55,7 @@ class StreamBuffers:
         self._share = share
         self._total = 0
         self._recipients = WeakValueDictionary[Hashable, _Recipient]()
-        # The streams that hold more than gRPC has been given, by when their present write began.
+        # Streams part-way through a message that goes in pieces, and when the current write began.
         self._divided: dict[Sender, float] = {}
 
     @asynccontextmanager
@@ -105,20 +105,18 @@ class StreamBuffers:
 
 
 class Sender:
-    """Writes one stream's messages."""
-
     def __init__(
         self, buffers: StreamBuffers, call: Call, recipient: _Recipient, end: asyncio.Timeout
     ) -> None:
         self.recipient = recipient
         self.end = end
-        # The bytes that count against the buffers, and those of them that gRPC has.
+        # `held` bytes count against the buffers. `writing` is the part already handed to gRPC.
         self.held = self.writing = 0
         self._buffers = buffers
         self._call = call
 
     async def send(self, data: bytes, is_divisible: bool) -> None:
-        """A message of rows alone is divisible, and goes in pieces so that gRPC holds little."""
+        """A divisible message holds only rows, and goes in pieces so that gRPC buffers little."""
         if len(data) <= limits.SMALL_MESSAGE_BYTES:
             return await self._call.write(data)
         self._buffers.reserve(self, len(data))

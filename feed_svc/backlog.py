@@ -15,13 +15,13 @@ class _Waiting(NamedTuple):
 
 @dataclass
 class Backlog:
-    """Posts and marks are only ever added, so an open can keep the backlog that it began with."""
+    """Posts and pull markers are only added, so a request can keep the backlog it began with."""
 
     # By shard, the position after which every post is held here.
     start: Mapping[int, int]
     # The id of each of the log's events from the lowest of `start` on, by position.
     event_ids: dict[int, int]
-    # Fan-out has delivered all up to `start`, and `marks` has all that it marked on the way.
+    # Whether fan-out has delivered everything up to `start`, and all its pull markers are here.
     is_whole: bool = False
     marks: set[str] = field(default_factory=set)
     _posts: dict[str, list[_Waiting]] = field(default_factory=dict)

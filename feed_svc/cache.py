@@ -14,7 +14,7 @@ from feed_svc.metrics import CACHE_LOOKUPS
 K = TypeVar("K")
 V = TypeVar("V")
 
-# A fill outlives those who asked for it, so without this a slow source's queue would only grow.
+# A fill outlives its callers, so without a time limit a slow service's queue would only grow.
 FILL_SECONDS = 15
 
 
@@ -42,7 +42,7 @@ class Cache(Generic[K, V]):
         return dict(zip(keys, await self.values(keys), strict=True))
 
     async def values(self, keys: Collection[K]) -> list[V | None]:
-        """In the order of their keys."""
+        """Returns the values in the order of `keys`."""
         values = list(map(self._values.get, keys))
         missing = [] if all(values) else self._missing(keys, values)
         if metrics.is_on:

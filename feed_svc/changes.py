@@ -33,7 +33,7 @@ class Snapshot:
     high_key: int
     epoch: int
     backlog: Backlog
-    # `Arrivals.count`
+    # How many new posts this process had read from the log, as `Arrivals` counts them.
     arrived: int
     graph_server_id: int
 

@@ -29,7 +29,7 @@ _BYTES_PARSED_AT_ONCE = 32_000
 
 @dataclass(slots=True)
 class FeedPost:
-    """A post, and what a feed decides by. Both are of one version of it."""
+    """A serialized post and the fields that feeds filter and rank by, all of the same version."""
 
     key: int
     position: int
@@ -68,7 +68,7 @@ class FeedPost:
 
 class _HeldViewer(NamedTuple):
     viewer: Viewer
-    # One a line, if the viewer is held without them.
+    # The viewer's sources, one a line, if they were moved out of `viewer` to save memory.
     sources: str = ""
 
     @classmethod
@@ -124,12 +124,12 @@ class Content:
             cache.clear()
 
     async def posts_by_id(self, post_ids: Sequence[str]) -> list[FeedPost]:
-        """Those that exist, in the order given."""
+        """The posts that exist, in the order given."""
         found = {post.post_id: post for post in (await self._load(post_ids)).values()}
         return [found[post_id] for post_id in post_ids if post_id in found]
 
     async def whole_posts(self, keys: Sequence[int]) -> list[FeedPost]:
-        """Those that exist, as they are now, in no order."""
+        """The current version of each post that exists, never outlined, in no order."""
         response = await self._post.LoadPosts(LoadPostsRequest(keys=keys))
         return await _parsed(response.posts)
 
@@ -168,7 +168,7 @@ async def _parsed(stored: Sequence[StoredPost]) -> list[FeedPost]:
 
 
 def _part(source: str, profile: bytes) -> bytes:
-    """As in `FeedPost.item`."""
+    """A serialized FeedItem with only this profile, to be concatenated with `FeedPost.item`."""
     name = "community" if is_community(source) else "author"
     return SerializedFeedItem(**{name: profile}).SerializeToString()
 

@@ -51,7 +51,7 @@ class Feeds:
         return Walk(reader, newest_keys, Wanted(narrowed, author=source))
 
     async def begin(self, walk: Walk, page_size: int, ranked: bool) -> FeedCursor:
-        """A walk's head is ranked here, once, and then travels in its tokens."""
+        """The first page's cursor. Keys are ranked once, here, and then travel in page tokens."""
         high_key = walk.reader.snapshot.high_key
         cursor = FeedCursor(high_key=high_key, before=high_key + 1)
         if ranked:

@@ -1,5 +1,3 @@
-"""A dictionary that is bounded in bytes."""
-
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -12,7 +10,7 @@ _ENTRY_BYTES = 200
 
 
 class FifoCache(Generic[K, V]):
-    """First in, first out. A page makes hundreds of lookups, and so each runs no Python at all.
+    """A dictionary bounded in bytes. A page makes hundreds of lookups, so `get` runs no Python.
 
     Noting which entries were used, as an LRU cache does, costs more than loading some twice.
     """

@@ -12,8 +12,6 @@ from feed_svc.metrics import DropReason, Open
 
 @dataclass(frozen=True)
 class Filter:
-    """A request's `filter`."""
-
     folded_tags: frozenset[str]
     media_kinds: frozenset[int]
 

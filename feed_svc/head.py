@@ -1,4 +1,4 @@
-"""The head of a ranked walk: recent candidates, scored once, and spread over pages."""
+"""The ranked keys that begin a ranked feed: recent posts, scored once and spread over pages."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from feed_svc.walk import Walk
 HEAD_POSTS = RANK_CANDIDATES
 # A source's newest posts up to this number go before any other source's surplus.
 SOURCE_QUOTA = 20
-# How far below the loud sources' posts the quiet ones are looked for.
+# How much further back to look for quiet sources' posts when busy sources fill the candidates.
 _REACH = first_key(7 * DAY * 1000)
 
 
@@ -26,10 +26,10 @@ class Heads:
         self._ranker = ranker
 
     async def rank(self, walk: Walk, cursor: FeedCursor, page_size: int, variant: Variant) -> None:
-        """Gives a walk's first cursor its head."""
+        """Stores the ranked keys in the first page's cursor."""
         newest, scanned_to = await walk.take(HEAD_POSTS, cursor.before)
         posts = await self._candidates(walk, newest, scanned_to)
-        # The head then has every post that the scan found, so nothing needs a second look.
+        # If every scanned post is a candidate, the chronological rest can start below the scan.
         has_all = {post.key for post in newest} <= {post.key for post in posts}
         if has_all and len(newest) < HEAD_POSTS:
             cursor.before = scanned_to or BELOW_ALL

@@ -1,4 +1,4 @@
-"""The keys of a home feed: its checkpoint, entries, backlog and pulled sources, merged."""
+"""The keys of a home feed: its feed checkpoint, entries, backlog and pulled sources, merged."""
 
 import secrets
 
@@ -21,7 +21,7 @@ CHECKPOINT_KEYS = 200
 READ_AHEAD = 125
 # Someone with more sources would be written to all day, so they get no lease.
 MOST_LEASED_SOURCES = 10_000
-# With more of a viewer's sources marked, one pull is cheaper than a window for each.
+# If more of a viewer's sources have pull markers, one pull is cheaper than a window for each.
 MOST_MARKED_SOURCES = 100
 
 
@@ -67,7 +67,7 @@ class HomeKeys:
     async def _windows(
         self, snapshot: Snapshot, viewer: Viewer, span: Span
     ) -> tuple[list[Window], Path]:
-        """Without any, all sources are pulled."""
+        """The stored windows of a feed. An empty list means that all sources must be pulled."""
         if len(viewer.sources) > MOST_LEASED_SOURCES:
             return [], Path.MANY_SOURCES
         if self._stored.is_down:

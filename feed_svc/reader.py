@@ -38,7 +38,7 @@ class Reader:
         self.viewer = viewer
         self.open = notes
         self.degradations: set[Degradation.ValueType] = set()
-        # Those of the posts that have passed.
+        # Profiles of the authors and communities of the posts whose visibility was checked.
         self._profiles: dict[str, Profile] = {}
 
     async def profile(self, source: str) -> Profile:

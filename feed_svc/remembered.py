@@ -35,18 +35,18 @@ class Arrivals:
             del self._sources[:MOST_ARRIVALS], self._keys[:MOST_ARRIVALS]
 
     def skip(self) -> None:
-        """For posts that were missed."""
+        """Records that posts were missed, which makes every earlier count unusable."""
         self.count, self._sources, self._keys = self.count + 1, [], []
 
     def keys_since(self, count: int, sources: Set[str]) -> list[int] | None:
-        """None if they aren't all here."""
+        """The keys that these sources added after `count`, or None if some are no longer held."""
         if (start := len(self._keys) - (self.count - count)) < 0:
             return None
         return list(compress(self._keys[start:], map(sources.__contains__, self._sources[start:])))
 
 
 class _Feed(NamedTuple):
-    """It has every key from `floor` up to below `ceiling`, of the first `arrived` posts."""
+    """Holds every key from `floor` up to below `ceiling`, among the first `arrived` posts."""
 
     stamp: tuple[int, int]
     expire_time: float
@@ -57,9 +57,9 @@ class _Feed(NamedTuple):
 
 
 class FeedKeyCache:
-    """One is valid for as long as a checkpoint would be: until a reset or a new subscription.
+    """Cached keys are valid as long as a feed checkpoint is: until a reset or a new subscription.
 
-    A viewer has up to two: their newest keys, and those that a later page last read.
+    A viewer has up to two runs of keys: the newest, and the run that a later page last read.
     """
 
     def __init__(self, arrivals: Arrivals, clock: Clock, max_bytes: int) -> None:
@@ -70,7 +70,7 @@ class FeedKeyCache:
         )
 
     def newest(self, epoch: int, viewer: Viewer, span: Span) -> list[int] | None:
-        """None unless it has the whole answer."""
+        """Returns None unless the cache holds every key that the span asks for."""
         keys = self._read(epoch, viewer, span, is_top=True)
         return self._read(epoch, viewer, span, is_top=False) if keys is None else keys
 

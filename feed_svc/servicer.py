@@ -27,8 +27,6 @@ MOST_COUNTED = 100
 
 
 class FeedServicer:
-    """Serves FeedService and FeedInternalService."""
-
     def __init__(
         self,
         readers: Readers,

@@ -41,7 +41,7 @@ class StoredFeeds:
 
     @property
     def is_down(self) -> bool:
-        """Pages then leave the store alone, and the poll is its trial."""
+        """While the store is down, pages skip it, and only the poll tests whether it is back."""
         return self._breaker.is_open
 
     async def read(self, user_id: str, span: Span) -> StoredFeed:
@@ -71,8 +71,8 @@ class StoredFeeds:
         self._breaker.close()
 
     async def _follow_delivery(self) -> None:
-        """Drops from the backlog what fan-out has delivered, and learns what it has marked."""
-        # `delivered` first: the marks and resets up to it are then certain to be seen.
+        """Drops from the backlog what fan-out has delivered, and loads the new pull markers."""
+        # `delivered` first: the pull markers and resets up to it are then certain to be seen.
         found = await self._guard(self._store.delivered())
         snapshot = await self._changes.catch_up()
         backlog, delivered = snapshot.backlog, found.positions
@@ -80,7 +80,7 @@ class StoredFeeds:
             if self._changes.backlog is backlog:
                 self._changes.backlog = replace(backlog, is_whole=False)
             return
-        # Reading them all again is also what forgets the marks that have expired.
+        # Reloading all pull markers is also what forgets the expired ones.
         if not backlog.is_whole or abs(self._clock() - self._marks_read_at) > HOUR:
             self._marks_read_at = self._clock()
             marks = await self._guard(self._store.pull_markers(), _POLL_TIMEOUT)

@@ -24,7 +24,7 @@ _HEAVY_PULLS_AT_ONCE = 1
 
 
 class Window(NamedTuple):
-    """Some keys of a feed. What it stands for has no other key from `floor` up."""
+    """Keys from one part of a feed. From `floor` up, that part has no keys but these."""
 
     keys: Sequence[int]
     floor: int = 0

@@ -40,11 +40,11 @@ class Walk:
     # What this feed asks of posts, besides being visible.
     wanted: Wanted
     after: int = 0
-    # Keys examined so far. A ranked head and the rest of its page share one scan budget.
+    # Keys examined so far. Ranking and the rest of its page share one scan budget.
     scanned: int = 0
 
     async def page(self, cursor: FeedCursor, size: int, room: int = limits.PAGE_BYTES) -> Page:
-        """What is left of the cursor's ranked head, and then the chronological rest."""
+        """What is left of the cursor's ranked keys, and then the chronological rest."""
         head = cursor.head[:]
         # One more than a page, to know whether there is a next one.
         posts, scanned_to = await self.pick(head[cursor.served :], size + 1), 0

@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 class AsyncStream(Generic[R]):
-    """Outlasts a cancelled `anext`, as in a heartbeat's `wait_for`, which would end a generator."""
+    """Survives a cancelled `anext`, as under `wait_for`, which would end a plain generator."""
 
     def __init__(self, messages: AsyncGenerator[R, None]) -> None:
         self._messages = messages
@@ -72,7 +72,7 @@ class Asyncio(Session):
         return AsyncStream(self._resuming(request))
 
     async def close(self) -> None:
-        """Also ends its streams and views. On a view, it does nothing."""
+        """Also ends the client's streams and `with_options` views. Closing a view does nothing."""
         for channel in self._begin_closing():
             await channel.close()
 
@@ -120,7 +120,7 @@ class Asyncio(Session):
 
     @contextmanager
     def _until_closed(self) -> Iterator[None]:
-        """grpc.aio says that its channel was closed as if the task had been cancelled."""
+        """Swallows the `CancelledError` that grpc.aio raises when its channel is closed."""
         try:
             yield
         except asyncio.CancelledError:

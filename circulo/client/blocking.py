@@ -56,12 +56,12 @@ class Blocking(Session):
                 is_resuming = True
 
     def channel(self, service: str) -> grpc.Channel:
-        """For stubs of your own, such as gRPC's health check. It adds no token."""
+        """A service's channel, for your own stubs, such as a health check. It adds no token."""
         channel: grpc.Channel = self._channel(service)
         return channel
 
     def close(self) -> None:
-        """Also ends its streams and views. On a view, it does nothing."""
+        """Also ends the client's streams and `with_options` views. Closing a view does nothing."""
         for channel in self._begin_closing():
             channel.close()
 

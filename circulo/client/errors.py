@@ -15,20 +15,20 @@ _TLS_TROUBLE = re.compile("(?i)handshake|tls|ssl|peer name|verif|socket closed|r
 
 
 class BadToken(ValueError):
-    """It was never sent."""
+    """The token is malformed, so the call was never sent."""
 
 
 class CirculoError(Exception):
     code = grpc.StatusCode.UNKNOWN
     # One of `Reason`, or empty if no server gave one.
     reason = ""
-    # With `INVALID_FIELD`, its path.
+    # With `INVALID_FIELD`, the path of the invalid field.
     field = ""
-    # With `RATE_LIMITED`, in seconds.
+    # With `RATE_LIMITED`, the seconds to wait before retrying.
     retry_after = 0.0
-    # As it was sent, with any id that the client generated. `client.call` sends it again.
+    # The request as sent, with any id that the client generated. Pass it to `client.call` to retry.
     request: Message
-    # The one that was called, such as `feed`.
+    # The service that was called, such as `feed`.
     service = ""
 
     @property
@@ -70,7 +70,7 @@ _BY_CODE_NAME = {kind.__name__: kind for kind in CirculoError.__subclasses__()}
 
 
 def error_of(failed: Any, request: Message, service: str, target: str) -> CirculoError:
-    """From a `grpc.RpcError`, blocking or not."""
+    """Converts a `grpc.RpcError` of the blocking or the asyncio API."""
     code, details = failed.code(), failed.details() or ""
     info, retry = ErrorInfo(), RetryInfo()
     status = rpc_status.from_call(failed)

@@ -54,13 +54,13 @@ class Paged(Generic[P, R, T]):
         return AsyncPager(self, client) if isinstance(client, Asyncio) else Pager(self, client)
 
     def items_of(self, page: R) -> list[T]:
-        """Every list's answer has them as its first field."""
+        """Every list response has its items in field 1."""
         return list(getattr(page, page.DESCRIPTOR.fields_by_number[1].name))
 
 
 @dataclass(frozen=True)
 class Pager(Generic[P, R, T]):
-    """Called, it gives one page. `pages` and `items` go on to the end, as they are read."""
+    """Calling a pager returns one page. `pages` and `items` lazily fetch all remaining pages."""
 
     _rpc: Paged[P, R, T]
     _client: Blocking
@@ -77,8 +77,6 @@ class Pager(Generic[P, R, T]):
 
 @dataclass(frozen=True)
 class AsyncPager(Generic[P, R, T]):
-    """As `Pager`."""
-
     _rpc: Paged[P, R, T]
     _client: Asyncio
 

@@ -33,16 +33,16 @@ from circulo.targets import (
 
 logger = logging.getLogger("circulo.client")
 
-# A JWT, or a function that gives the current one for each try.
+# A JWT, or a function that returns the current JWT and is called for each attempt.
 Token = str | Callable[[], str] | None
 
 _BY_REQUEST = {rpc.input_type: rpc for rpc in RPCS.values()}
-# How a stream ends when a connection or a proxy fails.
+# The status codes that end a stream when a connection or a proxy fails.
 _BROKEN_OFF = ("CANCELLED", "DEADLINE_EXCEEDED", "INTERNAL", "UNKNOWN")
 _BACKOFF = tenacity.wait_exponential(0.1, max=2) + tenacity.wait_random(0, 0.1)
 _OPTIONS = (
     ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
-    # A batch of the largest posts is over the default.
+    # A batch of the largest posts exceeds gRPC's default limit of 4 MiB.
     ("grpc.max_receive_message_length", -1),
     # Without pings, a stream would wait for ever on a server that has vanished.
     ("grpc.keepalive_time_ms", 30_000),
@@ -65,7 +65,7 @@ class Session:
         credentials: grpc.ChannelCredentials | None = None,
         options: Sequence[tuple[str, Any]] = (),
     ) -> None:
-        """`targets` has the services that run elsewhere. `timeout` is for all tries of a call."""
+        """`targets` overrides `target` by service. `timeout` is seconds for a call with retries."""
         self._targets = dict.fromkeys(SERVICES, target) | dict(targets or {})
         if unknown := self._targets.keys() - {*SERVICES}:
             raise BadTarget(
@@ -79,7 +79,7 @@ class Session:
         self._closed, self._is_view = Event(), False
 
     def with_options(self, *, token: Token = None, timeout: float | None = None) -> Self:
-        """A view that shares this one's connections, and so is cheap enough for each call."""
+        """A view that shares this client's connections, and so is cheap to make for each call."""
         view = copy.copy(self)
         view._is_view = True
         view._token = self._token if token is None else token
@@ -94,7 +94,7 @@ class Session:
         return list(self._channels.values())
 
     def _channel(self, service: str) -> Any:
-        """Made at its first use, which for asyncio is inside the event loop."""
+        """Opens a channel on first use, which for asyncio is inside the event loop."""
         if self._closed.is_set():
             raise ValueError("the client is closed")
         if (target := self._targets[service]) not in self._channels:
@@ -129,7 +129,7 @@ class Session:
         return error_of(failed, request, service, self._targets[service])
 
     def _policy(self, is_resuming: bool = False) -> dict[str, Any]:
-        """For tenacity. A stream that has once worked outlasts an outage of any length."""
+        """Retry options for tenacity. A stream that has worked once is retried without limit."""
 
         def may_pass(error: BaseException) -> bool:
             return isinstance(error, CirculoError) and (
@@ -146,7 +146,7 @@ class Session:
         }
 
     def _seconds_to_resume(self, error: CirculoError) -> float:
-        """Raises the error unless the stream can go on. A replica's streams all end at once."""
+        """Raises `error` unless the stream can resume. Jittered, as many streams end at once."""
         if not (resume_field(error.request) and self._may_resume(error)):
             raise error
         logger.info("resuming %s: %s", _rpc_of(error.request).name, error)
@@ -158,13 +158,13 @@ class Session:
         return error.is_transient or (not error.reason and error.code.name in _BROKEN_OFF)
 
     def _late(self, request: Message) -> CirculoError:
-        """For a watch whose first message didn't come, as gRPC has no deadline for just that."""
+        """The error for a watch whose first message is late. gRPC has no deadline for just that."""
         failed = grpc.aio.AioRpcError(grpc.StatusCode.DEADLINE_EXCEEDED, Metadata(), Metadata())
         return self._error_of(failed, request)
 
 
 def prepared(given: Message) -> Any:
-    """A copy that may be changed, and that creates nothing twice however often it is sent."""
+    """A copy of the request, with an id for any new post or comment so that retries are safe."""
     request = copy.deepcopy(given)
     if isinstance(request, CreatePostRequest):
         request.post.post_id = request.post.post_id or str(uuid.uuid4())
@@ -179,7 +179,7 @@ def note_progress(request: Message, response: Message) -> None:
 
 
 def resume_field(request: Message) -> str:
-    """Empty for a stream that is no watch."""
+    """The name of the token field that resumes a watch, or "" for any other stream."""
     return next((name for name in ("since_token", "resume_token") if hasattr(request, name)), "")
 
 

@@ -1,5 +1,3 @@
-"""`circulo demo`."""
-
 import asyncio
 import json
 import tempfile
@@ -46,7 +44,7 @@ def _present(address: str) -> None:
     star, friend = max(followed, key=audience.__getitem__), min(followed, key=audience.__getitem__)
     with connect(settings) as client:
         _load(client.with_options(timeout=LONG_SECONDS), network)
-        # The first open takes the lease that the friend's post is then pushed under.
+        # Reading the feed gives the viewer a lease, without which no post is pushed to them.
         client.get_home_feed(viewer_id=VIEWER)
         for author, text in {
             star: f"{audience[star]} people follow me, so this post is pulled when they read.",

@@ -120,7 +120,7 @@ def generate(post_count: int = 1_500) -> Network:
             )
         posts.append(post)
     comments, reactions = [], []
-    # Only on older posts, and not by the viewer, so that a live post leads their ranked page.
+    # Only on older posts, and not by the viewer, so that a new post leads the viewer's ranked page.
     for post in chance.sample(posts[:-300], 300):
         fans = chance.sample(ids[1:], min(int(chance.paretovariate(1)), 12))
         reactions += [ReactionRow(user_id=fan, post_id=post.post_id) for fan in fans]

@@ -1,5 +1,3 @@
-"""`circulo explain`."""
-
 import json
 
 from circulo.feed.v1 import feed_pb2 as pb

@@ -1,5 +1,3 @@
-"""`circulo export`."""
-
 import json
 import shutil
 import tempfile
@@ -21,7 +19,7 @@ _OF_ONE_PERSON = ("removals", "notifications")
 
 
 def export(settings: ClientSettings, folder: Path, user_id: str, as_json: bool) -> None:
-    """The files appear together, once all are whole."""
+    """The files are moved into `folder` only once all of them are complete."""
     counts = Counter[str](
         dict.fromkeys([*KindName, "reports", *(_OF_ONE_PERSON if user_id else ())], 0)
     )
@@ -56,7 +54,7 @@ def _rows(client: Client, user_id: str) -> Iterator[tuple[str, Message]]:
 
 
 def _parts(client: Client, user_id: str) -> Iterator[Message]:
-    """What depends on others comes first, so that all that it names is in the export too."""
+    """Dependent rows are exported first, so that everything they refer to is exported too."""
     yield from client.export_interactions(only_user_id=user_id)
     yield from client.export_posts(only_user_id=user_id)
     yield from client.export_graph(only_user_id=user_id)

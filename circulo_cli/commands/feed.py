@@ -1,5 +1,3 @@
-"""`circulo feed`: a page as a person would read it."""
-
 import json
 import time
 

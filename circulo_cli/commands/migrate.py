@@ -1,5 +1,3 @@
-"""`circulo migrate`."""
-
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -15,11 +13,11 @@ from circulo_server.process import create_services
 
 
 async def migrate(given: StoreSettings, named: Sequence[str] = ()) -> list[str]:
-    """Returns a line for each store."""
+    """Returns a line to print for each store."""
     settings = Settings(**{s.name: getattr(given, s.name) for s in fields(StoreSettings)})
     lines = []
     async with AsyncExitStack() as resources:
-        # Wiring a service up is what opens its stores.
+        # The services are created only because that opens their stores.
         runtime = Runtime(settings, SERVICES, time.time, resources)
         create_services(runtime, named or SERVICES)
         if settings.database_url:

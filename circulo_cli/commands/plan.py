@@ -1,5 +1,3 @@
-"""`circulo plan`."""
-
 import json
 from collections import Counter
 from collections.abc import Mapping
@@ -27,7 +25,7 @@ _ENOUGH_SOURCES = 100
 
 
 def observed(settings: ClientSettings, opens_a_day: float | None) -> tuple[Network, str]:
-    """The running network, and what had to be assumed of it."""
+    """Measures the running network. Also returns a note on what had to be assumed."""
     with connect(settings) as client:
         shape = client.with_options(timeout=HOUR).get_graph_shape()
         sampled = client.with_options(timeout=LONG_SECONDS).sample_traffic()
@@ -86,7 +84,7 @@ def _percentiles(sizes: Mapping[int, float]) -> dict[str, int]:
 
 
 def _histogram(sizes: Mapping[int, float]) -> list[str]:
-    """Bars are logarithmic, or the few large ones that matter wouldn't show."""
+    """Bars are logarithmic, or the few large audiences that matter most wouldn't show."""
     starts = [0, *(step * 10**power for power in range(10) for step in (1, 3))]
     bands = [(low, high - 1) for low, high in pairwise(starts) if low <= max(sizes, default=-1)]
     counts = [

@@ -10,9 +10,9 @@ from circulo_core.domain.delivery_rule import BUSY_POSTS_A_DAY, smallest_pulled_
 from circulo_core.runtime.clock import DAY
 from circulo_core.storage.feedstore import ROW_SECONDS
 
-# The last is the largest whose delivery was measured to fit a community's five seconds.
+# The last is the largest threshold that was measured to deliver to a community in five seconds.
 THRESHOLDS = (0, 30, 100, 300, 1_000, 3_000, 10_000, 15_000)
-# Where nothing has measured it.
+# Feed reads a day for each reader, assumed when the feed service hasn't measured them.
 USUAL_OPENS_A_DAY = 10.0
 # These are the benchmark's results, from docs/performance.md.
 _ENTRY_BYTES = 110
@@ -32,7 +32,7 @@ class Forecast(NamedTuple):
     writes_a_day: float
     pulls_an_open: float
     stored_bytes: float
-    # Of fan-out and the feed store.
+    # The CPU time of fan-out and the feed store together.
     cpu_seconds_a_day: float
 
 
@@ -41,7 +41,7 @@ class Network:
     # For each size, the number of audiences or of readers that have it.
     audiences: Mapping[int, float]
     sources_per_reader: Mapping[int, float]
-    # Each with the number of sources that it stands for.
+    # Sampled or assumed sources, each with the number of real sources that it stands for.
     traffic: list[tuple[Traffic, float]]
     opens_a_day: float
     # The share of accounts that hold a lease.

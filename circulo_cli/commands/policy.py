@@ -1,4 +1,4 @@
-"""`circulo policy`. It calls only the service that owns what is to change."""
+"""A change calls only the service that owns the changed settings, so the other may be down."""
 
 import json
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def show_policy(settings: ClientSettings, changes: dict[str, Any], as_json: bool
                 with connect(settings) as client:
                     policies.append(fetch(client, own))
         except UsageError as error:
-            # Feed goes first: only its values can be refused.
+            # Feed is updated first, because only its values can be refused as invalid.
             if changes:
                 done = "feed's settings were changed, but not fan-out's: " if policies else ""
                 raise UsageError(f"{done}{error}") from None

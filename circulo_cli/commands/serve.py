@@ -1,5 +1,3 @@
-"""`circulo serve`."""
-
 import asyncio
 import gc
 import signal
@@ -23,7 +21,7 @@ async def serve(settings: Settings, named: Sequence[str]) -> None:
     stop = stop_signal()
     with telemetry.exporting(named):
         async with process.running(settings, named) as server:
-            # By default it would walk the caches every few seconds, and pause every call meanwhile.
+            # By default the collector would walk the caches every few seconds, pausing every call.
             gc.freeze()
             gc.set_threshold(20_000, 20, 100)
             print(f"Serving {', '.join(server.services)} on {server.address}", end="")

@@ -1,5 +1,3 @@
-"""`circulo status`."""
-
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -102,7 +100,7 @@ def _jobs(settings: ClientSettings, client: Client) -> Iterator[Line]:
     request, stuck = health_pb2.HealthListRequest(), set()  # type: ignore[attr-defined]
     for name in {settings.target_of(name): name for name in SERVICES if name != "ranking"}.values():
         health: Any = HealthStub(client.channel(name))
-        # A server that doesn't answer has a line of its own.
+        # `_service` already reports a server that doesn't answer.
         with suppress(grpc.RpcError):
             for part, answer in health.List(request, timeout=10).statuses.items():
                 if part.startswith("job/") and answer.status != HealthCheckResponse.SERVING:

@@ -1,5 +1,3 @@
-"""`circulo verify`."""
-
 import json
 import random
 import sys
@@ -26,7 +24,7 @@ from circulo_core.errors import UsageError
 from circulo_core.runtime.settings import ClientSettings
 
 _USERS_A_CALL = 20
-# Most users have no stored feed.
+# Users to draw for each feed in the sample, because most users have no stored feed.
 _DRAWS_A_FEED = 20
 _MOST_SHOWN, _MOST_KEPT = 20, 1_000
 _KINDS = ("missing", "extra", "out_of_order")
@@ -77,7 +75,7 @@ class Report:
 
 
 def chosen_users(settings: ClientSettings, sample: int | None) -> list[str]:
-    """All, without a sample's size."""
+    """The ids of `sample` random users, or of all users if `sample` is None."""
     with connect(settings) as client:
         ids = (user_id for part in client.list_user_ids() for user_id in part.user_ids)
         return nsmallest(sample, ids, key=lambda _: random.random()) if sample else list(ids)
@@ -86,7 +84,7 @@ def chosen_users(settings: ClientSettings, sample: int | None) -> list[str]:
 def against_pulling(
     settings: ClientSettings, user_ids: Sequence[str], sample: int | None, depth: int
 ) -> Report:
-    """Those named; or else it draws users until a sample of stored feeds is compared."""
+    """Verifies `user_ids`, or else random users until `sample` stored feeds, or all, are done."""
     rest = iter(user_ids or chosen_users(settings, sample and sample * _DRAWS_A_FEED))
     report, wanted = Report(), sample if sample and not user_ids else sys.maxsize
     with connect(settings) as client:
@@ -102,7 +100,7 @@ def against_pulling(
 
 
 def read_feeds(path: Path, encoding: str) -> dict[str, list[str]]:
-    """By viewer, in the order of `rank`, or else of the file."""
+    """Each viewer's post ids, ordered by the `rank` column, or else by line."""
     ranked = defaultdict[str, list[tuple[float, str]]](list)
     columns = Columns(("viewer_id", "post_id"), ("rank",))
     try:

@@ -1,4 +1,4 @@
-"""Reads one value, from a cell's text or from JSON. Each raises ValueError with the cause."""
+"""Parsers of one value, from a cell's text or from JSON. Each raises ValueError with the cause."""
 
 import csv
 import json

@@ -1,4 +1,4 @@
-"""Matches the names in a file to a kind's columns."""
+"""Matches the column names in a file to the columns of the kind of row being imported."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from typing import Self
 from circulo_core.errors import UsageError
 
 CUSTOM_PREFIX = "custom."
-# The names that most databases use, folded. `id` stands for the kind's `own_id`.
+# Column names that databases commonly use, folded. `id` also matches the kind's `own_id`.
 _USUAL_NAMES = {
     "createdat": "create_time",
     "updatedat": "update_time",
@@ -30,7 +30,7 @@ def fold(name: str) -> str:
 class Columns:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
-    # The file may be a bare list of the two required columns.
+    # Whether the file may have no header, and just the two required columns, like an edge list.
     may_be_bare: bool = False
     # The column that identifies a row, if one does.
     own_id: str = ""

@@ -10,14 +10,14 @@ from circulo_cli.importing.options import DateOrder, ImportOptions
 from circulo_core.errors import UsageError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Microseconds in a unit, by the digits of a count since 1970. Others could be several things.
+# Microseconds in a Unix timestamp's unit, by its number of digits. Other lengths are ambiguous.
 _EPOCH_UNITS = {9: 10**6, 10: 10**6, 12: 10**3, 13: 10**3, 15: 1, 16: 1}
-# Parts that a time leaves out come from these, and so show as a difference.
+# A time is parsed with both defaults, so a missing year, month or day shows as a difference.
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 
 
 class AmbiguousDate(Exception):
-    """The whole file needs an option, so skipping the row is no way out."""
+    """The whole file needs a flag such as --date-order, so skipping the row wouldn't help."""
 
 
 class Dates:
@@ -79,7 +79,7 @@ class Dates:
                 f"may be {readings[0]:%d %B} or {readings[-1]:%d %B}; "
                 "pass --date-order dmy or --date-order mdy"
             )
-        # dateutil tries another order when the one that it was given can't be.
+        # dateutil silently tries another order when the given order yields no valid date.
         if numbers and len(orders) == 1:
             month, day = (int(numbers[orders[0].index(part) + 1]) for part in "md")
             if (month, day) != (readings[0].month, readings[0].day):

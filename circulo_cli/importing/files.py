@@ -1,4 +1,4 @@
-"""A file's lines, or one line that says why they can't be read."""
+"""Reads the lines of a plain or gzipped file. Bad data raises a UsageError that names the line."""
 
 import gzip
 import io

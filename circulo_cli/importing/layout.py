@@ -31,7 +31,7 @@ def find_layout(lines: Sequence[str], columns: Columns) -> Layout:
     best: tuple[int, set[str]] = (0, set())
     for number, line in enumerate(lines, 1):
         line = line.lstrip("# ")
-        # A space would find a header in any title that names a column.
+        # Only an edge list's header splits on spaces, or a title that names a column would match.
         separators = (
             _SEPARATORS if columns.may_be_bare and len(line.split()) == 2 else _SEPARATORS[:-1]
         )
@@ -62,7 +62,7 @@ def _bare_layout(lines: Sequence[str], columns: Columns) -> Layout:
         for number, line in enumerate(lines, 1)
         if line.strip(_SEPARATORS + "\r\n") and not line.startswith(("#", "%"))
     ]
-    # An id may hold `|` or a space, so the first separator that most lines have is the one.
+    # An id may hold `|` or a space, so take the first separator that most lines contain.
     separator = next(
         (s for s in _SEPARATORS if 2 * sum(s in line for _, line in numbered) > len(numbered)), ","
     )

@@ -26,7 +26,7 @@ _PROSE = ("text", "display_name", "description")
 class Record(NamedTuple):
     line: int
     values: dict[str, Any]
-    # Why the line is no row at all.
+    # Why the line couldn't be read as a row, or empty if it could.
     problem: str = ""
 
 
@@ -121,7 +121,7 @@ class Records:
         return names
 
     def _leave_out(self, values: Mapping[str, object], line: int) -> None:
-        """Takes a row's values in the columns that match none of the kind's."""
+        """Records a row's unmatched columns that hold a value. Unknown ones may be an error."""
         filled = [name for name, value in values.items() if value not in _NO_VALUE]
         unknown = [name for name in filled if name and not self._columns.is_passed_over(name)]
         if unknown and not self._allow_unknown:
@@ -152,7 +152,7 @@ def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]
             return
         except csv.Error as error:
             problem = f"has a quote that is stray or never closed ({error})"
-            # It has swallowed later lines, so skipping this row would lose others.
+            # The open quote has swallowed later lines, so skipping this row would lose others.
             if reader.line_num > start:
                 raise UsageError(f"line {layout.preamble + start} {problem}") from None
             yield layout.preamble + start, [], problem

@@ -28,7 +28,7 @@ _MOST_MALFORMED_SHOWN = 20
 def run_import(
     name: KindName, path: Path, options: ImportOptions, settings: ClientSettings, as_json: bool
 ) -> bool:
-    """Returns whether the server took or knew every row."""
+    """Returns whether the server refused no row."""
     kind, summary = KINDS[name], Summary(name)
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)

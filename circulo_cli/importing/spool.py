@@ -13,7 +13,7 @@ _REQUEST_BYTES = 250_000
 
 
 class Spool:
-    """What is sent is then exactly what was checked, even if the file is a pipe or changes."""
+    """Ensures that what is sent is what was checked, even from a pipe or a changing file."""
 
     def __init__(self, file: IO[bytes], request_type: Any) -> None:
         self._file = file
@@ -32,7 +32,7 @@ class Spool:
             self._flush()
 
     def requests(self) -> Iterator[tuple[list[int], Message]]:
-        """Each request, after the line of each of its rows."""
+        """Yields each request's line numbers, one for each row, and the request."""
         self._flush()
         self._file.seek(0)
         for _ in range(self._requests):

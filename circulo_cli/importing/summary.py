@@ -1,5 +1,3 @@
-"""Counts what became of the rows, and says it."""
-
 import json
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""What Alembic runs. Released migrations import this folder, so it can't move."""
+"""Alembic's environment. Released migrations import this folder, so it can't move."""

@@ -1,4 +1,4 @@
-"""Tables that several services have one of. Migrations call these, so none may ever change."""
+"""Creates tables that several services have. Released migrations call these: never change one."""
 
 import secrets
 

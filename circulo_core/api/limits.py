@@ -1,4 +1,4 @@
-"""The limits that aren't those of one field, and how to read a field's own from the protos."""
+"""The API's limits. A single field's limits are in the protos, and `field_rules` reads them."""
 
 from typing import Any
 
@@ -34,30 +34,30 @@ PAGE_SIZE_DEFAULT = 20
 PAGE_SIZE_MAX = 100
 # Leaves a page under the 4 MiB that gRPC clients accept by default.
 PAGE_BYTES = 3_000_000
-# Of a stream's message, unless it has just one item. A client that stops reading holds one.
+# The largest stream message, unless it has just one item. A stalled client holds one in memory.
 MESSAGE_BYTES = 256_000
-# Of the posts in the answer of a batch get, and in BatchGetFeedItems of their profiles too.
+# The total size of the posts that a batch get returns. BatchGetFeedItems counts profiles too.
 BATCH_BYTES = 16_000_000
 COMMENT_DEPTH = 1_000
 IMPORT_ROWS = field_rules(ImportUsersRequest.DESCRIPTOR.fields_by_name["rows"]).max_items
 RANK_CANDIDATES = field_rules(Candidates.DESCRIPTOR.fields_by_name["post_ids"]).max_items
-# Of a request, and of each row of an import. The largest post is about 400 KB.
+# The default size limit of a request, and that of an import row. The largest post is about 400 KB.
 REQUEST_BYTES = 1024 * 1024
-# No RPC's `max_request_bytes` may be more. It is also the limit of a call between services.
+# The ceiling of any RPC's `max_request_bytes`, and the size limit of a call between services.
 LARGEST_REQUEST_BYTES = 32 * 1024 * 1024
 
-# What one process takes on at once. Further calls wait, unread.
+# How many calls one process handles at once. Further calls wait with their requests unread.
 USER_CALLS = 4
 CONNECTION_READS = 3
 CONNECTION_IMPORTS = 2
 IMPORTS_AT_ONCE = 4
-# For each of users and back ends. It is above any one caller's share.
+# Requests being read at once, for users and again for back ends. Above any one caller's share.
 READS_AT_ONCE = 6
 SLOW_READS = 10
 WAITING_CALLS = 2_000
 
-# Of the stream messages that wait for clients in one process, for each of users' watches, back
-# ends' watches and exports. Small messages aren't counted, and so are always sent.
+# The bytes of stream messages that may wait for clients in one process. Users' watches, back ends'
+# watches and exports each get this much. Small messages aren't counted, and so are always sent.
 UNREAD_BYTES = 32_000_000
 USER_UNREAD_BYTES = 2_000_000
 CONNECTION_UNREAD_BYTES = 24_000_000

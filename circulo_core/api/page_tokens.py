@@ -1,4 +1,4 @@
-"""Turns cursors into the tokens that callers hold, each of which only the same query accepts."""
+"""Encodes cursors as opaque tokens. A token is accepted only by the query that it was made for."""
 
 import base64
 from hashlib import blake2b
@@ -15,15 +15,15 @@ from circulo_core.errors import ApiError
 C = TypeVar("C", bound=Message)
 
 _CHECKSUM_BYTES = 8
-# A cursor with the longest id fits one block, so a token's length says nothing of its row.
+# The longest cursor fits one padding block, so a token's length reveals nothing about its row.
 _PADDING = PKCS7(8 * 160)
 
 
 class Tokens(Generic[C]):
-    """Since, read and resume tokens, which name a moment and no row.
+    """Unencrypted since, read and resume tokens, which name a point in time and no row.
 
-    Callers keep them across upgrades, so their format is fixed. The checksum catches mistakes, not
-    forgery, and needn't: whatever a cursor leads to is checked like everything else.
+    Callers keep these across upgrades, so the format is fixed. The checksum catches only mistakes.
+    Forgery gains nothing, because whatever a cursor leads to is still checked for visibility.
     """
 
     def __init__(self, cursor_type: type[C], *query: object, field: str) -> None:
@@ -53,7 +53,7 @@ class Tokens(Generic[C]):
 
 
 class PageTokens(Tokens[C]):
-    """These are encrypted, because a page can end at a row that the viewer may not see."""
+    """Page tokens are encrypted, because a page can end at a row that the viewer may not see."""
 
     def __init__(self, cipher: AESSIV, cursor_type: type[C], *query: object) -> None:
         super().__init__(cursor_type, *query, field="page_token")

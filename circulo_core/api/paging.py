@@ -22,8 +22,8 @@ M = TypeVar("M", bound=Message)
 
 # Each examined row's cursor, with the row, or with None if it is hidden.
 Scanned = AsyncGenerator[tuple[Cursor, M | None], None]
-# Examines that many rows after a cursor; fewer only at the end of the list. It is read only until
-# the page is full, so it can load large rows a few at a time.
+# Yields the given number of rows after a cursor, and fewer only at the end of the list. The caller
+# stops reading once the page is full, so a scan can load large rows a few at a time.
 Scan = Callable[[Cursor, int], Scanned[M]]
 
 SCAN_BUDGET = 5_000
@@ -35,7 +35,7 @@ def page_size(requested: int) -> int:
 
 
 class Pages:
-    """Makes pages and their tokens. The graph keeps the key, as every list needs the graph."""
+    """Builds pages and tokens. The graph service stores the token key, as every list calls it."""
 
     def __init__(self, get_key: Callable[[GetPageKeyRequest], Awaitable[GetPageKeyResponse]]):
         self._get_key = get_key
@@ -89,5 +89,5 @@ class Pages:
 def fitting(
     items: Sequence[T], size_of: Callable[[T], int], room: int = limits.PAGE_BYTES
 ) -> Sequence[T]:
-    """The first ones, as far as they fit in one message."""
+    """The longest prefix of `items` whose sizes add up to at most `room`."""
     return items[: bisect(list(accumulate(map(size_of, items))), room)]

@@ -1,5 +1,3 @@
-"""A service of the contract, and its servicer."""
-
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from types import ModuleType
@@ -13,7 +11,7 @@ Method = Callable[[Any], Awaitable[Message]]
 
 @dataclass(frozen=True)
 class Api:
-    """The servicer has a method `Name(request)` for each RPC, which for a stream is a generator."""
+    """A gRPC service, and a servicer with a method for each RPC (for a stream, a generator)."""
 
     descriptor: ServiceDescriptor
     servicer: object
@@ -30,5 +28,5 @@ class Api:
 
 
 def apis(servicer: object, *contracts: ModuleType) -> list[Api]:
-    """The servicer, as every service of these generated `_pb2` modules."""
+    """One `Api` for each gRPC service in these generated `_pb2` modules."""
     return [Api(s, servicer) for c in contracts for s in c.DESCRIPTOR.services_by_name.values()]

@@ -17,7 +17,7 @@ from circulo.rules.v1.rules_pb2 import FieldRules
 from circulo_core.api import limits
 from circulo_core.errors import InvalidField
 
-# Raises InvalidField with the path below the checked value; each level adds its own name.
+# Raises InvalidField with a path relative to the checked value; each caller prepends its own name.
 Check = Callable[[Any], None]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
@@ -35,7 +35,7 @@ class _Requirement(NamedTuple):
 
 
 def check_message(message: Message, required_here: Sequence[str] = ()) -> None:
-    """Checks each field's value, and then that the required fields are set."""
+    """Checks values, then required fields. `required_here` adds to the message's own rules."""
     given = set()
     for field, value in message.ListFields():
         given.add(field.name)
@@ -184,7 +184,7 @@ def _check_time(time: Timestamp) -> None:
 
 
 def _check_custom(custom: Struct) -> None:
-    # Protobuf takes under 6 times the bytes of JSON, so this spares the walk of a huge value.
+    # A Struct is under 6 times the size of its JSON, so a huge one is refused without walking it.
     if custom.ByteSize() > 8 * limits.CUSTOM_BYTES or _json_size(custom) > limits.CUSTOM_BYTES:
         raise InvalidField("", f"is over the limit of {limits.CUSTOM_BYTES:,} bytes of JSON")
 

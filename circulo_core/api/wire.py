@@ -26,7 +26,7 @@ _COMPACTED_FROM = 16 * 1024
 
 class Span(NamedTuple):
     tag: int
-    # The value's place in the message. The field itself begins where the previous one ends.
+    # The value's byte offsets in the message. The field's tag begins where the previous span ends.
     start: int
     end: int
 
@@ -125,7 +125,7 @@ class Rows(Generic[M]):
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """The number at a place, and the place after it."""
+    """The varint at offset `at`, and the offset after it."""
     if at < len(data) and data[at] < 128:
         return data[at], at + 1
     value = 0

@@ -40,7 +40,7 @@ _RETRY_BUDGET = {"maxTokens": 20, "tokenRatio": 0.1}
 
 
 class LocalChannel:
-    """Hands messages straight to servicers, so neither side may change one that it was given."""
+    """Calls servicers without copying messages, so neither side may modify one that it receives."""
 
     def __init__(self, service: str, methods: Mapping[str, Method]) -> None:
         self._service = service
@@ -90,7 +90,7 @@ class RemoteChannel:
             ("grpc.keepalive_timeout_ms", 1_500),
             ("grpc.http2.ping_timeout_ms", 1_500),
             ("grpc.http2.max_pings_without_data", 0),
-            # Each batch bounds its own answer.
+            # Our services need no limit here, because a batch's capacity bounds its response.
             ("grpc.max_receive_message_length", -1 if is_ours else 2**22),
         ]
         self._channel: grpc.aio.Channel = open_channel(
@@ -124,7 +124,7 @@ class RemoteChannel:
         return call
 
     def _as_refusal(self, error: Any) -> ApiError:
-        """What isn't found is the caller's to hear of, as it would be within one process."""
+        """Passes on our services' NOT_FOUND, as `LocalChannel` does. All else is `Unavailable`."""
         is_absent = self._is_ours and error.code() is grpc.StatusCode.NOT_FOUND
         status, info = rpc_status.from_call(error) if is_absent else None, ErrorInfo()
         if status and status.details[0].Unpack(info):

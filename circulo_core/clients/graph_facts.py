@@ -1,4 +1,4 @@
-"""Asks the graph for the facts of visibility, one call for many requests."""
+"""Loads the viewers and profiles that visibility depends on, in batched calls to the graph."""
 
 import asyncio
 from collections.abc import Collection
@@ -40,7 +40,7 @@ class _Answer(NamedTuple):
 
 
 class GraphFacts:
-    """Answers are never older than the question."""
+    """Caches nothing: each result comes from a call to the graph that began after the request."""
 
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._graph = GraphInternalServiceStub(channel)
@@ -61,7 +61,7 @@ class GraphFacts:
         return (await self._ask(_Question(None, sources, with_suspended))).profiles
 
     async def deleted(self, sources: Collection[str]) -> set[str]:
-        """Those that did exist, as opposed to never."""
+        """Which of `sources` were deleted. A source that never existed isn't included."""
         if not sources:
             return set()
         response = await self._graph.GetFacts(
@@ -70,7 +70,7 @@ class GraphFacts:
         return set(response.deleted_sources)
 
     async def bare_profiles(self, sources: Collection[str]) -> Profiles:
-        """Without their content, so that many can be asked for. Suspended users have one too."""
+        """Profiles without content, so that many fit one call. Includes suspended users."""
         response = await self._graph.GetFacts(
             GetFactsRequest(sources=sources, without_content=True)
         )
@@ -83,7 +83,7 @@ class GraphFacts:
         called: str = "viewer",
         with_suspended: bool = False,
     ) -> tuple[Viewer, Profiles]:
-        """The profiles of these sources, and the viewer's relations with them alone."""
+        """The viewer, with only their relations to `sources`, and the profiles of `sources`."""
         query = ViewerQuery(viewer_id=viewer_id, about=sources) if viewer_id else None
         viewer, profiles, _ = await self._ask(_Question(query, sources, with_suspended))
         if viewer is None:
@@ -93,7 +93,7 @@ class GraphFacts:
     async def actor(
         self, actor_id: str, sources: Collection[str] = (), with_suspended: bool = False
     ) -> tuple[Viewer, Profiles]:
-        """As `about`, for someone who is about to write, which a suspended user may not."""
+        """Like `about`, for a user who is about to write. Raises `Suspended` if they may not."""
         actor, profiles = await self.about(actor_id, sources, "actor", with_suspended)
         if actor.is_suspended:
             raise Suspended(actor_id)
@@ -108,7 +108,7 @@ class GraphFacts:
         return await self.about(request.viewer_id, sources, with_suspended=True)
 
     async def _with_relations(self, viewer: Viewer) -> Viewer:
-        """The subscription counter was read first, so a follow that this misses raises it."""
+        """Pages through all relations. `subscriptions` was read first, so a missed follow shows."""
         names = {"sources": {user_source(viewer.user_id)}}
         names |= {name: set() for name in ("blocks", "mutes", "bans", "moderates")}
         request, pacer = ListRelationsRequest(viewer_id=viewer.user_id), Pacer()

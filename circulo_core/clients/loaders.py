@@ -1,6 +1,6 @@
 """Loads other services' posts and comments by id, one call for many requests.
 
-Load them before the graph's facts: text that was written after a revocation then meets it.
+Load content before graph facts: the facts then include any revocation that preceded the text.
 """
 
 from abc import ABC, abstractmethod
@@ -27,7 +27,7 @@ BATCH_POSTS = 256
 class LoadedPost(NamedTuple):
     post: Post
     origin: Origin
-    # Set if `post` is only an outline: the size of the whole post.
+    # The whole post's size if `post` is only an outline (no text, custom or media URLs), else 0.
     whole_bytes: int = 0
 
     @classmethod
@@ -84,7 +84,7 @@ class PostLoader(_Loader[LoadedPost | None]):
 
 
 class CommentLoader(_Loader[LoadedComment]):
-    """Gives those that exist."""
+    """A comment that doesn't exist is left out."""
 
     def __init__(self, interaction: grpc.aio.Channel | None) -> None:
         super().__init__()

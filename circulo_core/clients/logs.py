@@ -1,4 +1,4 @@
-"""Reads another service's event log. Every reader of a log goes through `LogClient`."""
+"""Reads another service's event log. Every consumer of a log goes through `LogClient`."""
 
 from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class LogClient(NamedTuple):
     async def read(
         self, after: int, after_id: int = 0, limit: int = MOST_EVENTS, keep_for: str = ""
     ) -> Any:
-        """Returns the owner's `ReadLogResponse`."""
+        """Returns the `ReadLogResponse` of the service that owns the log."""
         request = ReadLogRequest(after=after, after_id=after_id, limit=limit, keep_for=keep_for)
         return await self.read_log(request)
 
@@ -54,17 +54,17 @@ def interaction_log(interaction: grpc.aio.Channel) -> LogClient:
 
 
 class LogTail:
-    """Follows a log for something in memory. `LogConsumer` does so for a service's tables."""
+    """Keeps in-memory state in step with a log, as `LogConsumer` does for a service's tables."""
 
     def __init__(self, log: LogClient, apply: Callable[[Any, bool], None]) -> None:
-        """`apply` gets each response, once `position` is past it, and whether it was skipped."""
+        """`apply(response, has_skipped)` runs after each read, once `position` has advanced."""
         self._log = log
         self._apply = apply
         # No log continues from this position, so the first read skips to the present.
         self.position, self.event_id = -1, 0
 
     async def catch_up(self, most_events: int) -> Any:
-        """Returns the last response. When it is further behind, it skips to the present."""
+        """Returns the last response. Skips to the log's end when over `most_events` behind."""
         pacer = Pacer()
         while True:
             log = await self._log.read(self.position, self.event_id)

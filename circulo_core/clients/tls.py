@@ -1,5 +1,3 @@
-"""TLS for servers and for channels, from settings."""
-
 import ssl
 from datetime import UTC, datetime
 from pathlib import Path

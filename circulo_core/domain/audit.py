@@ -1,4 +1,4 @@
-"""Entries of the audit trail, which the post service keeps for all."""
+"""Entries of the audit trail, which the post service stores for all services."""
 
 import uuid
 from typing import Any
@@ -8,7 +8,7 @@ from circulo_core.api.auth import caller
 
 
 def audit_entry(action: AuditAction.ValueType, **fields: Any) -> AuditEntry:
-    """Its id lets it be sent twice and kept once."""
+    """The random `entry_id` lets the audit trail ignore an entry that is sent twice."""
     return AuditEntry(entry_id=str(uuid.uuid4()), action=action, **fields)
 
 

@@ -1,6 +1,6 @@
-"""What ranking learns a taste for: authors, tags and kinds of media.
+"""The features of a post that ranking learns affinities for: author, tags and kinds of media.
 
-Each is a checksum, so that a stored act holds neither another user's id nor their words.
+Each is a checksum, so that a user's stored activity holds no other user's id or words.
 """
 
 from dataclasses import dataclass
@@ -20,10 +20,10 @@ def author_feature(author_id: str) -> int:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Topic:
-    """Posts with the same tags and media mostly share one, so that it is weighed once for all."""
+    """A post's tags and media. Equal topics mostly share an instance, which is scored once."""
 
     tags: tuple[int, ...]
-    # Having no media is a kind too.
+    # A post without media has the feature "no media".
     media: tuple[int, ...]
 
 

@@ -1,4 +1,4 @@
-"""What makes a post or comment well-formed, and what of it is the caller's own."""
+"""Checks of a post or comment that involve several fields, the caller or the clock."""
 
 from typing import TypeVar
 
@@ -32,7 +32,7 @@ def check_new(given: Post | Comment, actor_id: str, now: float) -> None:
 
 
 def check_not_backdated(given: Post | Comment, now: float) -> None:
-    """A backdated post is new to nobody, so a user could put one where no moderator would look."""
+    """Nobody sees a backdated post as new, so a user could hide one from moderators that way."""
     is_past = given.HasField("create_time") and given.create_time.ToMilliseconds() <= now * 1000
     if is_past and caller.current.get().is_user:
         name = f"{given.DESCRIPTOR.name.lower()}.create_time"
@@ -41,7 +41,7 @@ def check_not_backdated(given: Post | Comment, now: float) -> None:
 
 
 def as_sent(given: C) -> C:
-    """A copy with what a retry must repeat, before anything is filled in."""
+    """A copy with only the fields that a retry must repeat, before the server fills any in."""
     copy = type(given)()
     copy.CopyFrom(given)
     copy.DiscardUnknownFields()

@@ -1,8 +1,8 @@
 """When adaptive fan-out pulls a source. Fan-out applies this, and `circulo plan` predicts it."""
 
-# Over a lease's three days, a busier source alone would write most of the entries that are read.
+# A busier source is pulled: in a lease's three days it would write most of the entries ever read.
 BUSY_POSTS_A_DAY = 60
-# Looking for readers among more members than this would miss a community's five seconds.
+# Searching a larger audience for readers would miss the five-second delivery goal of communities.
 _MOST_SEARCHED_MEMBERS = 100_000
 
 

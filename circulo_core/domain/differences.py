@@ -1,5 +1,3 @@
-"""Compares a feed with what it should be."""
-
 from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar

@@ -1,4 +1,4 @@
-"""Tells a retried create from another use of its id."""
+"""Distinguishes the retry of a create request from a different request that reuses the id."""
 
 from hashlib import blake2b
 from typing import NamedTuple, Self
@@ -17,10 +17,10 @@ def fingerprint(resource: Message, actor_id: str = "") -> bytes:
 
 
 class Added(NamedTuple):
-    """What became of a post or comment that was to be created."""
+    """The result of trying to create a post or comment."""
 
     outcome: Outcome
-    # It as it is now, if it exists.
+    # The serialized post or comment as it is stored now, or empty if there is none.
     body: bytes = b""
 
     @classmethod

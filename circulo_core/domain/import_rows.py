@@ -61,7 +61,7 @@ def _check_standing(row: User | Community | Post | Comment) -> None:
 
 
 def differs(row_is_stricter: bool) -> Outcome:
-    """Keeping what is stored is worth a refusal when the row would have hidden something."""
+    """The outcome of a row that conflicts with stored data. A row that hides more is refused."""
     return ROW_OUTCOME_STORED_MORE_OPEN if row_is_stricter else ROW_OUTCOME_DIFFERS
 
 

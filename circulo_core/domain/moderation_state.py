@@ -1,4 +1,4 @@
-"""Deletions, suspensions and removals, as imports and exports carry them."""
+"""Converts between a post's or comment's removal and the `standing` of imports and exports."""
 
 from circulo.bulk.v1 import standing_pb2 as pb
 from circulo.interaction.v1.comment_pb2 import Comment
@@ -8,7 +8,7 @@ from circulo_core.api.auth import caller
 from circulo_core.domain.audit import audit_entry
 from circulo_core.domain.removal import Decision
 
-# By `RemovedBy`.
+# The standing for each value of `RemovedBy`, by index.
 OF_REMOVAL = (pb.STANDING_UNSPECIFIED, pb.STANDING_REMOVED, pb.STANDING_REMOVED_BY_ADMIN)
 
 

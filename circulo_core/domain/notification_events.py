@@ -1,4 +1,4 @@
-"""How a service says, in its log, that someone is to be notified."""
+"""Builds the events that a service appends to its log when someone is to be notified."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ def notices(
     now: float,
     is_undone: bool = False,
 ) -> list[NotificationEvent]:
-    """Nobody is told of their own acts."""
+    """One event for each distinct user except the actor, who isn't told of their own action."""
     return [
         NotificationEvent(
             kind=kind,

@@ -1,4 +1,4 @@
-"""What the readers of the post log must agree on."""
+"""Rules that all consumers of the post log must apply alike."""
 
 from circulo.internal.post.v1 import post_pb2
 from circulo.internal.post.v1.post_pb2 import PostEvent

@@ -25,7 +25,7 @@ class RemovedBy(IntEnum):
     ADMIN = 2
 
 
-# Takes a request that has `as_admin` and some sources, and gives its actor and their profiles.
+# Given a request with `as_admin` and some sources, returns the actor and the sources' profiles.
 LoadReviewer = Callable[[Any, Collection[str]], Awaitable[tuple[Viewer, Profiles]]]
 
 
@@ -45,7 +45,7 @@ class Decision:
         author_id: str,
         is_removed: bool = False,
     ) -> Self:
-        """Takes the post's origin, if there is one, and the author of what is decided on."""
+        """`origin` is the post's, or None if missing. `author_id` wrote the moderated item."""
         what = "comment" if hasattr(request, "comment_id") else "post"
         id_, author = getattr(request, f"{what}_id"), user_source(author_id)
         actor, profiles = await load_reviewer(request, {author, *origin.profiles} if origin else ())

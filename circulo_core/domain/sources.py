@@ -1,4 +1,4 @@
-"""Names that put users, communities, posts and comments, whose ids may coincide, in one space."""
+"""Prefixed names for users, communities, posts and comments, whose bare ids may coincide."""
 
 from zlib import crc32
 

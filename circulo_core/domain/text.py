@@ -1,6 +1,6 @@
-"""Folds the spellings that people take for the same into one, for tags and for search.
+"""Normalizes text for tags and search, so that spellings that people treat as equal match.
 
-Its time is linear in the length of any text.
+Folding takes time linear in the length of the text, whatever the text holds.
 """
 
 import unicodedata
@@ -15,7 +15,7 @@ _RULES = 2
 # Unicode has letters and symbols in its first four planes, and invisible characters in plane 14.
 _CHARACTERS = "".join(map(chr, [*range(0x40000), *range(0xE0000, 0xE1000)]))
 
-# Python and `regex` each bring their own Unicode tables. Only their size dates those of `regex`.
+# `regex` has Unicode tables of its own and no version for them, so their size stands in for one.
 _ASSIGNED = len(regex.sub(r"\p{Unassigned}+", "", _CHARACTERS))
 FOLDING_VERSION = f"{_RULES} {unicodedata.unidata_version} {_ASSIGNED}"
 
@@ -29,9 +29,9 @@ _IGNORED = regex.compile(
     rf"--[\N{{COMBINING ENCLOSING KEYCAP}}\N{{ZERO WIDTH JOINER}}{FLAG_TAGS}]]",
     regex.V1,
 )
-# Unicode would take these apart, into other letters or into signs of another meaning.
+# Not decomposed, because that would turn these into other letters or signs of another meaning.
 _KEPT_WHOLE = "йїў™℠‼⁉ℹ≠∉"
-# Each spelling, with the characters that are typed for it and that Unicode doesn't relate to it.
+# Each plain spelling, and the characters that people type for it but Unicode doesn't map to it.
 _VARIANTS = {
     "'": "`´‘’‛′ʹʻʼʾʿ\N{HEBREW PUNCTUATION GERESH}",
     '"': "“”„\N{HEBREW PUNCTUATION GERSHAYIM}",
@@ -70,7 +70,7 @@ _LONGEST_TAG_KEY = 256
 
 
 def fold(text: str) -> str:
-    """Without case, width, accents or skin tones, and with one form of each digit and letter."""
+    """Removes case, width, accents and skin tones, and unifies variants of digits and letters."""
     if not text.isascii():
         text = _composed(text)
         if "\u200c" in text:

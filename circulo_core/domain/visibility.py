@@ -15,7 +15,7 @@ from circulo_core.domain.sources import is_community, post_source, user_source
 
 @dataclass(frozen=True, slots=True)
 class Viewer:
-    """Someone's relations. Users and communities are named as in `circulo_core.domain.sources`."""
+    """A user's relations. Users and communities are named as in `circulo_core.domain.sources`."""
 
     user_id: str = ""
     # Their own source, those of the users they follow, and those of their communities.
@@ -59,9 +59,9 @@ ADMIN = Viewer(is_admin=True)
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """A user or community that exists, serialized for insiders and for outsiders.
+    """A user or community, serialized `whole` for insiders and as an `outline` for outsiders.
 
-    The feed service holds each inside a FeedItem.
+    The feed service's cache wraps both forms in a serialized FeedItem.
     """
 
     source: str
@@ -77,14 +77,14 @@ class Profile:
         )
 
 
-# None says that it is deleted or unknown, or suspended unless those were asked for too. A fact that
-# was never loaded raises KeyError: we don't guess.
+# None means deleted or unknown, or suspended unless suspended users were asked for. Looking up a
+# profile that was never loaded raises KeyError, so that visibility is never guessed.
 Profiles = Mapping[str, Profile | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a post comes from, which is all of it that visibility depends on."""
+    """The fields of a post that its visibility depends on."""
 
     author_id: str
     author: str
@@ -104,7 +104,7 @@ class Origin:
 
     @property
     def profiles(self) -> tuple[str, str]:
-        """Those that a decision on it needs."""
+        """The sources whose profiles are needed to decide the post's visibility."""
         return self.author, self.source
 
 
@@ -141,7 +141,7 @@ def may_review(viewer: Viewer, post: Origin, profiles: Profiles) -> bool:
 
 
 def may_meet(viewer: Viewer, source: str, profiles: Profiles) -> bool:
-    """Whether someone's reactions, acts and name show to the viewer."""
+    """Whether the viewer may see a user's name, reactions and other actions."""
     return _is_active(profiles[source]) and source not in viewer.blocks
 
 

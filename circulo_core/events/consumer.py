@@ -20,14 +20,14 @@ STEP_EVENTS = 500
 
 class Offset(NamedTuple):
     position: int = 0
-    # How far a pass over the owner's tables has got: "" at its start, and None without one.
+    # The cursor of a rescan of the log owner's tables: "" at its start, None if none is running.
     scan: str | None = ""
-    # Of the event at `position`, or 0 if that is unknown.
+    # The id of the event at `position`, or 0 if that is unknown.
     event_id: int = 0
 
 
 class Offsets:
-    """Where a service has got to in each log that it follows."""
+    """The table with a service's offset in each log that it consumes."""
 
     def __init__(self, metadata: MetaData, name: str) -> None:
         table = Table(
@@ -50,19 +50,19 @@ class Offsets:
 
 @dataclass
 class LogConsumer(Generic[E]):
-    """Replicas needn't agree on who follows: work commits only from the offset that it began at."""
+    """Any replica may run this: a step commits only if the stored offset is still its start."""
 
     source: LogClient
     database: Database
     offsets: Offsets
-    # Makes the calls that some events need, and returns what to write for them.
+    # Makes the calls that a batch of events needs, and returns the writes for that batch.
     digest: Callable[[Sequence[E]], Awaitable[Work]]
-    # Does the same for the next part of the owner's tables, which stand in for missed events. It
-    # takes how far the pass has got and how much work it may do, and also returns how far it gets.
+    # Makes up for missed events from the log owner's tables. Takes the rescan's cursor and a work
+    # budget, and returns the writes for the next part, and the next cursor or None at the end.
     rescan: Callable[[str, int], Awaitable[tuple[Work, str | None]]] | None = None
-    # The work that an event makes, in the units of `STEP_EVENTS`.
+    # The cost of an event, in the units of `STEP_EVENTS`.
     weigh: Callable[[E], int] = lambda _: 1
-    # Without `rescan`, the name under which the log keeps the events that are still to be read.
+    # For a consumer without `rescan`: the name under which the log retains its unread events.
     keep_for: str = ""
     _offset: Offset | None = None
     _size: StepSize = field(default_factory=lambda: StepSize(STEP_EVENTS))

@@ -1,4 +1,4 @@
-"""Erases a service's part of what was deleted, in chunks, from a copy of the graph's tombstones."""
+"""Erases what a service holds about deleted things, in chunks, from a copy of the tombstones."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeVar
@@ -19,13 +19,13 @@ from circulo_core.storage.database.prepared import Prepared
 
 T = TypeVar("T")
 
-# In the units of `circulo_core.runtime.pacing`.
+# The most work in one step, in the units of `circulo_core.runtime.pacing.work_of`.
 CHUNK = 500
 _NAMES_A_CHUNK = 50
-# Finding that nothing is left of a name takes several statements.
+# The fixed cost of a tombstone: even finding nothing left to erase takes several statements.
 _WORK_A_NAME = 20
 
-# Does about that much work on what a tombstone names, and returns how much. Less means done.
+# Erases a name's data within a work budget, and returns the work done. Under budget means finished.
 Erase = Callable[[Connection, str, int], int]
 
 
@@ -36,14 +36,14 @@ def drop_mentions(item: Post | Comment, erased: Collection[str]) -> None:
 
 
 class Tombstones:
-    """Writes check these in their transaction, so that none lands behind an erasure."""
+    """A write checks these in its own transaction, so that no data is added after its erasure."""
 
     def __init__(self, metadata: MetaData, name: str) -> None:
         self._table = table = Table(
             name,
             metadata,
             Column("name", ID, primary_key=True),
-            # The graph's, or 0 for a tombstone of the service's own.
+            # The position among the graph's tombstones, or 0 for one that this service added.
             Column("position", INT64, nullable=False),
             Column("is_erased", Boolean, nullable=False),
             Index(f"{name}_position", "position"),
@@ -73,7 +73,7 @@ class Tombstones:
         return dict(connection.execute(later.order_by(table.c.position).limit(limit)).all())
 
     def waiting(self, connection: Connection) -> list[str]:
-        """Some of those that are still to be erased."""
+        """The names of some tombstones whose data is still to be erased."""
         return list(connection.scalars(self._waiting))
 
     def erase_chunk(
@@ -106,7 +106,7 @@ class Erasure:
         if new:
             await self._database.write(self._tombstones.copy, new)
         if names := await self._database.read(self._tombstones.waiting):
-            # Each name goes first in turn, so that a large or failing one holds up no other.
+            # Names take turns to go first, so that a large or failing erasure blocks no other.
             self._turn = (self._turn + 1) % len(names)
             names = names[self._turn :] + names[: self._turn]
             with self._size.step() as room:

@@ -31,25 +31,25 @@ from circulo_core.storage.sql import server_id
 R = TypeVar("R", bound=Message)
 
 RETENTION = 7 * DAY
-# For a reader that is away. Notifications that are older would have left their inbox anyway.
+# For events that a named consumer hasn't read. Older notifications would have expired anyway.
 LONGEST_RETENTION = 90 * DAY
-# An answer ends with the event that passes this size.
+# A `ReadLog` response ends with the event that takes it past this size.
 _ANSWER_BYTES = 500_000
-# Where a replaced log parted from its predecessor is unknown, so a reader goes back this far.
+# Where a replaced log diverged from the old one is unknown, so a consumer goes back this far.
 _REWOUND_EVENTS = 10_000
 
 
 class Log(Generic[R]):
     """Positions have no holes, because a database runs its writes one at a time.
 
-    After a failover or a restore, a position can hold another event than a reader saw there. So
-    each event has a random id and that of its predecessor, and a reader says which it saw last.
+    After a failover or a restore, a position can hold another event than a consumer saw there. So
+    each event stores a random id and its predecessor's, and a consumer sends the last id it saw.
     """
 
     def __init__(
         self, metadata: MetaData, name: str, response_type: Callable[..., R], *head_columns: str
     ) -> None:
-        """The owner's `ReadLogResponse` has a field for each of `head_columns`."""
+        """`head_columns` are stored with the last position; each is a field of `response_type`."""
         self.name = name
         self._response_type = response_type
         self._head_columns = ("head_id", *head_columns)
@@ -128,7 +128,7 @@ class Log(Generic[R]):
         return int(last)
 
     def read(self, connection: Connection, request: ReadLogRequest) -> R:
-        """Answers the owner's `ReadLog`: the events after a position, and the head at that time."""
+        """Answers `ReadLog`: the events after a position, and the log's last position then."""
         after, limit = request.after, min(max(request.limit, 1), MOST_EVENTS)
         found = self._read(connection, after=after, limit=limit)
         first = found[0]
@@ -152,7 +152,7 @@ class Log(Generic[R]):
         return cast(R, response)
 
     def trim(self, connection: Connection, now: float, readers: Mapping[str, int]) -> bool:
-        """Stores the readers' positions and drops some old events. Tells if there may be more."""
+        """Stores consumers' positions and drops some old events. True if more may be due."""
         self._put_readers(connection, readers.items())
         read_by_all = connection.scalar(select(func.min(self._readers.c.position)))
         events = self._events
@@ -176,7 +176,7 @@ class LogServer(Generic[R]):
         self._log = log
         self._database = database
         self._clock = clock
-        # What readers have said since the last trim, so that a read needs no write.
+        # Consumers' positions since the last trim, held in memory so that a read needs no write.
         self._positions: dict[str, int] = {}
         self.trimming = Job(f"{log.name.replace('_', ' ')} trim", self._trim, HOUR)
 
@@ -193,5 +193,5 @@ class LogServer(Generic[R]):
 
 
 def _id_column(name: str) -> Column[int]:
-    """It holds 0 for events from before logs had ids."""
+    """The column is 0 for events that were written before logs had event ids."""
     return Column(name, INT64, nullable=False, server_default=text("0"))

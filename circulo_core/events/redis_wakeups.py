@@ -1,5 +1,3 @@
-"""Carries wake-ups between processes, through Redis."""
-
 import uuid
 from collections.abc import Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""Wakes the streams that a change concerns. One that waits holds a flag, and no queue."""
+"""Wakes the streams that a change concerns. A waiting stream holds only a flag, never a queue."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Set
@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from contextvars import ContextVar
 from weakref import WeakValueDictionary
 
-# Enough to share each query, and few enough that a turn of the event loop stays short.
+# Streams that build a message at once: enough to share queries, too few to stall the event loop.
 STREAMS_AT_ONCE = 16
 # The server sets this for each stream, so that messages aren't built faster than they are read.
 client_keeping_up = ContextVar[Callable[[], AbstractAsyncContextManager[None]]](
@@ -34,7 +34,7 @@ class Watchers:
 
     @asynccontextmanager
     async def turn(self, user_id: str = "") -> AsyncIterator[None]:
-        """A stream builds each message inside this. One user's streams take a single place."""
+        """Holds a slot while a stream builds a message. One user's streams get one at a time."""
         own = self._user_locks.setdefault(user_id, asyncio.Lock()) if user_id else nullcontext()
         async with own:
             async with client_keeping_up.get()():
@@ -60,7 +60,7 @@ class Watch:
         self._topics: Set[str] = frozenset()
 
     def follow(self, topics: Set[str]) -> bool:
-        """Replaces the topics. Tells whether any is new, and so may have changed unseen."""
+        """Replaces the topics. Returns whether any is new, and so may have changed unnoticed."""
         added = topics - self._topics
         for topic in added:
             self._by_topic.setdefault(topic, set()).add(self)

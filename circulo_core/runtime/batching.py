@@ -27,11 +27,11 @@ def chunks(items: Iterable[Q], size: int) -> Iterator[list[Q]]:
 
 
 class Batcher(Generic[Q, A]):
-    """Runs `run` on items that were submitted before it began, and hands each its own answer.
+    """Calls `run` on items that were submitted before it began, and hands each its own result.
 
-    `run` returns an answer or an exception for each item, in order. A batch weighs at most
-    `capacity`; a heavier item goes alone. A caller that is cancelled leaves the queue, and never
-    disturbs a running batch, whose deadline is the latest of its items'.
+    `run` returns a result or an exception for each item, in order. A batch weighs at most
+    `capacity`; a heavier item goes alone. A cancelled caller leaves the queue, and never disturbs a
+    running batch. A batch's deadline is the latest of its items' deadlines.
     """
 
     def __init__(

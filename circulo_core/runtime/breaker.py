@@ -1,4 +1,4 @@
-"""A circuit breaker, which keeps callers from waiting for an optional part that doesn't answer."""
+"""A circuit breaker, which keeps callers from waiting for a slow optional dependency."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,18 +12,18 @@ from circulo_core.errors import Unavailable
 
 T = TypeVar("T")
 
-# One slow call can be a pause of our own process.
+# Slow calls in a row that open the breaker. A single one may be a pause of our own process.
 SLOW_CALLS = 3
 TRIAL_SECONDS = 0.5
-# A slow call this long ago says nothing about the present.
+# An open breaker closes by itself this long after the last slow call, which is then out of date.
 _MEMORY_SECONDS = 10
 
 
 class Breaker:
-    """It opens after several slow calls in a row, and a quick answer closes it.
+    """Opens after several slow calls in a row, and closes on a quick answer.
 
-    A failure that comes quickly holds nobody up, and doesn't count. While the breaker is open,
-    calls fail at once, and now and then one is made in the background as a trial.
+    A quick failure delays nobody, so it doesn't count. While the breaker is open, calls fail at
+    once, and now and then a call is made in the background as a trial.
     """
 
     def __init__(self, part: str, slowest_answer: float = inf) -> None:
@@ -44,7 +44,7 @@ class Breaker:
         self._slow_calls = 0
 
     async def call(self, request: Callable[[], Awaitable[T]], timeout: float) -> T:
-        """Raises `Unavailable` while it is open, and `TimeoutError` past the time-out."""
+        """Raises `Unavailable` while the breaker is open, and `TimeoutError` after `timeout`."""
         if not self.is_open:
             return await self._attempt(request, timeout)
         if not self._trial and monotonic() >= self._slow_time + TRIAL_SECONDS:

@@ -25,10 +25,10 @@ def is_too_far_ahead(time: Timestamp, now: float) -> bool:
 
 
 def true_micros(stamp: int, now: float) -> int:
-    """The time to show for a stamp or key, which never steps back even when the clock does.
+    """The time to display for a stamp or key. Stamps never step back, even when the clock does.
 
-    After a small step back, times follow the stamps, and so keep their order. Stamps that are far
-    ahead of the clock were given while it was wrong.
+    After a small step back, the stamp itself is shown, which keeps times in order. A stamp far
+    ahead of the clock was issued while the clock was wrong, so the present is shown instead.
     """
     return stamp if stamp <= (now + _LARGEST_STEP_BACK) * 1e6 else int(now * 1e6)
 

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from math import inf
 from time import monotonic
 
-# By `time.monotonic`.
+# A time on the clock of `time.monotonic`.
 deadline = ContextVar("deadline", default=inf)
 
 

@@ -25,7 +25,7 @@ class Job:
     step: Callable[[], Awaitable[bool]]
     interval: float
     wakeup: Wakeup | None = None
-    # Wake-ups this soon after a step wait, so that under load each step has more to share.
+    # Seconds after a step during which wake-ups wait, so that under load steps take larger batches.
     rest: float = 0
     _trying_since: float | None = field(default=None, init=False)
 
@@ -52,7 +52,7 @@ class Job:
                     logger.info("%s is working again", self.name)
                 failing = False
             except Exception as error:
-                # Once an outage, and with a traceback only for what we didn't foresee.
+                # Logged once for each outage, with a traceback only for an unexpected error.
                 if not failing and isinstance(error, ApiError | UsageError):
                     logger.warning("%s is held up: %s", self.name, error)
                 elif not failing:

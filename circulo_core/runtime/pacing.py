@@ -40,8 +40,8 @@ def slices(items: Iterable[T], weigh: Callable[[T], int], limit: int) -> Iterato
 class Pacer:
     """A long loop calls `rest` after each piece of its work.
 
-    A request takes dozens of turns of the event loop, so yielding a single turn would make it
-    wait for dozens of pieces. A rest is therefore a real pause, in proportion to the work.
+    A request takes dozens of turns of the event loop, so if the loop yielded a single turn, a
+    request would wait for dozens of pieces. A rest is therefore a sleep, in proportion to the work.
     """
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class _Calls:
         return bool(self.count) or monotonic() - self._last_end < _RECENT_SECONDS
 
 
-# The server holds this during each public call that isn't an import.
+# The server enters this context manager for each public unary call that isn't an import.
 ordinary_calls = _Calls()
 
 

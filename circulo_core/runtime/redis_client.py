@@ -1,4 +1,4 @@
-"""Connects to Redis, which is optional, and turns its failures into ours."""
+"""Connects to Redis, which is optional, and turns its failures into `Unavailable`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Spans. Until a tracer is set, and outside a sampled trace, each call here returns at once."""
+"""Trace spans. Without a tracer, or outside a sampled trace, these functions do nothing."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -23,7 +23,7 @@ def current() -> SpanContext | None:
 
 
 def span(name: str, kind: SpanKind = SpanKind.INTERNAL) -> AbstractContextManager[Span | None]:
-    """A step of the current trace. It never begins one, so that polls leave none."""
+    """A child span of the current trace. It never starts a trace, so polling creates none."""
     return _start(name, None, kind) if current() else _NOTHING
 
 
@@ -38,7 +38,7 @@ def served(
 def shared(
     name: str, requests: Iterable[SpanContext | None]
 ) -> AbstractContextManager[Span | None]:
-    """Work that is done for many requests: a step of the first's trace, with links to all."""
+    """A span for a batch: a child in the first traced request's trace, with links to all."""
     if not (tracer and (traced := [each for each in requests if each])):
         return _NOTHING
     return _start(name, _under(traced[0]), SpanKind.INTERNAL, [Link(each) for each in traced])
@@ -59,7 +59,7 @@ def parse(traceparent: str) -> SpanContext | None:
 
 
 def trace_alone() -> Context:
-    """For a task that goes on with the current trace, but not with its request's deadline."""
+    """A context for a task that continues the current trace without the request's deadline."""
     variables = Context()
     if parent := current():
         variables.run(context.attach, _under(parent))
@@ -75,7 +75,7 @@ def _start(
     name: str, parent: context.Context | None, kind: SpanKind, links: list[Link] | None = None
 ) -> Iterator[Span]:
     assert tracer
-    # An exception's text may hold a user's.
+    # Exceptions aren't recorded, because their messages may contain users' text.
     with tracer.start_as_current_span(
         name, parent, kind, links=links, record_exception=False, set_status_on_exception=False
     ) as started:

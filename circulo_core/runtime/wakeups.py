@@ -1,4 +1,4 @@
-"""Hints that there is work. Losing one costs time, never an answer."""
+"""Hints to jobs that there is work. Jobs also poll, so a lost wake-up only causes a delay."""
 
 import asyncio
 

@@ -27,9 +27,9 @@ Statement = Insert | Update | Delete
 
 
 class BulkWrite:
-    """`build` gets the engine's module and an expression for each of `columns`.
+    """`build` gets SQLAlchemy's dialect module and an expression for each of `columns`.
 
-    SQLite runs its statement once for each row, and PostgreSQL once, over arrays.
+    SQLite runs the statement once for each row. PostgreSQL runs it once, over arrays.
     """
 
     def __init__(
@@ -64,12 +64,12 @@ class BulkWrite:
 
 
 def insert(table: Table) -> BulkWrite:
-    """Takes whole rows."""
+    """The writer takes tuples with a value for every column."""
     return BulkWrite(partial(_inserting, table), _types(table))
 
 
 def upsert(table: Table, replacing: Sequence[str] = (), if_higher: str = "") -> BulkWrite:
-    """Takes whole rows. One whose key is stored changes only the columns in `replacing`."""
+    """Like `insert`, but an existing row is kept, and only its `replacing` columns are updated."""
 
     def build(engine: Any, given: Given) -> Any:
         new = _inserting(table, engine, given)
@@ -85,17 +85,17 @@ def upsert(table: Table, replacing: Sequence[str] = (), if_higher: str = "") -> 
 
 
 def add_to(table: Table, *counters: str) -> BulkWrite:
-    """Takes the key of a stored row, and an amount for each counter."""
+    """The writer takes tuples of a stored row's primary key and an amount for each counter."""
     return _update(table, counters, operator.add)
 
 
 def fill_in(table: Table, *names: str) -> BulkWrite:
-    """Takes the key of a stored row, and a value for each column. Only nulls are replaced."""
+    """The writer takes tuples of a primary key and a value for each name. Only nulls are set."""
     return _update(table, names, func.coalesce)
 
 
 def delete(table: Table) -> BulkWrite:
-    """Takes keys."""
+    """The writer takes tuples of primary key values."""
 
     def build(_: Any, given: Given) -> Delete:
         return table.delete().where(*(column == given[column.name] for column in table.primary_key))
@@ -115,7 +115,7 @@ def _update(table: Table, names: Sequence[str], combine: Callable[[Any, Any], An
 
 def _inserting(table: Table, engine: Any, given: Given) -> Any:
     if engine is sqlite:
-        # Without `inline` it would return each key, which journals every row.
+        # Without `inline`, the insert would return each key, which makes SQLite journal every row.
         return sqlite.insert(table).values(given).inline()
     return postgresql.insert(table).from_select(list(given), select(*given.values()))
 

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 # A unit of work is what one follow costs to store, about 25 µs.
 _SLICE_WORK = 2_500
-# Small transactions cost more for each row, so they are only for a server that is in use.
+# Small transactions cost more for each row, so slices shrink only while other calls are served.
 _SLICE_WORK_IN_USE = _SLICE_WORK // 2
 _BYTES_A_UNIT = 256
 # A row with a `standing` may be deleted, suspended or removed by a dozen statements of its own.
@@ -32,7 +32,7 @@ _IDS_A_READ = 1_000
 
 
 async def checked(rows: Rows[M]) -> AsyncIterator[M]:
-    """Each row in turn, with rests between. Raises InvalidField at the first malformed one."""
+    """Yields each row, pausing for other calls. Raises InvalidField at the first malformed row."""
     pacer = BulkPacer()
     for index in range(len(rows)):
         row = rows.checked(index)
@@ -49,7 +49,7 @@ async def checked(rows: Rows[M]) -> AsyncIterator[M]:
 async def read_in_chunks(
     database: Database, read: Callable[[Connection, Collection[str]], dict[str, T]], ids: set[str]
 ) -> dict[str, T]:
-    """For what is stored under the ids that the rows name, which may cost far more than they do."""
+    """Reads the data stored under `ids` in paced chunks, as it may far outweigh the import rows."""
     found: dict[str, T] = {}
     pacer = BulkPacer()
     for chunk in chunks(ids - {""}, _IDS_A_READ):

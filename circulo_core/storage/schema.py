@@ -15,7 +15,7 @@ from circulo_core.errors import UsageError
 
 class Version(NamedTuple):
     number: int = 0
-    # Servers that were built for an earlier number than this would misuse the store.
+    # A server that was built for a lower version number than this would misuse the store.
     oldest_server: int = 0
 
     def check(self, store: str, own: int) -> None:
@@ -31,7 +31,7 @@ class Version(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """Revisions are numbered from 1. One that older servers can't run on sets `incompatible`."""
+    """Revisions are numbered from 1. A revision that breaks older servers sets `incompatible`."""
 
     name: str
     metadata: MetaData
@@ -49,7 +49,7 @@ class Schema:
         return Version(*connection.execute(select(self._versions)).one())
 
     def upgrade(self, connection: Connection) -> Version:
-        """Runs in the caller's transaction, and returns the version that it found."""
+        """Runs in the caller's transaction, and returns the version from before the upgrade."""
         found = self.stored_version(connection)
         if found.number < self.version.number:
             config = self._config(connection=connection, schema=self, is_new=not found.number)

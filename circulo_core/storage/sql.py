@@ -1,6 +1,6 @@
 """The SQL that differs between SQLite and PostgreSQL. Stores build their statements from these.
 
-Each takes a whole list as one parameter, so that a statement is compiled once, whatever its size.
+A list is always passed as one parameter, so that a statement is compiled once for all list sizes.
 """
 
 from typing import Any, TypeVar
@@ -44,12 +44,12 @@ def list_parameter(name: str, item_type: TypeEngine[Any]) -> BindParameter[Any]:
 
 
 def one_of(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
-    """True where the column is in the list that is passed as `parameter`."""
+    """True where the column's value is in the list that is passed as `parameter`."""
     return _OneOf(column, list_parameter(parameter, column.type)).as_comparison(1, 2)
 
 
 def among(column: ColumnElement[str], listed: ColumnElement[str]) -> ColumnElement[bool]:
-    """True where the column is in a list that is an item of one of `rows`."""
+    """True where the column is in `listed`, a JSON list in a column of the table from `rows`."""
     return _Among(column, listed).as_comparison(1, 2)
 
 
@@ -58,7 +58,7 @@ def in_hex(column: ColumnElement[bytes]) -> ColumnElement[str]:
 
 
 def server_id() -> ColumnElement[int]:
-    """Differs from one PostgreSQL server, and one start of it, to the next."""
+    """A number that changes when PostgreSQL restarts or fails over. On SQLite it is 0."""
     return _ServerId()
 
 

@@ -7,7 +7,7 @@ from circulo_core.storage.database.prepared import Prepared
 
 
 class Stamps:
-    """In microseconds. Unlike a counter's, they keep rising after a restore from a backup."""
+    """Stamps are microseconds. Unlike a counter, they keep rising after a restore from a backup."""
 
     def __init__(self, metadata: MetaData, name: str) -> None:
         table = Table(name, metadata, Column("last", INT64, nullable=False))

@@ -1,4 +1,4 @@
-"""What every store offers to whoever runs it."""
+"""The base class of databases and the CQL session: health checks, migration and closing."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -13,20 +13,20 @@ class Store(ABC):
     def __init__(self, title: str, version: int) -> None:
         self.title = title
         self.version = version
-        # As of the last check.
+        # Whether the last check succeeded.
         self.is_up = False
         self._is_checked = False
         self.last_failure = ""
 
     async def check(self) -> None:
-        """Raises `Unavailable` if the store is away, and `UsageError` if it is set up wrongly."""
+        """Raises `Unavailable` if the store is unreachable, and `UsageError` if misconfigured."""
         found = await self._stored_version()
         self._is_checked = False
         found.check(self.title, self.version)
         self.is_up, self._is_checked, self.last_failure = True, True, ""
 
     async def watch(self) -> bool:
-        """A job's step, which keeps `is_up` true to the facts."""
+        """A job's step that keeps `is_up` current."""
         try:
             await self.check()
         except (Unavailable, UsageError) as error:
@@ -37,7 +37,7 @@ class Store(ABC):
 
     @abstractmethod
     async def migrate(self) -> Version:
-        """Returns the version that it found."""
+        """Returns the store's version from before the migration."""
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -46,7 +46,7 @@ class Store(ABC):
     async def _stored_version(self) -> Version: ...
 
     async def _require_check(self) -> None:
-        """A store that was away when the server started is checked before its first use."""
+        """A store that was unreachable when the server started is checked before its first use."""
         if not self._is_checked:
             try:
                 await self.check()
@@ -54,7 +54,7 @@ class Store(ABC):
                 raise self._unavailable(error) from None
 
     def _unavailable(self, cause: object) -> Unavailable:
-        """The cause goes to the log, once while it lasts, and never to callers."""
+        """Logs the cause, once while it lasts, and returns an error that hides it from callers."""
         if (text := str(cause) or type(cause).__name__) != self.last_failure:
             logger.error("%s failed: %s", self.title, text)
             self.last_failure = text

@@ -21,8 +21,6 @@ from circulo_server.grpc.statuses import Context, forget_frames, refuse
 
 
 class GrpcCall:
-    """A `circulo_server.call.Call` over gRPC."""
-
     def __init__(self, context: Context) -> None:
         self._context = context
         self._headers: asyncio.Future[None] | None = None

@@ -1,5 +1,3 @@
-"""The gRPC server, from listening to draining."""
-
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -31,7 +29,7 @@ _COMMON_OPTIONS = [
 _OPTIONS = [
     *_COMMON_OPTIONS,
     ("grpc.max_receive_message_length", limits.LARGEST_REQUEST_BYTES),
-    # Past these gRPC itself sheds calls, as CANCELLED. `Admission` comes first.
+    # Past these, gRPC sheds calls as CANCELLED. They are high so that `Admission` acts first.
     ("grpc.server.max_pending_requests", 20_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
     # Clients look for new replicas only when a connection ends.
@@ -55,7 +53,7 @@ async def serving(
         server, credentials = grpc.aio.server(options=_OPTIONS), tls.server_credentials(settings)
         address = own_address = _listen(server, settings.listen, credentials)
         if credentials:
-            # It may not trust its own certificate. Only its own user can reach this socket.
+            # The probe might not trust our certificate, so it uses a socket private to our user.
             own_address = f"unix:{stack.enter_context(TemporaryDirectory())}/socket"
             server.add_insecure_port(own_address)
         itself = await stack.enter_async_context(
@@ -63,7 +61,7 @@ async def serving(
         )
 
         async def probe() -> None:
-            # No such method exists, so it is refused as soon as it leaves the general queue.
+            # No such method exists, so gRPC refuses the call as soon as it leaves the queue.
             with suppress(grpc.RpcError):
                 await itself.unary_unary("/circulo.Queue/Probe", bytes)(b"")
 
@@ -83,7 +81,7 @@ async def serving(
         try:
             yield address
         finally:
-            # Callers are told first, and get time to hear it.
+            # Health turns to not serving first, and clients get the drain time to notice.
             await status.enter_graceful_shutdown()
             await asyncio.sleep(settings.drain_seconds)
             admission.end_streams()
@@ -92,7 +90,7 @@ async def serving(
 
 @asynccontextmanager
 async def _serving_health(address: str, standard: StandardServices) -> AsyncIterator[None]:
-    """Kubernetes' gRPC probes can't use TLS."""
+    """Serves health checks on a plaintext port, because Kubernetes' gRPC probes can't use TLS."""
     server = grpc.aio.server(options=_COMMON_OPTIONS)
     standard.add_health(server)
     _listen(server, address, None)

@@ -19,7 +19,7 @@ from circulo_server.grpc.handlers import GrpcCall
 from circulo_server.grpc.statuses import Context, refuse
 from circulo_server.request_queues import ReadSlots, Turns
 
-# Their requests hold one name.
+# Health and reflection requests hold only one name.
 _REQUEST_BYTES = 4_096
 
 
@@ -27,7 +27,7 @@ class StandardServices:
     def __init__(self, status: "health.aio.HealthServicer") -> None:
         self._status: Any = status
         self._turns = Turns(limits.CONNECTION_READS)
-        # These are few, because a health check needs no token.
+        # Few read slots, because anyone can send a health check without a token.
         self._reads = ReadSlots(slots=2, most_slow=4)
 
     def add_health(self, server: grpc.aio.Server) -> None:

@@ -12,7 +12,7 @@ Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 
 async def refuse(context: Context, error: ApiError) -> None:
-    """The handler must return next.
+    """Aborts the call with the error's status. The handler must return right afterwards.
 
     Setting the status and returning would send an empty message first, after which clients' retry
     policies no longer apply. So the call is aborted, and gRPC's exception goes no further.

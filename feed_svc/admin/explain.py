@@ -34,7 +34,7 @@ class Explainer:
     policies: Policies
 
     async def explain(self, viewer_id: str, post_id: str) -> pb.ExplainPostResponse:
-        # Before the catch-up, so that the post is one that its snapshot knows.
+        # The post is loaded before catching up with the logs, so that the snapshot includes it.
         posts = await self.readers.content.posts_by_id([post_id])
         reader, variant = await self.readers.open(viewer_id), self.policies.variant_of(viewer_id)
         answer = pb.ExplainPostResponse(reason=pb.EXPLAIN_REASON_NO_SUCH_POST, variant=variant.name)

@@ -1,4 +1,4 @@
-"""Who is served from stored feeds, and who is in which variant. Pages never wait for it."""
+"""Who is served from stored feeds, and who is in which variant. Polled, so no page waits for it."""
 
 import re
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ _NO_VARIANT = Variant()
 class Policies:
     def __init__(self, database: Database) -> None:
         self._database = database
-        # Until it has been read, a rollback may be in force. Pulling is always exact.
+        # Until the policy is read, everyone pulls: that is exact, and a rollback may be in force.
         self._adopt(StoredPolicy())
 
     def is_materialized(self, user_id: str) -> bool:
-        """Those who are at one percentage still are at a higher one."""
+        """Raising the percentage only adds users; nobody who was included drops out."""
         percent = self.current.materialized_percent
         return percent == 100 or _fraction(user_id, b"rollout") * 100 < percent
 
@@ -70,7 +70,7 @@ def _update(connection: Connection, values: FeedPolicy, paths: Sequence[str]) ->
 
 
 def _assigned(before: Sequence[str], variants: Sequence[Variant]) -> list[str]:
-    """A variant keeps the slots that it had, as far as it still needs them, and takes free ones."""
+    """A variant keeps as many of its user slots as it still needs, and then takes free slots."""
     needed = {variant.name: _slots_for(variant) for variant in variants}
     slots = []
     for name in before:

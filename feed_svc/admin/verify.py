@@ -1,4 +1,4 @@
-"""Makes feeds from the store and from memory, and compares them with a plain pull."""
+"""Compares stored and cached home feeds with a plain pull of all the viewer's sources."""
 
 import logging
 import random
@@ -34,7 +34,7 @@ _SECONDS_BETWEEN_RESETS = 10 * MINUTE
 
 class Comparison(NamedTuple):
     difference: FeedDifference | None
-    # Every key from this one up was compared. 0 if no more are stored.
+    # The lowest key that was compared, or 0 if the comparison reached the end of the feed.
     reached: int
     epoch: int
 
@@ -50,7 +50,7 @@ class FeedVerifier:
 
     async def verify_all(self, user_ids: Iterable[str], depth: int) -> VerifyFeedsResponse:
         response, pacer = VerifyFeedsResponse(), Pacer()
-        # One at a time, so that it never crowds pages out.
+        # One user at a time, so that verification never crowds out page requests.
         for user_id in dict.fromkeys(user_ids):
             try:
                 found = await self.verify(user_id, depth or _USUAL_DEPTH, pacer)
@@ -63,7 +63,7 @@ class FeedVerifier:
         return response
 
     async def verify(self, user_id: str, depth: int, pacer: Pacer) -> FeedDifference | None:
-        """None if they have no stored feed."""
+        """Returns None if the user has no usable stored feed."""
         found, before = None, ABOVE_ALL
         for _ in range(0, depth, ROUND_KEYS):
             await pacer.rest()
@@ -96,7 +96,7 @@ class FeedVerifier:
         return Comparison(None, floor, snapshot.epoch)
 
     async def _confirmed(self, first: Reader, *kinds: list[int]) -> FeedDifference | None:
-        """Keeps the posts that belonged in the feed both before the two reads and after them."""
+        """Drops differences due to concurrent writes: a post must belong both before and after."""
         later = await self._readers.open(first.viewer.user_id)
         walk = self._feeds.home(later, EVERYTHING, 0)
         missing, extra, out_of_order = [
@@ -121,7 +121,7 @@ class FeedVerifier:
 
 
 class ShadowReads:
-    """Repeats a share of pages afterwards, one at a time. Under load it drops what it can't do.
+    """Checks a sample of served pages afterwards, one at a time, and drops checks under load.
 
     A difference means that the feed store has lost rows, most likely of other feeds too, so every
     stored feed is then rebuilt.
@@ -136,7 +136,7 @@ class ShadowReads:
         self._policies = policies
         self._clock = clock
         self._waiting = deque[tuple[str, int]](maxlen=100)
-        # The time and epoch of each.
+        # The time and epoch of each shadow read that found a difference.
         self._divergences = deque[tuple[float, int]](maxlen=1_000)
 
     def note_page(self, user_id: str, before: int) -> None:

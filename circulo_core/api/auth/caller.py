@@ -1,4 +1,4 @@
-"""What a token says of its bearer."""
+"""The current request's caller, as its token describes them."""
 
 from contextvars import ContextVar
 from math import inf
@@ -11,16 +11,16 @@ from circulo_core.errors import ApiError
 class Caller(NamedTuple):
     scopes: frozenset[str]
     subject: str = ""
-    # Seconds since 1970.
+    # When the token expires, in seconds since 1970.
     expiry: float = inf
 
     @property
     def is_user(self) -> bool:
-        """Whether they act only as their `subject`."""
+        """Whether the caller may act only as the token's `subject`."""
         return self.scopes.isdisjoint(("service", "admin"))
 
 
-# Whoever calls a server that has no key.
+# Every caller of a server that has no JWT key, and so checks no tokens.
 ANYONE = Caller(frozenset(["service", "admin", "mesh"]))
 current = ContextVar("caller", default=ANYONE)
 

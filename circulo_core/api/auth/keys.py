@@ -1,4 +1,4 @@
-"""The keys that tokens are checked with. Each fixes its own algorithms, whatever a token says."""
+"""The keys that verify tokens. A key's type limits its algorithms, whatever a token says."""
 
 import asyncio
 import re
@@ -17,7 +17,7 @@ from circulo_core.runtime.batching import Batcher
 from circulo_core.runtime.settings import KeySettings
 
 REFRESH_SECONDS = 60
-# However many tokens name an unknown key.
+# The shortest time between two fetches of the JWKS, however many tokens name an unknown key.
 REFETCH_SECONDS = 5
 _ALGORITHMS: dict[type, list[str]] = {
     rsa.RSAPublicKey: ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
@@ -54,7 +54,7 @@ class Keys:
         self._fetch = Batcher(self._fetch_once, capacity=100_000, concurrency=1)
 
     async def refresh(self) -> bool:
-        """A job's step. If it fails, the keys that were there stay."""
+        """Reloads the key file and the JWKS, as a job's step. A failure keeps the old keys."""
         if self._path:
             self._from_file = _read_keys(self._path)
         if self._provider and not await self._fetch(None):

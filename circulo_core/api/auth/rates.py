@@ -1,4 +1,4 @@
-"""Limits how often each user calls: in each process, and through Redis in all together."""
+"""Per-user rate limits, counted in each process and, with Redis, across all processes."""
 
 import asyncio
 import logging
@@ -27,13 +27,13 @@ _REDIS_REST = 5
 
 
 class Rates:
-    """A window begins with a user's first call of a class."""
+    """Counts calls in fixed windows. A user's first call of a rate class starts its window."""
 
     def __init__(self, settings: Settings, redis: "Redis | None") -> None:
         self._settings = settings
         self._redis = redis
         self._redis_failed = -float("inf")
-        # Each window's number of calls, and its end.
+        # By rate class and user: the number of calls in the window, and when the window ends.
         self._windows: TTLCache[str, list[float]] = TTLCache(500_000, WINDOW)
         self._streams = Counter[str]()
         self._count_shared = Batcher(self._count_in_redis, capacity=256, concurrency=2)

@@ -10,7 +10,7 @@ from circulo.rules.v1 import rules_pb2 as options
 from circulo_core.api.auth.caller import ANYONE, Caller
 from circulo_core.errors import ApiError
 
-# The token scopes that satisfy each option. A refusal names the first.
+# The token scopes that satisfy each `scope` option. The error message names the first.
 _SCOPES = {
     options.SCOPE_USER: ("user", "service", "admin"),
     options.SCOPE_SERVICE: ("service", "admin"),
@@ -22,7 +22,7 @@ _SCOPES = {
 
 class Rule(NamedTuple):
     scopes: tuple[str, ...] = ()
-    # For a `user` token: the fields that must be its `sub`, and the rate limit that it counts for.
+    # For a `user` token: the fields that must equal its `sub`, and the RPC's rate class.
     acts_as: tuple[str, ...] = ()
     rate: str = ""
 
@@ -46,14 +46,14 @@ class Rule(NamedTuple):
             raise _needs(self.scopes[0], "this RPC")
 
     def is_rate_limited(self, caller: Caller) -> bool:
-        """Services' own tokens lack the scope `service` too, but their RPCs have no rate."""
+        """A `mesh` or `ranking` token passes `is_user` too, but its RPCs have no rate class."""
         return bool(self.rate) and caller.is_user
 
     def apply(self, caller: Caller, request: Any) -> None:
         """Checks whom the request acts as, and sets `as_admin` for an admin's token."""
         if self.acts_as and caller.is_user:
             for field in self.acts_as:
-                # An empty id is either `anonymous`, or is refused later as missing.
+                # An empty id means an `anonymous` request, or else fails validation later.
                 if attrgetter(field)(request) not in ("", caller.subject):
                     raise ApiError(Reason.WRONG_USER, f"{field} must be the token's `sub`")
             if getattr(request, "allow_missing", False):

@@ -1,5 +1,3 @@
-"""Signs tokens with the shared secret."""
-
 import time
 from collections.abc import Callable
 
@@ -10,7 +8,7 @@ from circulo_core.errors import UsageError
 from circulo_core.runtime.clock import HOUR, MINUTE
 from circulo_core.runtime.settings import SigningSettings
 
-# As long as the hash of HS256, which RFC 7518 asks for.
+# RFC 7518 requires an HS256 secret to be at least as long as the hash.
 _SECRET_BYTES = 32
 
 
@@ -34,5 +32,5 @@ def sign(settings: SigningSettings, scope: str, subject: str, seconds: float) ->
 
 
 def renewing(settings: SigningSettings, scope: str) -> Callable[[], str]:
-    """Gives a service's own token, which is never near its end."""
+    """Returns a getter for a service's own token, which is signed anew long before it expires."""
     return cached(TTLCache(1, 10 * MINUTE))(lambda: sign(settings, scope, "", HOUR))

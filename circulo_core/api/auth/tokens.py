@@ -1,4 +1,4 @@
-"""Finds out who is calling from their token."""
+"""Verifies a call's JWT and turns it into a `Caller`."""
 
 import time
 from contextlib import suppress
@@ -25,7 +25,7 @@ class Verifier:
     def __init__(self, settings: KeySettings, keys: Keys) -> None:
         self._settings = settings
         self._keys = keys
-        # Briefly, so that a key that is withdrawn soon stops counting.
+        # Verified tokens are cached only briefly, so that a withdrawn key soon stops working.
         self._known: TTLCache[str, Caller] = TTLCache(20_000, REFRESH_SECONDS)
 
     async def caller(self, authorization: str) -> Caller:
@@ -67,7 +67,7 @@ def _caller_of(claims: dict[str, Any], is_own: bool) -> Caller:
     scopes = scope.split() if isinstance(scope, str) else scope if isinstance(scope, list) else []
     if "user" in scopes and not subject:
         raise _rejected("has the scope `user` and no `sub`")
-    # Services sign with the secret, so no outside issuer has cause to open the mesh.
+    # Services sign with the shared secret, so `mesh` is ignored in any other issuer's token.
     granted = frozenset(str(each) for each in scopes if is_own or each != "mesh")
     return Caller(granted, subject, float(claims["exp"]))
 

@@ -1,4 +1,4 @@
-"""Runs a store's SQL. Stores are plain functions of a SQLAlchemy connection."""
+"""Runs a service's SQL, which is written as plain functions of a SQLAlchemy connection."""
 
 import json
 from abc import abstractmethod
@@ -78,7 +78,7 @@ class Database(Store):
     async def write_unordered(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """For statements that each stand alone, and need no order among other writes."""
+        """For independent statements that need no transaction and no order among other writes."""
 
     async def close(self) -> None:
         await self._writes.drain()
@@ -88,7 +88,7 @@ class Database(Store):
             return work
 
         def as_this_store(connection: Connection) -> T:
-            # Services may share a pool.
+            # Services may share a pool, so the metric's label is set for each use of a connection.
             connection.info["store"] = self._schema.name
             try:
                 return work(connection)
@@ -114,13 +114,13 @@ def _count(connection: Connection, _cursor: object, statement: str, *_: object) 
 
 
 def describe(error: BaseException) -> object:
-    """What to log of an engine's failure. One about a row may quote that row."""
+    """What to log of a database error. Errors about a row may quote it, so only their type is."""
     cause = getattr(error, "orig", error)
     return type(cause).__name__ if isinstance(error, DataError | IntegrityError) else cause
 
 
 def attempt_each(connection: Connection, works: list[Work]) -> list[Any]:
-    """The result of each, or the exception that undid it. One alone just raises."""
+    """Each work's result, or the exception that rolled it back. A lone work raises instead."""
     if len(works) == 1:
         return [works[0](connection)]
     return [_attempt(connection, work) for work in works]

@@ -49,8 +49,8 @@ _MISTAKES = (
 
 # An advisory lock has two keys: the schema's and the store's.
 _LOCK_KEYS = "hashtext(coalesce(current_schema(), '')), hashtext(:name)"
-# The message makes every commit wait for a synchronous standby. Otherwise the retry of a write
-# whose wait timed out would find its rows, change nothing, and be acknowledged at once.
+# The logical message makes every commit wait for a synchronous standby. Otherwise the retry of a
+# write whose wait timed out would find its rows, change nothing, and be acknowledged at once.
 _LOCK_WRITES = Prepared(
     text(
         f"SELECT pg_advisory_xact_lock({_LOCK_KEYS}), pg_logical_emit_message(true, 'circulo', '')"
@@ -67,7 +67,7 @@ _EVICT_STALLED_WRITER = text(f"""
 
 
 async def _connect(url: str) -> Any:
-    """asyncpg reads the URL, so that it means what it does to psql."""
+    """asyncpg parses the URL, not SQLAlchemy, so that the URL means the same as in psql."""
     try:
         connection = await asyncpg.connect(
             url, server_settings=_SESSION, target_session_attrs="primary"
@@ -75,7 +75,7 @@ async def _connect(url: str) -> Any:
     except _MISTAKES as error:
         raise UsageError(f"PostgreSQL refused the database URL: {error}") from None
     except (ValueError, OverflowError):
-        # Its text may quote a part of the password.
+        # The exception's message may quote a part of the password.
         raise UsageError(
             "a database URL doesn't parse; give postgresql://USER:PASSWORD@HOST:PORT/NAME, "
             "with special characters percent-encoded"
@@ -88,7 +88,7 @@ async def _connect(url: str) -> Any:
 
 @asynccontextmanager
 async def migration_lock(url: str) -> AsyncIterator[None]:
-    """Lets one migration run at a time, also of a feed store that has no locks of its own."""
+    """Lets one migration run at a time, including that of a CQL feed store, which has no locks."""
     try:
         connection = await _connect(url)
         await connection.execute("SELECT pg_advisory_lock(hashtext('circulo migrate'))")
@@ -133,7 +133,7 @@ class PostgresDatabase(Database):
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         try:
-            # Time for the commit ahead of it and for its own, however long the queue is.
+            # Allows for one commit ahead of this write and for its own, however long the queue is.
             async with asyncio.timeout(2 * self._timeout):
                 return await super().write(work, *args, **kwargs)
         except TimeoutError as error:
@@ -147,7 +147,7 @@ class PostgresDatabase(Database):
     async def migrate(self) -> Version:
         def upgrade(connection: Connection) -> Version:
             self._begin_write(connection)
-            # The name spares it from eviction, however long it takes.
+            # Under this name, `_EVICT_STALLED_WRITER` spares the migration however long it takes.
             connection.exec_driver_sql("SET LOCAL application_name = 'circulo migrate'")
             connection.exec_driver_sql("SET LOCAL enable_seqscan = on")
             found = self._schema.upgrade(connection)
@@ -161,7 +161,7 @@ class PostgresDatabase(Database):
         await asyncio.gather(*self._running, return_exceptions=True)
 
     async def _run(self, work: Callable[[Connection], T]) -> T:
-        # Apart from its caller, whose cancellation would cost the connection.
+        # In a task of its own, because cancelling a query would discard the connection.
         task = asyncio.create_task(self._execute(work, self._timeout))
         self._running.add(task)
         task.add_done_callback(self._forget)
@@ -210,7 +210,7 @@ class PostgresDatabase(Database):
         _LOCK_WRITES(connection, name=self._schema.name)
 
     async def _evict_stalled_writer(self) -> None:
-        """A live replica gives a transaction up at its time-out. A frozen one keeps the lock."""
+        """Ends a frozen replica's session, which keeps the lock. A live one times out by itself."""
         parameters = {"name": self._schema.name, "seconds": self._timeout}
         with suppress(Unavailable):
             await self._run(lambda c: c.execute(_EVICT_STALLED_WRITER, parameters))

@@ -1,4 +1,4 @@
-"""Statements that run for nearly every request."""
+"""A fast path for the statements that nearly every request runs."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from sqlalchemy.util import await_
 
 
 class _Row(asyncpg.Record):  # type: ignore[misc]
-    """Like SQLAlchemy's."""
+    """Gives asyncpg's records the attribute access and `_asdict` of SQLAlchemy's rows."""
 
     __slots__ = ()
 
@@ -27,9 +27,9 @@ class _Row(asyncpg.Record):  # type: ignore[misc]
 
 
 class Prepared:
-    """On PostgreSQL it is compiled once and run on the driver, for a third of the CPU.
+    """A statement that on PostgreSQL is compiled once and run on asyncpg, for a third of the CPU.
 
-    Its columns must need no conversion. A row gives them by place and as attributes.
+    Result columns must need no type conversion. A row gives them by index and as attributes.
     """
 
     def __init__(self, statement: Any) -> None:
@@ -74,13 +74,13 @@ class Prepared:
 
 
 def _sender(given: TypeEngine[Any], dialect: Dialect) -> Callable[[Any], Any] | None:
-    """The driver takes lists as they are."""
+    """The converter for a parameter, if it needs one. asyncpg takes lists unconverted."""
     own = given.dialect_impl(dialect)
     return None if isinstance(own, ARRAY) else own.bind_processor(dialect)
 
 
 def _kind_of(error: Exception) -> type[DBAPIError]:
-    """What SQLAlchemy would have raised."""
+    """The class of exception that SQLAlchemy would have raised."""
     if isinstance(error, asyncpg.IntegrityConstraintViolationError):
         return IntegrityError
     return DataError if isinstance(error, asyncpg.DataError) else DBAPIError

@@ -32,10 +32,10 @@ _PRAGMAS = (
 
 
 class SqliteDatabase(Database):
-    """It migrates itself.
+    """Migrates its file when it is opened.
 
-    Statements run on the event loop: each is short, and on a thread it would wait for the GIL
-    again after every row. Only the commit, which waits for the disk, goes to a thread.
+    Statements run on the event loop: each is short, and on a thread it would wait for the GIL again
+    after every row. Only the commit, which waits for the disk, goes to a thread.
     """
 
     _BEGIN_SNAPSHOT = "BEGIN"

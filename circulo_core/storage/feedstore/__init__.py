@@ -1,8 +1,8 @@
 """Materialized feeds, the one store that two services share.
 
-Feed writes leases and checkpoints; fan-out writes entries, marks and `delivered`. Nothing here is
-trimmed, renewed or filtered by anything reversible: rows only expire. `docs/architecture.md`
-says why that keeps feeds exact.
+Feed writes leases and feed checkpoints; fan-out writes entries, pull markers and `delivered`.
+Nothing here is trimmed, renewed or filtered by anything reversible: rows only expire.
+`docs/architecture.md` says why that keeps feeds exact.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from circulo_core.runtime.clock import DAY, HOUR
 LEASE_SECONDS = 3 * DAY
 # Fan-out honours a lease for longer than its reader trusts it, in case their clocks differ.
 LEASE_GRACE_SECONDS = HOUR // 2
-# Entries, marks and checkpoints outlive every lease that may depend on them.
+# Entries, pull markers and feed checkpoints outlive every lease that may depend on them.
 ROW_SECONDS = LEASE_SECONDS + HOUR
 
 
@@ -28,16 +28,15 @@ class StoredFeed:
 
 
 class Delivered(NamedTuple):
-    # By shard.
+    # By shard: the position in the post log up to which fan-out has delivered every post.
     positions: dict[int, int]
-    # Above the version of each of these, and at least the microsecond at which they were read.
+    # The version for the next write: above every shard's, and at least the read's microsecond.
     next_version: int
     # By shard: the id of the log's event at that position, or 0 if it is unknown.
     event_ids: dict[int, int]
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]], now: float) -> "Delivered":
-        """From rows of shard, position, version and event id."""
         return cls(
             {shard: position for shard, position, _, _ in rows},
             max([int(now * 1e6), *(version + 1 for _, _, version, _ in rows)]),
@@ -45,7 +44,7 @@ class Delivered(NamedTuple):
         )
 
     def is_from_another_log(self, shard: int, event_ids: Mapping[int, int]) -> bool:
-        """Takes the ids of some of the log's events, by position."""
+        """`event_ids` has the ids of some of the current log's events, by position."""
         own = self.event_ids[shard]
         return bool(own) and event_ids.get(self.positions[shard], own) != own
 
@@ -67,7 +66,7 @@ class FeedStore(Protocol):
     async def add_pull_markers(self, sources: Sequence[str]) -> None: ...
 
     async def pull_markers(self, sources: Sequence[str] | None = None) -> set[str]:
-        """Which of these sources, or of all, are marked as pulled."""
+        """The sources that have a pull marker: among `sources`, or among all if that is None."""
 
     async def delivered(self) -> Delivered: ...
 

@@ -27,17 +27,17 @@ from circulo_core.storage.stores import Store
 
 T = TypeVar("T")
 
-# The driver blocks, so it runs on threads. Their product stays below a connection's stream ids.
+# The driver blocks, so it runs on threads. Threads times requests must fit a connection's streams.
 _THREADS = 8
 _REQUESTS_A_THREAD = 32
-# Cassandra warns of more partitions in a batch. These stay far below its limit of 50 KiB.
+# Cassandra warns of batches with more partitions. Ten rows stay far below its limit of 50 KiB.
 _BATCH_ROWS = 10
 _MIGRATION_TIMEOUT = 120
 _DEFAULT_PORT = 9042
 
 
 class CqlSession(Store):
-    """Connects at its first use, and again at each use until that has worked."""
+    """Connects on first use, and tries again on each use until a connection succeeds."""
 
     def __init__(self, settings: StoreSettings) -> None:
         super().__init__("the feed store", VERSION.number)
@@ -59,7 +59,7 @@ class CqlSession(Store):
         return await self._in_thread(lambda: self._execute(cql, parameters)) if parameters else []
 
     async def insert(self, cql: str, rows: Sequence[Sequence[Any]]) -> None:
-        """Sends rows that have the same replicas together: the driver's cost is by request."""
+        """Batches rows that have the same replicas, because the driver's cost is per request."""
         await self._require_check()
         await self._in_thread(lambda: self._insert(cql, rows))
 
@@ -113,7 +113,7 @@ class CqlSession(Store):
     def _prepare(self, cql: str) -> Any:
         if cql not in self._prepared:
             prepared = self._connected().prepare(self._qualified(cql))
-            # Only these are sent again after a failure. A lease must never be.
+            # The driver retries only idempotent statements. A lease's write must never be retried.
             prepared.is_idempotent = cql.startswith("SELECT")
             self._prepared[cql] = prepared
         return self._prepared[cql]
@@ -186,7 +186,7 @@ class CqlSession(Store):
         credentials = settings.scylla_username, settings.scylla_password
         cluster = Cluster(
             self._hosts,
-            # The port of the nodes that it discovers.
+            # The driver uses this port for the nodes that it discovers.
             port=self._hosts[0][1],
             execution_profiles={EXEC_PROFILE_DEFAULT: profile},
             auth_provider=PlainTextAuthProvider(*credentials) if all(credentials) else None,

@@ -20,7 +20,7 @@ _IN_KEYS = 100
 
 
 class CqlFeedStore:
-    """Rows go by their TTL. Leases and marks also hold their end, by the services' clock."""
+    """Rows expire by TTL. Leases and pull markers also store an expiry by the services' clock."""
 
     def __init__(self, session: CqlSession, clock: Clock) -> None:
         self._execute = session.execute
@@ -74,7 +74,7 @@ class CqlFeedStore:
         )
 
     async def add_pull_markers(self, sources: Sequence[str]) -> None:
-        # Stamped by the same reading of the clock, so that a late write can't shorten a mark.
+        # Expiry and timestamp share one reading, so that a late write can't shorten a pull marker.
         now = self._clock()
         await self._execute(
             "INSERT INTO {}.feed_marks (shard, source, expire_time) VALUES (?, ?, ?) "

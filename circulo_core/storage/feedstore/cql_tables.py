@@ -1,4 +1,4 @@
-"""The keyspace's tables. `{}` stands for its name."""
+"""The feed store's CQL tables. `{}` stands for the keyspace's name."""
 
 from circulo_core.storage.feedstore import ROW_SECONDS
 from circulo_core.storage.schema import Version
@@ -6,8 +6,8 @@ from circulo_core.storage.schema import Version
 VERSIONS = (
     "CREATE TABLE IF NOT EXISTS {}.version (one int PRIMARY KEY, number int, oldest_server int)"
 )
-# Nothing is ever deleted, so no repair is needed to keep a row from coming back. Expired rows
-# can go as soon as hints for them have.
+# Nothing is ever deleted, so no repair is needed to keep a row from coming back. Expired rows can
+# be purged as soon as their hinted handoffs have expired.
 _EXPIRING = "gc_grace_seconds = 10800"
 
 MIGRATIONS = [
@@ -32,5 +32,5 @@ MIGRATIONS = [
     ],
     ["ALTER TABLE {}.feed_delivered ADD event_id bigint"],
 ]
-# Older servers would move `delivered` and not its event's id, which would then look wrong.
+# Older servers would advance `delivered` but not its event id, which looks like a replaced log.
 VERSION = Version(len(MIGRATIONS), oldest_server=2)

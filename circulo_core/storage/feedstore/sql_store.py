@@ -1,5 +1,3 @@
-"""The feed store in a SQL database."""
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,7 +127,7 @@ class SqlFeedStore:
         return await self._write(_sweep, self._in(-LEASE_GRACE_SECONDS))
 
     def _batched(self, put: bulk.BulkWrite) -> Batcher[tuple[Any, ...], None]:
-        """After a reset, every open writes. Of a user's rows in one batch, the last is kept."""
+        """Batched, as after a reset every feed read writes. A user's last row in a batch wins."""
 
         async def put_all(rows: list[tuple[Any, ...]]) -> list[None]:
             await self._write(put, {row[0]: row for row in rows}.values())
@@ -142,7 +140,7 @@ class SqlFeedStore:
 
 
 def _add_entries(connection: Connection, rows: Sequence[tuple[str, int, int]]) -> None:
-    """Only a retry finds its rows there, and allowing for that would slow every other write."""
+    """Tries a plain insert first, because an upsert is slower and only a retry needs one."""
     try:
         _insert_entries(connection, rows)
     except IntegrityError:
@@ -150,7 +148,7 @@ def _add_entries(connection: Connection, rows: Sequence[tuple[str, int, int]]) -
 
 
 def _sweep(connection: Connection, before: int) -> bool:
-    # Leases go first, so that a sweep by a wrong clock leaves none whose entries are gone.
+    # Leases go first, so that a sweep by a wrong clock leaves no lease without its entries.
     for table in (leases, checkpoints, pull_markers, entries):
         is_expired = table.c.expire_time < before
         oldest = select(*table.primary_key).where(is_expired).order_by(table.c.expire_time)
