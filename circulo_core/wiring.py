@@ -99,7 +99,7 @@ class Runtime:
         else:
             self._hold_data_file(schema.name)
             database = SqliteDatabase(settings.data_dir / f"{schema.name}.sqlite", schema)
-        self._keep(schema.name, database)
+        self._register_store(schema.name, database)
         return database
 
     def feed_store(self) -> FeedStore:
@@ -114,7 +114,7 @@ class Runtime:
             from circulo_core.storage.feedstore.cql_store import CqlFeedStore
 
             session = CqlSession(settings)
-            self._keep(FEED_STORE.name, session)
+            self._register_store(FEED_STORE.name, session)
             return CqlFeedStore(session, self.clock)
         is_shared = settings.database_url or settings.feed_database_url
         if not (is_shared or {"feed", "fanout"} <= {*self.local}):
@@ -124,7 +124,7 @@ class Runtime:
             )
         return SqlFeedStore(self.database(FEED_STORE, settings.feed_database_url), self.clock)
 
-    def _keep(self, name: str, store: Store) -> None:
+    def _register_store(self, name: str, store: Store) -> None:
         self.stores[name] = store
         self.resources.push_async_callback(store.close)
 

@@ -15,7 +15,7 @@ from circulo_core.errors import ApiError
 from circulo_server.call import Call
 from circulo_server.memory import resident_bytes
 
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 # If fewer bytes than this arrive between two checks, the reads are waiting for slow senders.
 _IDLE_BYTES = 1_000_000
 
@@ -121,7 +121,7 @@ class ReadSlots:
         while self._waiting:
             oldest = next(iter(self._reading))
             resident, bytes_read = resident_bytes(), self._bytes_read
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             moved = abs(resident_bytes() - resident) + self._bytes_read - bytes_read
             if self._waiting and oldest in self._reading and moved < _IDLE_BYTES:
                 self._slow[oldest] = None

@@ -22,7 +22,7 @@ from circulo_server.call import Call
 STALLED_SECONDS = 1.0
 # A caller's streams build no further message while this many bytes are in transit to the caller.
 _UNDER_WAY_BYTES = 1_000_000
-_LOOK_SECONDS = 0.005
+_POLL_SECONDS = 0.005
 
 
 class _Recipient:
@@ -38,7 +38,7 @@ class _Recipient:
     async def keeping_up(self) -> AsyncIterator[None]:
         async with self._line:
             while self._bytes_under_way() > _UNDER_WAY_BYTES:  # noqa: ASYNC110
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
             yield
 
     def _bytes_under_way(self) -> int:

@@ -78,13 +78,13 @@ class Blocking(Session):
         if self._closed.is_set():
             return
         call = self._send(request)
-        impatience = Timer(self._timeout, call.cancel)
+        first_message_timer = Timer(self._timeout, call.cancel)
         try:
             if resume_field(request):
-                impatience.start()
+                first_message_timer.start()
             with self._explaining(request):
                 for response in call:
-                    impatience.cancel()
+                    first_message_timer.cancel()
                     note_progress(request, response)
                     yield response
         except CirculoError:
@@ -93,5 +93,5 @@ class Blocking(Session):
                     raise self._late(request) from None
                 raise
         finally:
-            impatience.cancel()
+            first_message_timer.cancel()
             call.cancel()

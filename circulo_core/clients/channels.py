@@ -114,7 +114,7 @@ class RemoteChannel:
                         request, timeout=within_deadline(timeout), metadata=self._metadata()
                     )
             except grpc.aio.AioRpcError as error:
-                self._note(error)
+                self._log_rejected_token(error)
                 raise self._as_refusal(error) from error
             # grpc.aio returns None for an answer that doesn't parse.
             if response is None:
@@ -137,7 +137,7 @@ class RemoteChannel:
             pairs.append(("traceparent", traceparent))
         return pairs
 
-    def _note(self, error: grpc.aio.AioRpcError) -> None:
+    def _log_rejected_token(self, error: grpc.aio.AioRpcError) -> None:
         was_refused, self._is_refused = self._is_refused, error.code().name == "UNAUTHENTICATED"
         if self._is_refused and not was_refused:
             logger.error(

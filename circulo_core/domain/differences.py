@@ -12,12 +12,12 @@ class Differences(NamedTuple, Generic[T]):
 
 
 def differences(expected: Sequence[T], served: Sequence[T]) -> Differences[T]:
-    place_of, served_items = {item: place for place, item in enumerate(expected)}, set(served)
-    common = [item for item in served if item in place_of]
-    in_order = _longest_rising([place_of[item] for item in common])
+    index_of, served_items = {item: index for index, item in enumerate(expected)}, set(served)
+    common = [item for item in served if item in index_of]
+    in_order = _longest_rising([index_of[item] for item in common])
     return Differences(
         [item for item in expected if item not in served_items],
-        [item for item in served if item not in place_of],
+        [item for item in served if item not in index_of],
         [item for index, item in enumerate(common) if index not in in_order],
     )
 

@@ -14,7 +14,7 @@ _BUSY_SECONDS = 0.01
 _REST_SHARE = 0.25
 _LONGEST_REST, _LONGEST_BULK_REST = 0.02, 0.05
 # Long enough for gRPC to hand over the calls that have arrived.
-_LOOK_SECONDS = 0.001
+_POLL_SECONDS = 0.001
 _RECENT_SECONDS = 1.0
 
 
@@ -80,9 +80,9 @@ class BulkPacer(Pacer):
 
     async def _pause(self, busy: float) -> None:
         end = monotonic() + min(busy, _LONGEST_BULK_REST)
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
         while ordinary_calls.count and monotonic() < end:  # noqa: ASYNC110
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 class StepSize:

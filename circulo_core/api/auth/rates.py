@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 WINDOW = MINUTE
 OPEN_STREAMS = 50
 REDIS_TIMEOUT = 0.1
-_REDIS_REST = 5
+_REDIS_RETRY_SECONDS = 5
 
 
 class Rates:
@@ -45,7 +45,7 @@ class Rates:
         window = self._windows.setdefault(key, [0, now + WINDOW])
         window[0] += 1
         calls, seconds = window[0], window[1] - now
-        if calls <= limit and self._redis and now > self._redis_failed + _REDIS_REST:
+        if calls <= limit and self._redis and now > self._redis_failed + _REDIS_RETRY_SECONDS:
             calls, seconds = await self._count_shared(key)
         if calls > limit:
             raise RateLimited(f"{limit:,} {rate} a minute", seconds)

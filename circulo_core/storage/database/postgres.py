@@ -40,7 +40,7 @@ _FAILURES = (
     asyncpg.InterfaceError,
     asyncpg.TargetServerAttributeNotMatched,
 )
-_MISTAKES = (
+_CONFIGURATION_ERRORS = (
     asyncpg.InvalidAuthorizationSpecificationError,
     asyncpg.InvalidCatalogNameError,
     asyncpg.InsufficientPrivilegeError,
@@ -72,7 +72,7 @@ async def _connect(url: str) -> Any:
         connection = await asyncpg.connect(
             url, server_settings=_SESSION, target_session_attrs="primary"
         )
-    except _MISTAKES as error:
+    except _CONFIGURATION_ERRORS as error:
         raise UsageError(f"PostgreSQL refused the database URL: {error}") from None
     except (ValueError, OverflowError):
         # The exception's message may quote a part of the password.

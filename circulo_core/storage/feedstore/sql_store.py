@@ -80,38 +80,38 @@ class SqlFeedStore:
             _READ_FEEDS,
             wanted=list(wanted),
             limit=limit,
-            now=self._in(0),
-            too_late=self._in(LEASE_SECONDS + LEASE_GRACE_SECONDS),
+            now=self._now_plus(0),
+            too_late=self._now_plus(LEASE_SECONDS + LEASE_GRACE_SECONDS),
         )
         feeds = {(user_id, before): StoredFeed(*feed) for user_id, before, *feed in found}
         return [feeds[request] for request in wanted]
 
     async def write_lease(self, user_id: str, lease_id: int) -> None:
-        await self._put_lease((user_id, lease_id, self._in(LEASE_SECONDS)))
+        await self._put_lease((user_id, lease_id, self._now_plus(LEASE_SECONDS)))
 
     async def write_checkpoint(self, user_id: str, checkpoint: bytes) -> None:
-        await self._put_checkpoint((user_id, checkpoint, self._in(ROW_SECONDS)))
+        await self._put_checkpoint((user_id, checkpoint, self._now_plus(ROW_SECONDS)))
 
     async def lease_holders(self, user_ids: Sequence[str]) -> set[str]:
-        now = self._in(-LEASE_GRACE_SECONDS)
+        now = self._now_plus(-LEASE_GRACE_SECONDS)
         found = await self._read(_LEASE_HOLDERS, user_ids=list(user_ids), now=now)
         return {user_id for (user_id,) in found}
 
     async def add_entries(self, users_and_keys: Sequence[tuple[str, int]]) -> None:
-        expire_time = self._in(ROW_SECONDS)
+        expire_time = self._now_plus(ROW_SECONDS)
         await self._write(
             _add_entries, [(user_id, key, expire_time) for user_id, key in users_and_keys]
         )
 
     async def add_pull_markers(self, sources: Sequence[str]) -> None:
-        marked = [(source, self._in(ROW_SECONDS)) for source in sources]
+        marked = [(source, self._now_plus(ROW_SECONDS)) for source in sources]
         await self._write(_put_markers, marked)
 
     async def pull_markers(self, sources: Sequence[str] | None = None) -> set[str]:
         if sources is None:
-            found = await self._read(_ALL_MARKERS, now=self._in(0))
+            found = await self._read(_ALL_MARKERS, now=self._now_plus(0))
         else:
-            found = await self._read(_SOME_MARKERS, now=self._in(0), sources=list(sources))
+            found = await self._read(_SOME_MARKERS, now=self._now_plus(0), sources=list(sources))
         return {source for (source,) in found}
 
     async def delivered(self) -> Delivered:
@@ -124,7 +124,7 @@ class SqlFeedStore:
         await self._write(_put_delivered, rows)
 
     async def sweep(self) -> bool:
-        return await self._write(_sweep, self._in(-LEASE_GRACE_SECONDS))
+        return await self._write(_sweep, self._now_plus(-LEASE_GRACE_SECONDS))
 
     def _batched(self, put: bulk.BulkWrite) -> Batcher[tuple[Any, ...], None]:
         """Batched, as after a reset every feed read writes. A user's last row in a batch wins."""
@@ -135,7 +135,7 @@ class SqlFeedStore:
 
         return Batcher(put_all, capacity=256, concurrency=4)
 
-    def _in(self, seconds: int) -> int:
+    def _now_plus(self, seconds: int) -> int:
         return int(self._clock()) + seconds
 
 
