@@ -94,7 +94,7 @@ def demo(
         str,
         Option(
             metavar="HOST:PORT",
-            help=f"Address to serve on. Unset, {DEFAULT_ADDRESS}, or with --exit any free port.",
+            help=f"Address to serve on. Default: {DEFAULT_ADDRESS}, or with --exit a free port.",
         ),
     ] = "",
     exit: Annotated[bool, Option("--exit", help="Print the examples, then exit.")] = False,

@@ -99,11 +99,11 @@ def verify(
     settings: ClientSettings,
     users: Annotated[
         list[str] | None,
-        Argument(metavar="[USER]...", help="Ids of users to check. Unset, a sample."),
+        Argument(metavar="[USER]...", help="Ids of users to check. Default: a sample."),
     ] = None,
     sample: Annotated[
         int | None,
-        _figure(f"Random feeds to check. Unset, {_USUAL_SAMPLE:,}, or all of --against."),
+        _figure(f"Random feeds to check. Default: {_USUAL_SAMPLE:,}, or all of --against."),
     ] = None,
     all_users: Annotated[
         bool, Option("--all", help="Check all users, expecting empty feeds if not in --against.")
@@ -155,19 +155,19 @@ def plan(
         int | None, _figure("Plan for this many accounts instead of asking a server.", 10)
     ] = None,
     readers: Annotated[
-        int | None, _figure("With --users: users who read in three days. Unset, a third of all.")
+        int | None, _figure("With --users: users who read in three days. Default: a third of all.")
     ] = None,
     posts_a_day: Annotated[
-        int | None, _figure("With --users: total posts a day. Unset, one for each reader.")
+        int | None, _figure("With --users: total posts a day. Default: one for each reader.")
     ] = None,
     median_audience: Annotated[
-        int | None, _figure("With --users: median followers. Unset, 84 or the largest if less.")
+        int | None, _figure("With --users: median followers. Default: 84 or the largest if less.")
     ] = None,
     largest_audience: Annotated[
-        int | None, _figure("With --users: most followers. Unset, a tenth of the users.")
+        int | None, _figure("With --users: most followers. Default: a tenth of the users.")
     ] = None,
     opens_a_day: Annotated[
-        float | None, _figure("Feed reads a day per reader. Unset, as measured or else 10.", 0.01)
+        float | None, _figure("Feed reads a day per reader. Default: as measured, or 10.", 0.01)
     ] = None,
     scylla: Annotated[
         bool, Option("--scylla", help="Plan for feeds in ScyllaDB, where writes cost more.")

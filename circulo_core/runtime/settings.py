@@ -45,7 +45,7 @@ class ServiceTargets:
 class TlsSettings:
     tls: bool = _setting(False, "Call servers over TLS. Implied by a CA or certificate file.")
     tls_ca_file: str = _setting(
-        "", "PEM of the CA of servers' and callers' certificates. Unset, public CAs.", "PATH"
+        "", "PEM of the CA of servers' and callers' certificates. Default: public CAs.", "PATH"
     )
     tls_cert_file: str = _setting("", "PEM certificate to serve and call with over TLS.", "PATH")
     tls_key_file: str = _setting("", "PEM private key of --tls-cert-file.", "PATH")
@@ -92,7 +92,7 @@ class StoreSettings:
         "", "PostgreSQL (postgresql://…) for all data. Unset, SQLite is used.", "URL", secret=True
     )
     feed_database_url: str = _setting(
-        "", "A separate PostgreSQL for stored feeds. Unset, the main database.", "URL", secret=True
+        "", "Separate PostgreSQL for stored feeds. Default: the main database.", "URL", secret=True
     )
     database_connections: int = _setting(8, "Most connections per process to each PostgreSQL.")
     scylla_hosts: str = _setting(
