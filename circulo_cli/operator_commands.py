@@ -132,6 +132,8 @@ def verify(
 
     from circulo_cli.commands import verify
 
+    if users and all_users:
+        raise UsageError("name users or give --all, not both")
     if against:
         expected = verify.read_feeds(against, encoding)
         if all_users:

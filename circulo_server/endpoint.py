@@ -5,6 +5,7 @@ from typing import Any
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
 
+from circulo.ranking.v1.ranking_pb2 import RankRequest
 from circulo_core.api import limits, wire
 from circulo_core.api.auth.caller import Caller
 from circulo_core.api.auth.rules import Rule
@@ -36,16 +37,17 @@ class Endpoint:
         wire.check_size(self.request_name, len(data), self._most_bytes)
         if self.is_import:
             return wire.Rows(self._fields["rows"], data)
-        if len(data) > limits.REQUEST_BYTES:
+        if len(data) > limits.REQUEST_BYTES and self._request_type is RankRequest:
             return await self._large_rank_request(data)
-        request = wire.parse(self._request_type, data, limits.REQUEST_BYTES)
+        request = wire.parse(self._request_type, data, self._most_bytes)
         self.rule.apply(who, request)
         check_message(request)
         return wire.compacted(request, len(data))
 
-    async def _large_rank_request(self, data: bytes) -> Any:
+    async def _large_rank_request(self, data: bytes) -> RankRequest:
+        """Parsed whole, a bad request of this size could take hundreds of megabytes."""
         viewers, pacer = wire.Rows[Any](self._fields["viewers"], data), Pacer()
-        request: Any = self._request_type()
+        request = RankRequest()
         for index in range(len(viewers)):
             request.viewers.append(viewers.checked(index))
             await pacer.rest()

@@ -1,4 +1,4 @@
-"""What viewers like. Each is held until they act again, which every ranked open asks."""
+"""Caches viewers' affinities. Every ranked open asks whether its viewer has acted since."""
 
 from array import array
 from typing import NamedTuple
@@ -28,17 +28,11 @@ NO_AFFINITIES = Affinities(array("I"), array("f"))
 class AffinityCache:
     def __init__(self, clock: Clock, max_bytes: int) -> None:
         self._clock = clock
-        self._held = FifoCache[str, Affinities](
-            lambda affinities: 400 + 8 * len(affinities.features), max_bytes
-        )
+        self._held = FifoCache[str, Affinities](lambda a: 400 + 8 * len(a.features), max_bytes)
 
     def of(self, viewer_id: str) -> Affinities:
-        affinities = self._held.get(viewer_id)
-        return (
-            affinities
-            if affinities and self._clock() < affinities.learn_time + _SECONDS
-            else NO_AFFINITIES
-        )
+        held = self._held.get(viewer_id)
+        return held if held and self._clock() < held.learn_time + _SECONDS else NO_AFFINITIES
 
     def keep(self, viewer_id: str, learned: interaction_pb2.Affinities) -> Affinities:
         arrays = array("I", learned.features[:]), array("f", learned.weights[:])

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from circulo_core.errors import Unavailable
 from circulo_core.runtime import metrics, tracing
+from circulo_core.runtime.batching import chunks
 from feed_svc.fifo_cache import FifoCache
 from feed_svc.metrics import CACHE_LOOKUPS
 
@@ -71,8 +72,7 @@ class Cache(Generic[K, V]):
         self._fills.clear()
 
     def _start_fills(self, keys: list[K]) -> None:
-        for start in range(0, len(keys), self._chunk):
-            chunk = keys[start : start + self._chunk]
+        for chunk in chunks(keys, self._chunk):
             fill = asyncio.create_task(self._fill(chunk), context=tracing.trace_alone())
             # Marks a failure as seen, in case all who waited have left.
             fill.add_done_callback(lambda task: task.cancelled() or task.exception())

@@ -24,7 +24,7 @@ COUNT_SECONDS = 3
 _MOST_COUNTS = 50_000
 _BATCH_REFS = 2_000
 
-# Of reactions, and of comments.
+# A post's reaction count and comment count.
 Counts = tuple[int, int]
 
 
@@ -37,7 +37,7 @@ class Signals(NamedTuple):
 
 class Shown(NamedTuple):
     counts: Sequence[Counts]
-    # By ref.
+    # The kind of the viewer's own reaction, by the post's ref.
     own_kinds: Mapping[str, str]
 
 
@@ -85,10 +85,9 @@ class Interactions:
         if not found:
             return Signals(self._last_counts(refs), known, is_down=True)
         counts, tallies = found
-        is_new = tallies.HasField("affinities")
-        return Signals(
-            counts, self._affinities.keep(viewer_id, tallies.affinities) if is_new else known
-        )
+        if tallies.HasField("affinities"):
+            known = self._affinities.keep(viewer_id, tallies.affinities)
+        return Signals(counts, known)
 
     async def shown(self, viewer_id: str, refs: list[str]) -> Shown | None:
         """None if the service fails."""

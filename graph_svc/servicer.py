@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from circulo.graph.v1 import imports_pb2 as bulk
 from circulo.internal.graph.v1 import graph_pb2 as internal
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo_core.api.auth import caller
 from circulo_core.api.paging import Pages
 from circulo_core.events.log import LogServer
@@ -44,6 +45,7 @@ class GraphServicer:
         wakeup: Wakeup,
     ) -> None:
         self._database = database
+        self._log = log
         self._clock = clock
         self._wakeup = wakeup
         read, write, lists = self._reader, self.writer, Lists(database, Pages(self.GetPageKey))
@@ -97,7 +99,6 @@ class GraphServicer:
         self.ListUserIds = export.user_ids
         self.GetGraphShape = export.shape
 
-        self.ReadLog = log.read
         self.ListNames = read(names.list_names)
         self.CheckNotices = read(notification_events.check)
 
@@ -113,6 +114,9 @@ class GraphServicer:
         self, request: internal.ReadAudiencesRequest
     ) -> internal.ReadAudiencesResponse:
         return await self._database.read(facts.read_audiences, request)
+
+    async def ReadLog(self, request: ReadLogRequest) -> internal.ReadLogResponse:
+        return await self._log.read(request)
 
     async def ListTombstones(
         self, request: internal.ListTombstonesRequest

@@ -59,4 +59,5 @@ class ReplySearch:
                 trees.next_replies, root.post_id, parents, STEP_REPLIES
             )
             waiting += unread
+            self._work += STEP_REPLIES
             yield authors

@@ -4,6 +4,7 @@ from circulo.interaction.v1 import comment_pb2 as pb
 from circulo.interaction.v1 import imports_pb2 as bulk
 from circulo.interaction.v1 import reaction_pb2
 from circulo.internal.interaction.v1 import interaction_pb2 as internal
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AUDIT_ACTION_RESTORE
 from circulo_core.api.validation import masked_paths
 from circulo_core.api.wire import Rows
@@ -96,9 +97,12 @@ class InteractionInternalServicer:
     def __init__(
         self, database: Database, log: LogServer[internal.ReadLogResponse], clock: Clock
     ) -> None:
-        self.ReadLog = log.read
+        self._log = log
         self._database = database
         self._clock = clock
+
+    async def ReadLog(self, request: ReadLogRequest) -> internal.ReadLogResponse:
+        return await self._log.read(request)
 
     async def GetTallies(self, request: internal.GetTalliesRequest) -> internal.GetTalliesResponse:
         results = await self._database.read(tallies.read, request.queries, self._clock())

@@ -1,5 +1,6 @@
 from collections.abc import AsyncGenerator, Sequence
 
+from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo.internal.post.v1 import post_pb2 as internal
 from circulo.post.v1 import moderation_pb2 as mod
 from circulo.post.v1 import post_pb2 as pb
@@ -110,10 +111,13 @@ class PostInternalServicer:
         moderation: Moderation,
         clock: Clock,
     ) -> None:
-        self.ReadLog = log.read
+        self._log = log
         self._database = database
         self._moderation = moderation
         self._clock = clock
+
+    async def ReadLog(self, request: ReadLogRequest) -> internal.ReadLogResponse:
+        return await self._log.read(request)
 
     async def AppendReset(self, _: internal.AppendResetRequest) -> internal.AppendResetResponse:
         head = await self._database.write(writes.reset, self._clock)

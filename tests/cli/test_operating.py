@@ -25,18 +25,20 @@ def test_explain_verify_and_status_lead_to_a_lost_entry(net, command):
     assert [command(name).returncode for name in ("verify", "status")] == [0, 0]
 
     net.lose_entries("v")
+    verified, explained = command("verify", "--all"), command("explain", "v", "p")
     net.feed_policy(shadow_percent=100)
     net.home("v")
     net.finish("shadow reads")
-    verified, status = command("verify", "--all"), command("status")
+    status = command("status")
     assert (verified.returncode, status.returncode) == (1, 1)
     assert "v: missing: p\nCompared 1 of 4 feeds" in verified.stdout
     assert [line.split()[1] for line in status.stdout.splitlines() if "WRONG" in line] == ["shadow"]
-    assert "ResetFeeds" in command("explain", "v", "p").stdout
+    assert "ResetFeeds" in explained.stdout
 
 
 def test_verify_samples_stored_feeds_and_says_when_there_are_none(net, command):
     assert command("verify").stdout.endswith("Nothing was checked\n")
+    assert "not both" in one_line_failure(command("verify", "v", "--all"))
     net.post("v", "p")
     net.settle()
     net.home("v")
