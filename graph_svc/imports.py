@@ -76,7 +76,13 @@ def import_blocks(change: Change, rows: Sequence[pb.PairRow]) -> list[Outcome]:
     outcomes = _add_edges(change, blocks)
     added = [b for b, outcome in zip(blocks, outcomes, strict=True) if outcome is Kept.ADDED]
     follows = store.get_edges(change.connection, _both_ways(added, FOLLOW))
-    change.replace((f, change.moved(f, ENDED)) for f in follows.values() if f.state != ENDED)
+    # As in Block, an active follow gets the block's time, so that its follower can still report.
+    times = {frozenset([block.from_id, block.to_id]): block.since for block in added}
+    ended = []
+    for follow in (follow for follow in follows.values() if follow.state != ENDED):
+        since = times[frozenset([follow.from_id, follow.to_id])] if follow.state == ACTIVE else 0
+        ended.append((follow, change.moved(follow, ENDED, since=since)))
+    change.replace(ended)
     return outcomes
 
 

@@ -98,6 +98,8 @@ def retire(connection: Connection, clock: Clock, posts: Sequence[Post]) -> list[
     for post in posts:
         if record := known.get(post.post_id):
             outcomes.append(differs(row_is_stricter=True) if record.body else Kept.PRESENT)
+        elif post.post_id in new:
+            outcomes.append(Kept.PRESENT)
         elif key := keys.past(post.create_time.ToMilliseconds()):
             new[post.post_id] = key
             outcomes.append(Kept.ADDED)

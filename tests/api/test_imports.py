@@ -140,6 +140,14 @@ def test_the_report_counts_rows_from_the_start_of_the_call(net):
     assert outcomes(net.ImportFollows(rows=rows)) == (2_498, 1, {2_400: "SELF"})
 
 
+def test_a_deleted_post_that_a_call_repeats_is_added_once(net):
+    assert outcomes(net.ImportPosts(rows=old_posts(1, standing="STANDING_DELETED") * 2)) == (
+        1,
+        1,
+        {},
+    )
+
+
 def test_a_reply_may_come_many_slices_before_its_parent(net):
     net.post("a", "p")
     common = {"post_id": "p", "author_id": "b", "text": "x", "create_time": at(1e9)}

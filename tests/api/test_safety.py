@@ -149,6 +149,14 @@ def test_a_follower_can_still_report_what_they_saw_before_a_block(net, blocker, 
             net.CreateReport(actor_id=outsider, post_id="p")
 
 
+@either_blocks
+def test_an_imported_block_leaves_a_former_follower_able_to_report_too(net, blocker, blocked):
+    net.follow("v", "a")
+    net.post("a", "p", visibility="VISIBILITY_FOLLOWERS")
+    net.ImportBlocks(rows=[{"actor_id": blocker, "user_id": blocked}])
+    assert net.CreateReport(actor_id="v", post_id="p").report.post_id == "p"
+
+
 def test_an_owner_cannot_close_reports_about_themself_by_removing_and_restoring(net):
     net.community("g", "c", "v")
     net.post("c", "p", community_id="g")
