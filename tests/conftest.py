@@ -80,6 +80,8 @@ def net(serve, is_mesh):
         )
     else:
         server = serve()
+    # Otherwise a test's many posts would make their source busy, and none would be pushed.
+    server.policy(adaptive=False)
     server.users("v", "a", "b", "c")
     server.settle()
     return server

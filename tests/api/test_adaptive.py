@@ -1,5 +1,16 @@
+import pytest
+
 from circulo_core.runtime.clock import DAY, HOUR
 from tests.loop import run
+
+
+@pytest.fixture
+def net(serve):
+    """With the policy of a new deployment."""
+    server = serve()
+    server.users("v", "a")
+    server.settle()
+    return server
 
 
 def community(net, community_id, members, readers):

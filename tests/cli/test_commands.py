@@ -37,8 +37,8 @@ def test_policy_changes_only_what_is_given(net):
     def policy(*flags):
         return json.loads(circulo("policy", *flags, "--target", net.address, "--json").stdout)
 
-    assert policy("--paused") == {"push_threshold": 15_000, "adaptive": True, "paused": True}
-    assert policy("--push-threshold", 0) == {"push_threshold": 0, "adaptive": True, "paused": True}
+    assert policy("--paused") == {"push_threshold": 15_000, "adaptive": False, "paused": True}
+    assert policy("--push-threshold", 0) == {"push_threshold": 0, "adaptive": False, "paused": True}
     assert not policy("--no-paused")["paused"]
 
 

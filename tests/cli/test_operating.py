@@ -97,9 +97,9 @@ def test_verify_reads_a_saved_sheet_and_says_what_it_left_out(net, command, tmp_
 
 
 def test_a_refused_policy_changes_nothing(net, command):
-    refusal = command("policy", "--no-adaptive", "--variant", "a=60", "--variant", "b=60")
+    refusal = command("policy", "--adaptive", "--variant", "a=60", "--variant", "b=60")
     assert "over 100 percent" in one_line_failure(refusal)
-    assert net.GetPolicy().policy.adaptive
+    assert not net.GetPolicy().policy.adaptive
 
 
 def test_policy_reaches_feed_without_fan_out(net, command):
@@ -127,6 +127,19 @@ def test_plan_from_a_server_counts_its_audiences_and_writes(net, command):
     pulled, pushed = plan["thresholds"][:2]
     assert (pulled["writes_a_day"], pushed["writes_a_day"]) == pytest.approx((10, 20), 0.01)
     assert (pulled["pulls_an_open"], pushed["pulls_an_open"]) == (0.75, 0)
+
+
+def test_plan_counts_readers_where_fan_out_does(net, command):
+    net.load("ImportFollows", [{"follower_id": f"u{n}", "followee_id": "a"} for n in range(50)])
+    net.home("u1"), net.home("u2")
+    net.post("a", "p")
+    net.clock_offset += 86_400
+    writes = []
+    for adaptive in (False, True):
+        net.policy(adaptive=adaptive)
+        at_thirty = json.loads(command("plan", "--json").stdout)["thresholds"][1]
+        writes.append(at_thirty["writes_a_day"])
+    assert writes == pytest.approx([1, 2], 0.01)
 
 
 def test_plan_from_assumed_figures_pulls_more_when_posts_outnumber_opens():

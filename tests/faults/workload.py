@@ -65,7 +65,7 @@ class Workload:
             self._new_id() for _ in range(4)
         ]
         self.net.users(*users)
-        self.net.policy(push_threshold=3)
+        self.net.policy(push_threshold=3, adaptive=False)
         self.net.follow(self.pushed, self.pulled)
         for viewer in (self.steady, self.restless):
             self.net.follow(viewer, self.pushed, self.pulled)
