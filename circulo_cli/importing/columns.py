@@ -53,24 +53,34 @@ class Columns:
     def match(self, name: str) -> str | None:
         return self._all_names.get(fold(name))
 
+    def match_all(self, names: Sequence[str]) -> list[str | None]:
+        """A usual name such as `id` gives way to a column that has the field's own name."""
+        matches = list(map(self.match, names))
+        if len(set(matches)) == len(matches):
+            return matches
+        usual = {*_USUAL_NAMES, "id"} - self.chosen.keys()
+        pairs = [(own, fold(name) in usual) for own, name in zip(matches, names, strict=True)]
+        return [None if is_usual and (own, False) in pairs else own for own, is_usual in pairs]
+
     def is_passed_over(self, name: str) -> bool:
         """For a name that matches no column: whether rows may be imported without it."""
         return fold(name) in self._all_names
 
     def unknown_columns_error(self, names: Sequence[str], line: int) -> UsageError:
         """An unknown column might say who may see its row, so no row is imported without it."""
-        name = names[0]
+        # A comma would split a name in a flag, and names match without their punctuation.
+        name, *_ = for_flags = [each.replace(",", " ") for each in names]
         close = get_close_matches(fold(name), self._own_names, 1)
         target = self._own_names[close[0]] if close else "COLUMN"
         way_out = (
             f"pass --map {shlex.quote(f'{name}={target}')} to read it as {self._targets}; "
-            f"or pass --ignore {shlex.quote(','.join(names))} to leave it out"
+            f"or pass --ignore {shlex.quote(','.join(for_flags))} to leave it out"
         )
         if _HIDING.match(fold(name)):
             way_out = f"remove the rows that it hides, or give them a `standing`; then {way_out}"
         others = f" (nor is {', '.join(map(repr, names[1:]))})" * (len(names) > 1)
         return UsageError(
-            f"line {line}: the column {name!r} isn't known{others}, and might say who may see "
+            f"line {line}: the column {names[0]!r} isn't known{others}, and might say who may see "
             f"the row; {way_out}"
         )
 

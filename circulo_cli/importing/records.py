@@ -4,8 +4,9 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, islice
+from operator import not_
 from typing import Any, NamedTuple
 
 from circulo_cli.importing.columns import Columns
@@ -65,9 +66,7 @@ class Records:
                 continue
             if isinstance(row, dict):
                 names = self._match(list(row), number)
-                self._leave_out(
-                    {n: v for n, v in row.items() if not self._columns.match(n)}, number
-                )
+                self._leave_out(compress(row.items(), map(not_, names)), number)
                 yield Record(number, {n: v for n, v in zip(names, row.values(), strict=True) if n})
             else:
                 yield Record(number, {}, "isn't a JSON object")
@@ -100,7 +99,7 @@ class Records:
                             "in place of an id; export ids as text, and nulls as empty cells"
                         )
                 if unmatched and not problem:
-                    self._leave_out({name: cells[i] for i, name in unmatched.items()}, number)
+                    self._leave_out(((name, cells[i]) for i, name in unmatched.items()), number)
                 yield Record(number, _values(names, cells), problem)
         for declared in filter(None, map(_DECLARED_EDGES.match, above)):
             if count < int(declared[1]):
@@ -110,7 +109,7 @@ class Records:
                 )
 
     def _match(self, given: list[str], line: int) -> list[str | None]:
-        names = [self._columns.match(name) for name in given]
+        names = self._columns.match_all(given)
         for matched in names:
             if matched and names.count(matched) > 1:
                 both = [repr(name) for name in given if self._columns.match(name) == matched]
@@ -120,9 +119,9 @@ class Records:
                 )
         return names
 
-    def _leave_out(self, values: Mapping[str, object], line: int) -> None:
+    def _leave_out(self, values: Iterable[tuple[str, object]], line: int) -> None:
         """Records a row's unmatched columns that hold a value. Unknown ones may be an error."""
-        filled = [name for name, value in values.items() if value not in _NO_VALUE]
+        filled = [name for name, value in values if value not in _NO_VALUE]
         unknown = [name for name in filled if name and not self._columns.is_passed_over(name)]
         if unknown and not self._allow_unknown:
             raise self._columns.unknown_columns_error(unknown, line)

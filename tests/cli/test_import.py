@@ -76,6 +76,11 @@ def test_the_columns_that_are_left_out_are_reported(load):
     assert summary["notes"] == ["Columns left out: (no name), shoe_size, Created At"]
 
 
+def test_a_column_with_the_fields_own_name_wins_over_a_usual_name(net, load):
+    assert load("users", "id,user_id\n1,x\n")["notes"] == ["Columns left out: id"]
+    assert net.BatchGetUsers(anonymous=True, user_ids=["1", "x"]).missing_user_ids == ["1"]
+
+
 def test_posts_stay_out_until_the_column_that_names_their_community_is_mapped(net, tmp_path):
     net.community("g", "a", is_closed=True)
     path = tmp_path / "posts.csv"
@@ -115,7 +120,9 @@ def test_a_mistaken_map_is_refused(load, flag):
         ("follows", gzip.compress(b"v,x\n" * 9000, mtime=0)[:-9], "cut off"),
         ("users", "user_id,private\nx,true\n", "--map private=is_private"),
         ("users", "user_id,shoe size\nx,44\n", "--ignore 'shoe size'"),
-        ("users", "id,user_id\n1,x\n", "two columns are named user_id ('id' and 'user_id')"),
+        ("users", "user_id,kind,kind\nx,private,\n", "'kind' isn't known"),
+        ("users", 'user_id,"a,b"\nx,1\n', "--ignore 'a b'"),
+        ("posts", "id,author_id,created_at,body,content\n", "text ('body' and 'content')"),
         ("users", '{"user_id": "x"}\n{"user_id": "y", "protected": true}', "line 2"),
         ("users", "user_id,User ID\nx,y\n", "two columns are named user_id"),
         ("users", "user_id\nx\njosé\n".encode("cp1252"), "line 3 isn't utf-8"),
