@@ -25,7 +25,8 @@ _WRITERS = 128
 
 async def fan_out(system: System, network: Network, feeds: FeedStore, posts: int) -> dict[str, Any]:
     """Holds some posts back, and measures their delivery alone."""
-    threshold = (await _pause(system, True)).push_threshold
+    # The entries are worked out below from the audiences, so a busy source must be pushed too.
+    threshold = (await _set_policy(system, paused=True, adaptive=False)).push_threshold
     requests = list(islice(iter(system.crowd.post, None), posts))
     await closed_loop(system, requests)
     holders = await feeds.lease_holders([f"u{user}" for user in network.users])
@@ -35,9 +36,10 @@ async def fan_out(system: System, network: Network, feeds: FeedStore, posts: int
             readers[network.id_of(source)] += network.audiences[source] < threshold
     entries = sum(readers[each.post.community_id or each.actor_id] for each in requests)
     before = system.cpu_seconds()
-    await _pause(system, False)
+    await _set_policy(system, paused=False)
     await system.settle()
     spent = {name: round(after - before[name], 2) for name, after in system.cpu_seconds().items()}
+    await _set_policy(system, adaptive=True)
     return {
         "entries": entries,
         "cpu_seconds": spent,
@@ -86,8 +88,6 @@ def _reactions(network: Network) -> Iterator[SetReactionRequest]:
             yield SetReactionRequest(actor_id=f"u{user}", post_id=f"p{post.number}")
 
 
-async def _pause(system: System, paused: bool) -> Policy:
-    request = UpdatePolicyRequest(
-        policy=Policy(paused=paused), update_mask=FieldMask(paths=["paused"])
-    )
+async def _set_policy(system: System, **values: bool) -> Policy:
+    request = UpdatePolicyRequest(policy=Policy(**values), update_mask=FieldMask(paths=values))
     return (await FanoutServiceStub(system.channel("fanout")).UpdatePolicy(request)).policy

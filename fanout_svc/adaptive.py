@@ -7,6 +7,7 @@ from math import exp
 from cachetools import LRUCache
 
 from circulo_core.domain import delivery_rule
+from circulo_core.domain.keys import key_millis
 from circulo_core.runtime.clock import DAY, HOUR, Clock
 
 # A busy source stays pulled until it falls to this share of the limit, so that it doesn't flap.
@@ -37,8 +38,9 @@ class SourceActivity:
         now, pulled = self._clock(), []
         for source, posts in keys.items():
             known = self._sources.setdefault(source, _Activity())
-            known.posts_a_day *= exp(min(known.post_time - now, 0) / DAY)
-            known.posts_a_day, known.post_time = known.posts_a_day + len(posts), now
+            weight = sum(_decay(now - key_millis(key) / 1000) for key in posts)
+            known.posts_a_day *= _decay(now - known.post_time)
+            known.posts_a_day, known.post_time = known.posts_a_day + weight, now
             limit = delivery_rule.BUSY_POSTS_A_DAY * (_QUIET_SHARE if known.is_busy else 1)
             known.is_busy = known.posts_a_day > limit
             is_counted = now < known.count_time + _RECOUNT_SECONDS
@@ -50,3 +52,8 @@ class SourceActivity:
         for source, readers in counted.items():
             if known := self._sources.get(source):
                 known.readers, known.count_time = readers, self._clock()
+
+
+def _decay(age_seconds: float) -> float:
+    """Posts count by their own time, so that imported history makes no source busy."""
+    return exp(-max(age_seconds, 0) / DAY)

@@ -61,13 +61,15 @@ class Delivery:
             audiences = dict(zip(sources, response.audiences, strict=False))
             for source, audience in audiences.items():
                 sizes[source] = audience.size
-                burst_entries = audience.size * (len(keys[source]) - 1)
-                if audience.is_large or burst_entries > MOST_BURST_ENTRIES:
+                if audience.is_large:
                     pulled.add(source)
             members = {s: each.user_ids[:] for s, each in audiences.items() if s not in pulled}
             holders = await self._lease_holders(members)
             readers.update({s: len(holders.intersection(ids)) for s, ids in members.items()})
-            pulled.update(source for source in members if readers[source] >= threshold)
+            for source in members:
+                burst_entries = readers[source] * (len(keys[source]) - 1)
+                if readers[source] >= threshold or burst_entries > MOST_BURST_ENTRIES:
+                    pulled.add(source)
             await self._push(
                 keys, {s: ids for s, ids in members.items() if s not in pulled}, holders
             )

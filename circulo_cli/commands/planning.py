@@ -50,16 +50,19 @@ class Network:
 
     def forecast(self, threshold: int, is_on_cql: bool) -> Forecast:
         entries = markers = 0.0
-        for traffic, count in self.traffic:
-            if self._is_pulled(traffic, threshold):
-                markers += count * traffic.posts_a_day
-            else:
-                entries += count * traffic.posts_a_day * traffic.readers
         pulled = sum(
             size * count
             for size, count in self.audiences.items()
-            if self._is_pulled(Traffic(size, size * self.reading_share, 0), threshold)
+            if self._is_large(size, size * self.reading_share, threshold)
         )
+        for (audience, readers, posts_a_day), count in self.traffic:
+            if self._is_large(audience, readers, threshold):
+                markers += count * posts_a_day
+            elif self.is_adaptive and posts_a_day > BUSY_POSTS_A_DAY:
+                markers += count * posts_a_day
+                pulled += count * audience
+            else:
+                entries += count * posts_a_day * readers
         writes, stored = entries + markers, entries * ROW_SECONDS / DAY * _ENTRY_BYTES
         speed = _WRITES_A_CPU_SECOND_IN_CQL if is_on_cql else _WRITES_A_CPU_SECOND_IN_SQL
         return Forecast(threshold, writes, pulled / self._users, stored, writes / speed)
@@ -74,14 +77,10 @@ class Network:
     def _users(self) -> float:
         return sum(self.sources_per_reader.values()) or 1
 
-    def _is_pulled(self, traffic: Traffic, threshold: int) -> bool:
+    def _is_large(self, audience: float, readers: float, threshold: int) -> bool:
         if not self.is_adaptive:
-            return traffic.audience >= threshold
-        return (
-            traffic.readers >= threshold
-            or traffic.audience >= smallest_pulled_audience(threshold)
-            or traffic.posts_a_day > BUSY_POSTS_A_DAY
-        )
+            return audience >= threshold
+        return readers >= threshold or audience >= smallest_pulled_audience(threshold)
 
 
 def assumed(

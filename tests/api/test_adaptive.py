@@ -30,9 +30,9 @@ def is_pushed(net, post_id, **fields):
 
 def test_a_new_deployment_pushes_to_a_large_community_with_few_readers(net):
     community(net, "g", 20_000, readers=200)
-    net.post("a", "p", community_id="g")
+    net.posts("a", "p", 7, community_id="g")
     net.settle()
-    assert (net.GetPolicy().policy.adaptive, net.stored("entries")) == (True, 200)
+    assert (net.GetPolicy().policy.adaptive, net.stored("entries")) == (True, 7 * 200)
     assert net.stored("marks") == 0
 
 
@@ -54,6 +54,13 @@ def test_a_source_is_pulled_while_it_is_busy_and_does_not_flap(net):
         assert len(net.home("v")) == 70 + number
         later.append(is_pushed(net, f"later{number}"))
     assert (later[0], later[-1], later) == (False, True, sorted(later))
+
+
+def test_imported_history_makes_no_source_busy(net):
+    net.home("a")
+    net.history("a", "old", 200)
+    net.settle()
+    assert (is_pushed(net, "p"), net.stored("marks")) == (True, 0)
 
 
 def test_a_replica_tells_how_often_its_readers_open(net):

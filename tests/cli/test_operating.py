@@ -142,6 +142,13 @@ def test_plan_counts_readers_where_fan_out_does(net, command):
     assert writes == pytest.approx([1, 2], 0.01)
 
 
+def test_plan_counts_the_pulls_of_busy_sources():
+    figures = "--users", 1_000, "--posts-a-day", 100_000, "--median-audience", 10
+    lowest, *_, highest = json.loads(circulo("plan", *figures, "--json").stdout)["thresholds"]
+    assert highest["pulls_an_open"] == pytest.approx(lowest["pulls_an_open"])
+    assert highest["pulls_an_open"] > 10
+
+
 def test_plan_from_assumed_figures_pulls_more_when_posts_outnumber_opens():
     def recommended(posts):
         shown = circulo("plan", "--users", 24_000_000, "--posts-a-day", posts).stdout
