@@ -109,7 +109,10 @@ class _Lines(TypeDecorator[list[str]]):
 
     def process_bind_param(self, value: list[str] | None, dialect: Dialect) -> str:
         # The empty first line tells a list of one empty id from an empty list.
-        return "\n".join(["", *(value or ())])
+        text = "\n".join(["", *(value or ())])
+        if text.count("\n") != len(value or ()):
+            raise ValueError("an id holds a newline")
+        return text
 
     def bind_expression(self, bindparam: BindParameter[list[str]]) -> ColumnElement[Any]:
         return cast(select(_AfterFirstLine(bindparam)).scalar_subquery(), ARRAY(Text))

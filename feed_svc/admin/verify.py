@@ -132,6 +132,7 @@ class ShadowReads:
     ) -> None:
         self._checker = checker
         self._changes = changes
+        self._epoch: int | None = None
         self._reset_time = -inf
         self._policies = policies
         self._clock = clock
@@ -153,11 +154,14 @@ class ShadowReads:
             comparison = await self._checker.compare(*self._waiting.popleft(), _SHADOW_KEYS)
         except NotFound:
             return True
-        if comparison:
-            metrics.SHADOW_READS.add(
-                1, {"result": "different" if comparison.difference else "same"}
-            )
-        if comparison and (found := comparison.difference):
+        if not comparison:
+            return True
+        # Any replica's reset counts, or many replicas would each append their own.
+        if self._epoch not in (None, comparison.epoch):
+            self._reset_time = self._clock()
+        self._epoch, found = comparison.epoch, comparison.difference
+        metrics.SHADOW_READS.add(1, {"result": "different" if found else "same"})
+        if found:
             logger.error(
                 "the stored feed of %r lacks %d posts and has %d too many; check the feed store",
                 *(found.user_id, len(found.missing_post_ids), len(found.extra_post_ids)),
@@ -166,8 +170,9 @@ class ShadowReads:
         return True
 
     async def _rebuild_feeds(self, epoch: int) -> None:
-        """The difference counts in the new epoch, so that only an operator's reset clears it."""
-        if self._clock() > self._reset_time + _SECONDS_BETWEEN_RESETS:
-            epoch = await self._changes.append_reset()
-            self._reset_time = self._clock()
-        self._divergences.append((self._clock(), epoch))
+        try:
+            if self._clock() > self._reset_time + _SECONDS_BETWEEN_RESETS:
+                epoch = await self._changes.append_reset()
+        finally:
+            # The difference counts in the new epoch, so that our own reset doesn't clear it.
+            self._divergences.append((self._clock(), epoch))

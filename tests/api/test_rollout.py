@@ -54,6 +54,25 @@ def test_verify_and_shadow_reads_catch_a_lost_entry_and_mend_it(net, caplog):
     )
 
 
+@on_sqlite
+def test_a_store_that_keeps_losing_entries_is_not_reset_at_once_again(net, monkeypatch):
+    def is_mended(post_id):
+        net.settle()
+        net.home("v")
+        net.post("v", post_id)
+        net.settle()
+        net.lose_entries("v")
+        net.home("v")
+        net.finish("shadow reads")
+        return post_id in net.home("v")
+
+    monkeypatch.setattr("feed_svc.remembered.SECONDS", 0)
+    net.feed_policy(shadow_percent=100)
+    assert [is_mended("first"), is_mended("second")] == [True, False]
+    net.clock_offset += 601
+    assert is_mended("third")
+
+
 @pytest.mark.long
 def test_verify_raises_no_false_alarm_beside_writes(serve):
     net, stop, numbers = serve(run_jobs=True), Event(), count()
