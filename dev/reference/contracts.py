@@ -12,6 +12,7 @@ from google.protobuf import descriptor_pb2
 from circulo.contract import APIS
 from circulo_core.api import limits
 from circulo_core.api.auth.rules import Rule
+from circulo_core.api.validation import field_check
 from dev.reference.tables import table
 
 # By the type of a part of a file: the fields that hold its own parts.
@@ -67,6 +68,12 @@ def _rpc_rules(rpc: Any) -> Iterator[str]:
             f"{rpc.name} needs the option (rules.v1.scope), and with SCOPE_USER also "
             "(rules.v1.rate) and a `viewer_id` or `actor_id`."
         )
+    try:
+        for kind in (rpc.input_type, *_within(rpc.input_type)):
+            for field in getattr(kind, "fields", ()):
+                field_check(field)
+    except LookupError as error:
+        sys.exit(f"{error}.")
     if rpc.server_streaming:
         yield "Answers with a stream."
     if (size := limits.request_bytes(rpc)) != limits.REQUEST_BYTES:

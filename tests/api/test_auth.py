@@ -59,7 +59,8 @@ def answer(net, rpc, bearer):
     if rpc.name == "UpdateUser":
         fields["user"] = {"user_id": "v"}
     data = message_factory.GetMessageClass(rpc.input_type)(**fields).SerializeToString()
-    path, options = f"/{rpc.containing_service.full_name}/{rpc.name}", Client("", bearer).options()
+    path = f"/{rpc.containing_service.full_name}/{rpc.name}"
+    options = Client(net.address, bearer).options()
     try:
         if rpc.server_streaming:
             next(net.channel.unary_stream(path)(data, **options), None)

@@ -338,4 +338,6 @@ def test_a_block_hides_nothing_where_a_moderator_looks_and_all_that_comes_to_the
 def test_every_public_rpc_is_a_surface_or_has_a_reason_not_to_be(net):
     served = {path for path in net.process.runtime.local_methods if ".internal." not in path}
     classified = [*Scene(net, stranger, "").surfaces(), *(n for ns in OTHERS.values() for n in ns)]
-    assert sorted(classified) == sorted(path.rpartition("/")[2] for path in served)
+    names = [path.rpartition("/")[2] for path in served]
+    assert not {*names} - {*classified}, "add these RPCs to Scene.surfaces or to OTHERS"
+    assert sorted(classified) == sorted(names)
