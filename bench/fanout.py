@@ -10,20 +10,18 @@ import random
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from statistics import median
 from typing import Any
 
 import psutil
 from google.protobuf import descriptor_pool, message_factory
-from sqlalchemy import text
 
 from bench.stage import execute
 from circulo_cli.commands.migrate import migrate
 from circulo_cli.commands.planning import Network, Traffic
+from circulo_core.api.wire import Rows
 from circulo_core.clients.loaders import BATCH_POSTS
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import DAY
@@ -62,7 +60,6 @@ class Replay:
         self._settings = settings
         self._database = database
         self._now = time.time() // DAY * DAY
-        self._numbers = count()
         chance = random.Random(1)
         self._fame = [1 / rank for rank in range(1, len(USERS) + 1)]
         self.follows = {
@@ -76,15 +73,17 @@ class Replay:
             p for p in self.process.runtime.local_methods.items() if p[0].endswith("/" + name)
         )
         rpc = descriptor_pool.Default().FindMethodByName(path[1:].replace("/", "."))
-        return await method(message_factory.GetMessageClass(rpc.input_type)(**fields))
+        request = message_factory.GetMessageClass(rpc.input_type)(**fields)
+        if rows := rpc.input_type.fields_by_name.get("rows"):
+            return await method(Rows(rows, request.SerializeToString()))
+        return await method(request)
 
     async def work(self, *names: str) -> None:
         for job in (job for name in names for job in self.process.jobs if job.name == name):
             while await job.step():
                 pass
 
-    async def load(self) -> dict[str, float]:
-        """Returns the microseconds of CPU that a query, a row written and a row read take."""
+    async def load(self) -> None:
         async with process.running(
             self._settings, (), lambda: self._now, run_jobs=False
         ) as self.process:
@@ -92,29 +91,6 @@ class Replay:
                 await self.call(
                     "ImportFollows", rows=[{"follower_id": a, "followee_id": b} for a, b in chunk]
                 )
-            store, graph = self.process.runtime.feed_store(), self.process.runtime.stores["graph"]
-            read: Any = graph.read  # type: ignore[attr-defined]
-            edges = text("SELECT from_id FROM edges WHERE to_id = 'user0' LIMIT 1000")
-            cases: dict[str, tuple[int, int, Callable[[], Any]]] = {
-                "queries": (1_000, 1, store.delivered),
-                "written": (
-                    30,
-                    1_000,
-                    lambda: store.add_entries([(u, next(self._numbers)) for u in USERS[:1_000]]),
-                ),
-                "read": (
-                    200,
-                    1_000,
-                    lambda: read(lambda connection: connection.execute(edges).all()),
-                ),
-            }
-            costs = {}
-            for name, (times, rows, case) in cases.items():
-                began = self._cpu()
-                for _ in range(times):
-                    await case()
-                costs[name] = (self._cpu() - began) / times / rows * 1e6
-            return costs
 
     async def run(self, workload: Workload, policy: dict[str, Any]) -> dict[str, float]:
         # Long enough for every lease, entry and mark of the run before to expire.
@@ -193,8 +169,8 @@ async def measure(started: engines.Engines, names: list[str]) -> dict[str, Any]:
     )
     await migrate(settings)
     replay = Replay(settings, psutil.Process(started.daemons["postgresql"].process.pid))
-    costs = await replay.load()
-    results: dict[str, Any] = {"microseconds_each": {n: round(c, 1) for n, c in costs.items()}}
+    await replay.load()
+    results: dict[str, Any] = {}
     for name in names:
         runs: dict[str, list[dict[str, float]]] = {policy: [] for policy in POLICIES}
         for policy in [*POLICIES] * ROUNDS:
@@ -203,12 +179,7 @@ async def measure(started: engines.Engines, names: list[str]) -> dict[str, Any]:
         for policy, each in runs.items():
             cpu = sorted(round(run.pop("cpu_seconds"), 2) for run in each)
             figures = {key: round(median(run[key] for run in each)) for key in each[0]}
-            weighed = sum(figures[key] * cost for key, cost in costs.items()) / 1e6
-            results[name][policy] = {
-                **figures,
-                "weighed_seconds": round(weighed, 2),
-                "cpu_seconds": cpu,
-            }
+            results[name][policy] = {**figures, "cpu_seconds": cpu}
     return results
 
 
