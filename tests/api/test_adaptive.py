@@ -5,6 +5,11 @@ from tests.loop import run
 
 
 @pytest.fixture
+def engine():
+    return "sqlite"
+
+
+@pytest.fixture
 def net(serve):
     """With the policy of a new deployment."""
     server = serve()
