@@ -99,21 +99,11 @@ class GraphServicer:
         self.ListUserIds = export.user_ids
         self.GetGraphShape = export.shape
 
+        self.GetFacts = lambda request: database.read(facts.get_facts, request)
+        self.ListRelations = lambda request: database.read(facts.list_relations, request)
+        self.ReadAudiences = lambda request: database.read(facts.read_audiences, request)
         self.ListNames = read(names.list_names)
         self.CheckNotices = read(notification_events.check)
-
-    async def GetFacts(self, request: internal.GetFactsRequest) -> internal.GetFactsResponse:
-        return await self._database.read(facts.get_facts, request)
-
-    async def ListRelations(
-        self, request: internal.ListRelationsRequest
-    ) -> internal.ListRelationsResponse:
-        return await self._database.read(facts.list_relations, request)
-
-    async def ReadAudiences(
-        self, request: internal.ReadAudiencesRequest
-    ) -> internal.ReadAudiencesResponse:
-        return await self._database.read(facts.read_audiences, request)
 
     async def ReadLog(self, request: ReadLogRequest) -> internal.ReadLogResponse:
         return await self._log.read(request)

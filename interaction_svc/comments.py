@@ -1,17 +1,15 @@
 """Writes and reads comments, and asks the post and graph services who may do so."""
 
-from collections.abc import Sequence
-
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.interaction.v1 import comment_pb2 as pb
 from circulo.interaction.v1.comment_pb2 import Comment, CommentItem
 from circulo.internal.interaction.v1.interaction_pb2 import TallyQuery
 from circulo.internal.paging.v1.paging_pb2 import Cursor
-from circulo.post.v1.moderation_pb2 import AuditAction
+from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AUDIT_ACTION_RESTORE, AuditAction
 from circulo.reasons import Reason
 from circulo_core.api import limits
 from circulo_core.api.paging import Pages, Scanned
-from circulo_core.api.validation import require
+from circulo_core.api.validation import masked_paths, require
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.domain.content_rules import as_sent, check_new, check_not_backdated
 from circulo_core.domain.idempotency import Added, fingerprint
@@ -58,7 +56,8 @@ class Comments:
             weigh=lambda d: work_of(d.comment.ByteSize()),
         )
 
-    async def create(self, actor_id: str, comment: Comment) -> Comment:
+    async def create(self, request: pb.CreateCommentRequest) -> pb.CreateCommentResponse:
+        actor_id, comment = request.actor_id, request.comment
         check_new(comment, actor_id, now := self._clock())
         comment.author_id = actor_id
         comment.ClearField("update_time")
@@ -77,7 +76,9 @@ class Comments:
         draft = threads.Draft.of(comment, context.post(), now)
         return _created(comment, await self._add(draft))
 
-    async def update(self, actor_id: str, values: Comment, paths: Sequence[str]) -> Comment:
+    async def update(self, request: pb.UpdateCommentRequest) -> pb.UpdateCommentResponse:
+        actor_id, values = request.actor_id, request.comment
+        paths = masked_paths(request.update_mask, MUTABLE)
         require(values, *{"text"}.intersection(paths), prefix="comment.")
         context = await self._access.of_actor(actor_id, "", values.comment_id)
         if context.comment().author_id != actor_id:
@@ -89,12 +90,14 @@ class Comments:
             threads.edit, self._clock, values, paths, context.post().author_id
         )
         self._wakeup.notify()
-        return edited
+        return pb.UpdateCommentResponse(comment=edited)
 
-    async def get(self, viewer_id: str, comment_id: str) -> Comment:
-        return (await self._access.of_viewer(viewer_id, "", comment_id)).comment().message()
+    async def get(self, request: pb.GetCommentRequest) -> pb.GetCommentResponse:
+        context = await self._access.of_viewer(request.viewer_id, "", request.comment_id)
+        return pb.GetCommentResponse(comment=context.comment().message())
 
-    async def delete(self, actor_id: str, comment_id: str) -> None:
+    async def delete(self, request: pb.DeleteCommentRequest) -> pb.DeleteCommentResponse:
+        actor_id, comment_id = request.actor_id, request.comment_id
         context = await self._access.of_deleter(actor_id, "", comment_id)
         # A post's author may also delete the comments of someone whom they have blocked.
         is_host = context.sees_post() and context.post().author_id == actor_id
@@ -107,8 +110,17 @@ class Comments:
                 Reason.NOT_THE_AUTHOR, f"only its author or the post's may delete {comment_id!r}"
             )
         await self._database.write(threads.delete, comment_id)
+        return pb.DeleteCommentResponse()
 
-    async def moderate(
+    async def remove(self, request: pb.RemoveCommentRequest) -> pb.RemoveCommentResponse:
+        await self._moderate(AUDIT_ACTION_REMOVE, request)
+        return pb.RemoveCommentResponse()
+
+    async def restore(self, request: pb.RestoreCommentRequest) -> pb.RestoreCommentResponse:
+        await self._moderate(AUDIT_ACTION_RESTORE, request)
+        return pb.RestoreCommentResponse()
+
+    async def _moderate(
         self,
         action: AuditAction.ValueType,
         request: pb.RemoveCommentRequest | pb.RestoreCommentRequest,
@@ -122,13 +134,9 @@ class Comments:
         await self._database.write(threads.moderate, self._clock, decision)
         await self._outbox.send()
 
-    async def page(self, request: pb.ListCommentsRequest) -> tuple[list[CommentItem], str]:
-        viewer_id, post_id, parent_id = (
-            request.viewer_id,
-            request.post_id,
-            request.parent_comment_id,
-        )
-
+    async def page(self, request: pb.ListCommentsRequest) -> pb.ListCommentsResponse:
+        viewer_id, post_id = request.viewer_id, request.post_id
+        parent_id = request.parent_comment_id
         search = ReplySearch(self._database, self._access)
 
         async def is_listed(context: AccessContext, row: StoredComment | None) -> bool:
@@ -155,9 +163,9 @@ class Comments:
                 item = _item(context, row, *each) if is_shown else None
                 yield Cursor(position=row.micros, last_id=row.comment_id), item
 
-        return await self._pages.fill(
-            request, (post_id, parent_id), scan, Cursor(), search.is_spent
-        )
+        query = post_id, parent_id
+        items, token = await self._pages.fill(request, query, scan, Cursor(), search.is_spent)
+        return pb.ListCommentsResponse(items=items, next_page_token=token)
 
     async def _add_all(self, batch: list[threads.Draft]) -> list[Added]:
         added = await self._database.write(threads.add, self._clock, batch)
@@ -180,11 +188,12 @@ def _item(
     return CommentItem(comment=empty, reply_count=replies, is_placeholder=True)
 
 
-def _created(comment: Comment, added: Added) -> Comment:
+def _created(comment: Comment, added: Added) -> pb.CreateCommentResponse:
     match added.outcome:
         case left_out.ROW_OUTCOME_UNKNOWN_COMMENT:
             raise NotFound("comment", comment.parent_comment_id)
         case left_out.ROW_OUTCOME_TOO_DEEP:
             problem = f"is at the limit of {limits.COMMENT_DEPTH:,} levels of replies"
             raise InvalidField("comment.parent_comment_id", problem)
-    return Comment.FromString(added.body_for_caller("comment.comment_id", comment.comment_id))
+    body = added.body_for_caller("comment.comment_id", comment.comment_id)
+    return pb.CreateCommentResponse(comment=Comment.FromString(body))

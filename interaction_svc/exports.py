@@ -3,8 +3,9 @@
 from collections.abc import AsyncGenerator, Collection, Sequence
 
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
+from circulo.interaction.v1 import imports_pb2 as pb
 from circulo.interaction.v1.comment_pb2 import Comment
-from circulo.interaction.v1.imports_pb2 import ExportInteractionsResponse, ReactionRow
+from circulo.interaction.v1.imports_pb2 import ReactionRow
 from circulo_core.api.paging import fitting
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.clients.loaders import BATCH_POSTS, PostLoader
@@ -30,18 +31,21 @@ class InteractionExport:
         self._outbox = outbox
         self._clock = clock
 
-    async def run(self, user_id: str) -> AsyncGenerator[ExportInteractionsResponse, None]:
+    async def run(
+        self, request: pb.ExportInteractionsRequest
+    ) -> AsyncGenerator[pb.ExportInteractionsResponse, None]:
+        user_id = request.only_user_id
         await self._database.write(decisions.add, self._clock(), export_entry(user_id))
         await self._outbox.send()
         read = self._database.read
         reaction, comment = StoredReaction("", ""), StoredComment("")
         while reactions := await read(store.reactions_after, user_id, reaction, BATCH_POSTS):
             reaction = reactions[-1]
-            yield ExportInteractionsResponse(reactions=await self._reactions(reactions))
+            yield pb.ExportInteractionsResponse(reactions=await self._reactions(reactions))
         while found := await read(store.comments_after, user_id, comment, BATCH_POSTS):
             comments = fitting(found, lambda row: len(row.body))
             comment = comments[-1]
-            yield ExportInteractionsResponse(comments=await self._comments(comments))
+            yield pb.ExportInteractionsResponse(comments=await self._comments(comments))
 
     async def _reactions(self, found: Sequence[StoredReaction]) -> list[ReactionRow]:
         ids = {source_id(row.ref) for row in found if is_comment(row.ref)}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
+from circulo.interaction.v1 import imports_pb2 as pb
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.interaction.v1.imports_pb2 import ReactionRow
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
@@ -53,13 +54,14 @@ class InteractionImport:
         self._posts = posts
         self._clock = clock
 
-    async def reactions(self, rows: Rows[ReactionRow]) -> left_out.ImportReport:
+    async def reactions(self, rows: Rows[ReactionRow]) -> pb.ImportReactionsResponse:
         comment_ids = [row.comment_id async for row in checked(rows)]
         stored = await self._stored_work(set(comment_ids))
         work = [_REACTION_WORK + stored.get(comment_id, 0) for comment_id in comment_ids]
-        return await write_in_slices(rows, work, self._write_reactions)
+        report = await write_in_slices(rows, work, self._write_reactions)
+        return pb.ImportReactionsResponse(report=report)
 
-    async def comments(self, rows: Rows[Comment]) -> left_out.ImportReport:
+    async def comments(self, rows: Rows[Comment]) -> pb.ImportCommentsResponse:
         work, links = [], []
         async for row in checked(rows):
             is_removed = row.standing and row.standing != STANDING_DELETED
@@ -72,7 +74,9 @@ class InteractionImport:
         stored = await self._stored_work({id_ for ids in named for id_ in ids})
         for index, (own_id, parent_id) in enumerate(named):
             work[index] += stored.get(own_id, 0) + stored.get(parent_id, 0)
-        return await write_in_slices(rows, work, self._write_comments, threads.parents_first(links))
+        order = threads.parents_first(links)
+        report = await write_in_slices(rows, work, self._write_comments, order)
+        return pb.ImportCommentsResponse(report=report)
 
     async def _stored_work(self, comment_ids: set[str]) -> dict[str, int]:
         """Returns the work of touching each stored comment. Depth counts for an unlisted comment,

@@ -62,14 +62,15 @@ class Reactions:
         self._wakeup = wakeup
         self._apply = Batcher(self._apply_all, capacity=512, concurrency=1)
 
-    async def set(self, request: pb.SetReactionRequest) -> None:
+    async def set(self, request: pb.SetReactionRequest) -> pb.SetReactionResponse:
         context = await self._access.of_actor(request.actor_id, request.post_id, request.comment_id)
         context.require_may_answer()
         await self._apply(
             ReactionChange.of(request.actor_id, request.kind, context.post(), context.stored)
         )
+        return pb.SetReactionResponse()
 
-    async def delete(self, request: pb.DeleteReactionRequest) -> None:
+    async def delete(self, request: pb.DeleteReactionRequest) -> pb.DeleteReactionResponse:
         context = await self._access.of_deleter(
             request.actor_id, request.post_id, request.comment_id
         )
@@ -84,8 +85,9 @@ class Reactions:
         await self._apply(
             ReactionChange(StoredReaction(*key), author_id=target.author_id if target else "")
         )
+        return pb.DeleteReactionResponse()
 
-    async def page(self, request: pb.ListReactionsRequest) -> tuple[list[pb.Reaction], str]:
+    async def page(self, request: pb.ListReactionsRequest) -> pb.ListReactionsResponse:
         ref = item_ref(request.post_id, request.comment_id)
 
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Reaction]:
@@ -103,7 +105,8 @@ class Reactions:
                     reaction if is_shown else None,
                 )
 
-        return await self._pages.fill(request, ref, scan, Cursor(position=ABOVE_ALL))
+        reactions, token = await self._pages.fill(request, ref, scan, Cursor(position=ABOVE_ALL))
+        return pb.ListReactionsResponse(reactions=reactions, next_page_token=token)
 
     async def _apply_all(self, changes: list[ReactionChange]) -> list[Outcome]:
         outcomes = await self._database.write(apply, self._clock, changes)

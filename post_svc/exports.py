@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
-from circulo.post.v1.imports_pb2 import ExportPostsResponse
+from circulo.post.v1.imports_pb2 import ExportPostsRequest, ExportPostsResponse
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.domain.audit import export_entry
@@ -29,12 +29,11 @@ class PostExport:
         self._moderation = moderation
         self._clock = clock
 
-    async def run(self, user_id: str) -> AsyncGenerator[ExportPostsResponse, None]:
+    async def run(self, request: ExportPostsRequest) -> AsyncGenerator[ExportPostsResponse, None]:
+        user_id = request.only_user_id
         await self._moderation.record([export_entry(user_id)])
-        key, theirs = (
-            ABOVE_ALL if user_id else 0,
-            [user_source(user_id), community_posts_of(user_id)],
-        )
+        key = ABOVE_ALL if user_id else 0
+        theirs = [user_source(user_id), community_posts_of(user_id)]
         while found := await (
             self._database.read(store.records_in, theirs, key)
             if user_id

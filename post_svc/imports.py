@@ -10,6 +10,7 @@ from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
 from circulo.internal.graph.v1.graph_pb2 import EnsureUsersRequest
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
+from circulo.post.v1.imports_pb2 import ImportPostsResponse
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.api.wire import Rows
 from circulo_core.clients.graph_facts import GraphFacts
@@ -42,7 +43,7 @@ class PostImport:
         self._facts = facts
         self._clock = clock
 
-    async def run(self, rows: Rows[Post]) -> left_out.ImportReport:
+    async def run(self, rows: Rows[Post]) -> ImportPostsResponse:
         post_ids, work, kept_ids = [], [], set()
         async for post in checked(rows):
             post_ids.append(post.post_id)
@@ -54,7 +55,8 @@ class PostImport:
         for index, post_id in enumerate(post_ids):
             work[index] += work_of(stored[post_id]) if post_id in stored else 0
         as_reset = len(kept_ids - stored.keys()) > RESET_ROWS
-        return await write_in_slices(rows, work, partial(self._write, as_reset))
+        report = await write_in_slices(rows, work, partial(self._write, as_reset))
+        return ImportPostsResponse(report=report)
 
     async def _write(self, as_reset: bool, rows: Sequence[Post]) -> list[Outcome]:
         """Stores a slice. Its reset commits with its posts, so a later crash loses none of them."""

@@ -58,7 +58,7 @@ class Moderation:
             keep_for="audit",
         )
 
-    async def report(self, request: pb.CreateReportRequest) -> pb.Report:
+    async def report(self, request: pb.CreateReportRequest) -> pb.CreateReportResponse:
         if request.user_id:
             await self._require_user(request)
             ref, user_id, item = user_source(request.user_id), request.user_id, None
@@ -78,9 +78,9 @@ class Moderation:
             community_id=source_id(item.origin.source) if item and is_in_community else "",
             reporter_id=request.actor_id,
         )
-        return as_report(row, reason=row.reason)
+        return pb.CreateReportResponse(report=as_report(row, reason=row.reason))
 
-    async def appeal(self, request: pb.CreateAppealRequest) -> pb.Report:
+    async def appeal(self, request: pb.CreateAppealRequest) -> pb.CreateAppealResponse:
         """Files an appeal against a removal. A suspended user may appeal too."""
         ref = item_ref(request.post_id, request.comment_id)
         item = (await self._reported.load([ref])).get(ref)
@@ -92,7 +92,7 @@ class Moderation:
         row = await self._database.write(
             moderation.add_appeal, self._clock(), request, item.content
         )
-        return as_report(row, reason=row.reason)
+        return pb.CreateAppealResponse(report=as_report(row, reason=row.reason))
 
     async def copy_graph_entries(self) -> None:
         """Copies bans, role changes and suspensions from the graph's log to the audit trail.
@@ -108,7 +108,7 @@ class Moderation:
             await self._database.write(moderation.finish_closings, self._clock())
         return has_closings
 
-    async def resolve(self, request: pb.ResolveReportRequest) -> None:
+    async def resolve(self, request: pb.ResolveReportRequest) -> pb.ResolveReportResponse:
         if request.state == pb.REPORT_STATE_OPEN:
             raise InvalidField("state", "must be DISMISSED or UPHELD")
         row = await self._database.read(moderation.report, request.report_id)
@@ -122,8 +122,9 @@ class Moderation:
             )
         await self.copy_graph_entries()
         await self._database.write(moderation.resolve, self._clock(), request)
+        return pb.ResolveReportResponse()
 
-    async def reports(self, request: pb.ListReportsRequest) -> tuple[list[pb.Report], str]:
+    async def reports(self, request: pb.ListReportsRequest) -> pb.ListReportsResponse:
         await self._require_role(request)
         query = request.community_id, request.state or pb.REPORT_STATE_OPEN
 
@@ -135,7 +136,7 @@ class Moderation:
                 for row, report in zip(rows, await self._for_review(request, rows), strict=True):
                     yield Cursor(position=row.position), report
 
-        page = await self._pages.fill(request, query, scan, Cursor())
+        reports, token = await self._pages.fill(request, query, scan, Cursor())
         look = audit_entry(
             pb.AUDIT_ACTION_LIST_REPORTS,
             actor_id=request.viewer_id,
@@ -143,13 +144,13 @@ class Moderation:
             community_id=request.community_id,
         )
         await self.record([look])
-        return page
+        return pb.ListReportsResponse(reports=reports, next_page_token=token)
 
     async def record(self, entries: Sequence[pb.AuditEntry]) -> None:
         await self.copy_graph_entries()
         await self._database.write(moderation.record, self._clock(), entries)
 
-    async def removals(self, request: pb.ListRemovalsRequest) -> tuple[list[pb.Removal], str]:
+    async def removals(self, request: pb.ListRemovalsRequest) -> pb.ListRemovalsResponse:
         async def scan(cursor: Cursor, limit: int) -> Scanned[pb.Removal]:
             found = await self._database.read(
                 moderation.removals_before, request.viewer_id, cursor.position, limit
@@ -163,9 +164,10 @@ class Moderation:
                     removal = _removal(row, reason, items.get(row.ref), profiles)
                     yield Cursor(position=row.position), removal
 
-        return await self._pages.fill(request, (), scan, Cursor(position=ABOVE_ALL))
+        removals, token = await self._pages.fill(request, (), scan, Cursor(position=ABOVE_ALL))
+        return pb.ListRemovalsResponse(removals=removals, next_page_token=token)
 
-    async def entries(self, request: pb.ListAuditEntriesRequest) -> tuple[list[pb.AuditEntry], str]:
+    async def entries(self, request: pb.ListAuditEntriesRequest) -> pb.ListAuditEntriesResponse:
         await self._require_role(request)
         await self.copy_graph_entries()
 
@@ -179,7 +181,8 @@ class Moderation:
                 yield Cursor(position=row.position), entry
 
         start = Cursor(position=ABOVE_ALL)
-        return await self._pages.fill(request, request.community_id, scan, start)
+        entries, token = await self._pages.fill(request, request.community_id, scan, start)
+        return pb.ListAuditEntriesResponse(entries=entries, next_page_token=token)
 
     async def _for_review(
         self, request: pb.ListReportsRequest, rows: Sequence[Record]

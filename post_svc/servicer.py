@@ -1,16 +1,11 @@
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 
 from circulo.internal.log.v1.log_pb2 import ReadLogRequest
 from circulo.internal.post.v1 import post_pb2 as internal
 from circulo.post.v1 import moderation_pb2 as mod
 from circulo.post.v1 import post_pb2 as pb
-from circulo.post.v1.imports_pb2 import (
-    ExportPostsRequest,
-    ExportPostsResponse,
-    ImportPostsResponse,
-)
 from circulo_core.api.validation import masked_paths
-from circulo_core.api.wire import Rows, with_items
+from circulo_core.api.wire import with_items
 from circulo_core.errors import NotFound
 from circulo_core.events.log import LogServer
 from circulo_core.runtime.clock import Clock
@@ -29,8 +24,8 @@ class PostServicer:
 
     def __init__(self, posts: Posts, post_import: PostImport, export: PostExport) -> None:
         self._posts = posts
-        self._import = post_import
-        self._export = export
+        self.ImportPosts = post_import.run
+        self.ExportPosts = export.run
 
     async def CreatePost(self, request: pb.CreatePostRequest) -> pb.CreatePostResponse:
         return pb.CreatePostResponse(post=await self._posts.create(request.actor_id, request.post))
@@ -56,17 +51,17 @@ class PostServicer:
         bodies = [found[id_] for id_ in post_ids if id_ in found]
         return with_items(pb.BatchGetPostsResponse(missing_post_ids=missing), bodies)
 
-    async def ImportPosts(self, rows: Rows[pb.Post]) -> ImportPostsResponse:
-        return ImportPostsResponse(report=await self._import.run(rows))
-
-    def ExportPosts(self, request: ExportPostsRequest) -> AsyncGenerator[ExportPostsResponse, None]:
-        return self._export.run(request.only_user_id)
-
 
 class ModerationServicer:
     def __init__(self, posts: Posts, moderation: Moderation) -> None:
         self._posts = posts
         self._moderation = moderation
+        self.CreateReport = moderation.report
+        self.ListReports = moderation.reports
+        self.ResolveReport = moderation.resolve
+        self.ListRemovals = moderation.removals
+        self.CreateAppeal = moderation.appeal
+        self.ListAuditEntries = moderation.entries
 
     async def RemovePost(self, request: mod.RemovePostRequest) -> mod.RemovePostResponse:
         await self._moderation.copy_graph_entries()
@@ -77,30 +72,6 @@ class ModerationServicer:
         await self._moderation.copy_graph_entries()
         await self._posts.moderate(mod.AUDIT_ACTION_RESTORE, request)
         return mod.RestorePostResponse()
-
-    async def CreateReport(self, request: mod.CreateReportRequest) -> mod.CreateReportResponse:
-        return mod.CreateReportResponse(report=await self._moderation.report(request))
-
-    async def ListReports(self, request: mod.ListReportsRequest) -> mod.ListReportsResponse:
-        reports, token = await self._moderation.reports(request)
-        return mod.ListReportsResponse(reports=reports, next_page_token=token)
-
-    async def ResolveReport(self, request: mod.ResolveReportRequest) -> mod.ResolveReportResponse:
-        await self._moderation.resolve(request)
-        return mod.ResolveReportResponse()
-
-    async def ListRemovals(self, request: mod.ListRemovalsRequest) -> mod.ListRemovalsResponse:
-        removals, token = await self._moderation.removals(request)
-        return mod.ListRemovalsResponse(removals=removals, next_page_token=token)
-
-    async def CreateAppeal(self, request: mod.CreateAppealRequest) -> mod.CreateAppealResponse:
-        return mod.CreateAppealResponse(report=await self._moderation.appeal(request))
-
-    async def ListAuditEntries(
-        self, request: mod.ListAuditEntriesRequest
-    ) -> mod.ListAuditEntriesResponse:
-        entries, token = await self._moderation.entries(request)
-        return mod.ListAuditEntriesResponse(entries=entries, next_page_token=token)
 
 
 class PostInternalServicer:
