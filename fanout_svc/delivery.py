@@ -65,14 +65,16 @@ class Delivery:
                     pulled.add(source)
             members = {s: each.user_ids[:] for s, each in audiences.items() if s not in pulled}
             holders = await self._lease_holders(members)
-            readers.update({s: len(holders.intersection(ids)) for s, ids in members.items()})
-            for source in members:
+            to_push = {}
+            for source, user_ids in members.items():
+                reached = holders.intersection(user_ids)
+                readers[source] += len(reached)
                 burst_entries = readers[source] * (len(keys[source]) - 1)
                 if readers[source] >= threshold or burst_entries > MOST_BURST_ENTRIES:
                     pulled.add(source)
-            await self._push(
-                keys, {s: ids for s, ids in members.items() if s not in pulled}, holders
-            )
+                else:
+                    to_push[source] = reached | holders.intersection(_author_of(source))
+            await self._push(keys, to_push)
             # The last audience may continue in the next response.
             goes_on = response.HasField("resume") and sources[len(audiences) - 1] not in pulled
             resume = response.resume if goes_on else None
@@ -91,12 +93,12 @@ class Delivery:
             FEED_STORE_WRITES.add(len(sources), {"kind": "mark"})
 
     async def _push(
-        self, keys: Mapping[str, Sequence[int]], members: Mapping[str, list[str]], holders: set[str]
+        self, keys: Mapping[str, Sequence[int]], readers: Mapping[str, set[str]]
     ) -> None:
         # A reader's entries lie together in the store, and are cheapest written together.
         by_reader = defaultdict[str, list[Sequence[int]]](list)
-        for source, user_ids in members.items():
-            for user_id in holders.intersection([*user_ids, *_author_of(source)]):
+        for source, user_ids in readers.items():
+            for user_id in user_ids:
                 by_reader[user_id].append(keys[source])
         entries = (
             (user_id, key)

@@ -112,7 +112,7 @@ def read_audiences(
         audience.size, audience.is_large = size, size >= request.threshold
         side = Side(source_id(source), kind, ACTIVE, incoming=True)
         if request.HasField("sample"):
-            edges = store.edges_of(connection, side, None, request.sample) if request.sample else []
+            edges = store.edges_of(connection, side, None, request.sample)
             audience.user_ids.extend(edge.from_id for edge in edges)
         elif not size or audience.is_large:
             pass
