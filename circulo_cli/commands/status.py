@@ -138,7 +138,7 @@ def _pages(client: Client) -> Iterator[Line]:
         is_well,
         f"{status.pages:,} in one replica's last minute, {degraded or 'none degraded'}",
     )
-    remedy = ", so feeds were rebuilt; check the feed store" * bool(status.divergences)
+    remedy = "; check the feed store, and run `circulo verify`" * bool(status.divergences)
     yield Line(
         "shadow reads",
         not status.divergences,

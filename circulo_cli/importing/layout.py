@@ -48,7 +48,8 @@ def find_layout(lines: Sequence[str], columns: Columns) -> Layout:
     if known:
         missing = ", ".join(name for name in columns.required if name not in known)
         raise UsageError(
-            f"line {number}: the header lacks the column {missing}; --map reads another as it"
+            f"line {number}: the header lacks the column {missing}; "
+            "if the file has it under another name, pass --map FROM=TO"
         )
     if columns.may_be_bare:
         return _bare_layout(lines, columns)

@@ -107,7 +107,7 @@ class InteractionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteReaction(self, request, context):
-        """Takes back the actor's reaction, even if the actor may no longer see the target. For any user.
+        """Takes back the actor's reaction, even if its target is hidden from the actor. For any user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -43,7 +43,7 @@ class InteractionServiceStub:
     PERMISSION_DENIED if banned from its community.
     """
     DeleteReaction: _grpc.UnaryUnaryMultiCallable[_reaction_pb2.DeleteReactionRequest, _reaction_pb2.DeleteReactionResponse]
-    """Takes back the actor's reaction, even if the actor may no longer see the target. For any user."""
+    """Takes back the actor's reaction, even if its target is hidden from the actor. For any user."""
     ListReactions: _grpc.UnaryUnaryMultiCallable[_reaction_pb2.ListReactionsRequest, _reaction_pb2.ListReactionsResponse]
     """Lists the reactions to a post or comment, newest first. For anyone who may see the target."""
     CreateComment: _grpc.UnaryUnaryMultiCallable[_comment_pb2.CreateCommentRequest, _comment_pb2.CreateCommentResponse]
@@ -86,7 +86,7 @@ class InteractionServiceAsyncStub(InteractionServiceStub):
     PERMISSION_DENIED if banned from its community.
     """
     DeleteReaction: _aio.UnaryUnaryMultiCallable[_reaction_pb2.DeleteReactionRequest, _reaction_pb2.DeleteReactionResponse]  # type: ignore[assignment]
-    """Takes back the actor's reaction, even if the actor may no longer see the target. For any user."""
+    """Takes back the actor's reaction, even if its target is hidden from the actor. For any user."""
     ListReactions: _aio.UnaryUnaryMultiCallable[_reaction_pb2.ListReactionsRequest, _reaction_pb2.ListReactionsResponse]  # type: ignore[assignment]
     """Lists the reactions to a post or comment, newest first. For anyone who may see the target."""
     CreateComment: _aio.UnaryUnaryMultiCallable[_comment_pb2.CreateCommentRequest, _comment_pb2.CreateCommentResponse]  # type: ignore[assignment]
@@ -138,7 +138,7 @@ class InteractionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _reaction_pb2.DeleteReactionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_reaction_pb2.DeleteReactionResponse, _abc.Awaitable[_reaction_pb2.DeleteReactionResponse]]:
-        """Takes back the actor's reaction, even if the actor may no longer see the target. For any user."""
+        """Takes back the actor's reaction, even if its target is hidden from the actor. For any user."""
 
     @_abc_1.abstractmethod
     def ListReactions(
