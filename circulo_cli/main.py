@@ -193,7 +193,9 @@ def import_file(
     ] = False,
     format: Annotated[
         Format | None,
-        Option(case_sensitive=False, help="`copy` reads PostgreSQL's text COPY and `mysql -B`."),
+        Option(
+            case_sensitive=False, help="`copy` reads the text COPY of `postgresql`, and `mysql` -B."
+        ),
     ] = None,
     json: Json = False,
 ) -> None:

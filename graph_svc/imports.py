@@ -70,6 +70,7 @@ def import_blocks(change: Change, rows: Sequence[pb.PairRow]) -> list[Outcome]:
     blocks = _pairs(BLOCK, rows)
     outcomes = _add_edges(change, blocks)
     keys = [b.key for b, outcome in zip(blocks, outcomes, strict=True) if outcome is Kept.ADDED]
+    # The blocks are read back because a row without a time got one only as it was stored.
     added = [b for b in store.get_edges(change.connection, keys).values() if b.state == ACTIVE]
     follows = store.get_edges(change.connection, _both_ways(added, FOLLOW))
     # As in Block, an active follow gets the block's time, so that its follower can still report.
@@ -193,7 +194,11 @@ def _add_edges(
         if edge.state != ENDED and (edge.from_id, edge.to_id) in blocked:
             return left_out.ROW_OUTCOME_BLOCKED
         if old := stored.get(key := edge.key):
-            return _compare(old, edge)
+            # A community's row has no time for its owner, so the owner's own row supplies it.
+            if old.role == ROLE_OWNER and edge.state == ACTIVE and 0 < edge.since < old.since:
+                stored[key] = old._replace(since=edge.since)
+                added.append((old, stored[key]))
+            return _compare(stored[key], edge)
         stored[key] = change.moved(edge, edge.state, edge.role, edge.since)
         added.append((_ABSENT, stored[key]))
         return Kept.ADDED

@@ -128,3 +128,8 @@ class Columns:
 
 def _items(flags: Sequence[str]) -> list[str]:
     return [item for flag in flags for item in flag.split(",") if item.strip()]
+
+
+def is_prose(column: str) -> bool:
+    """Whether the column holds people's own words, which may happen to spell a null."""
+    return column in ("text", "display_name", "description") or column.startswith(CUSTOM_PREFIX)

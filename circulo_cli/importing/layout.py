@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from circulo_cli.importing.cells import SPREADSHEET_ERROR
 from circulo_cli.importing.columns import Columns
-from circulo_cli.importing.options import Format, ImportOptions
+from circulo_cli.importing.options import ImportOptions
 from circulo_core.errors import UsageError
 
 _SEPARATORS = "\t,;|"
@@ -29,8 +29,8 @@ class Layout:
 
 
 def find_layout(lines: Sequence[str], columns: Columns, options: ImportOptions) -> Layout:
-    separators = "\t" if options.format is Format.copy else _SEPARATORS
-    edge_separators = separators + " " * (columns.may_be_bare and options.format is not Format.copy)
+    separators = "\t" if options.is_dump else _SEPARATORS
+    edge_separators = separators + " " * (columns.may_be_bare and not options.is_dump)
     if not options.no_header:
         if layout := _find_header(lines, columns, separators, " " in edge_separators):
             return layout
@@ -73,7 +73,7 @@ def _find_header(
 def _without_header(
     lines: Sequence[str], columns: Columns, separators: str, options: ImportOptions
 ) -> Layout:
-    has_comments = options.format is not Format.copy
+    has_comments = not options.is_dump
     numbered = [
         (number, line)
         for number, line in enumerate(lines, 1)
@@ -81,7 +81,7 @@ def _without_header(
     ]
 
     def cells_of(line: str, separator: str) -> list[str]:
-        if options.format is Format.copy:
+        if options.is_dump:
             return line.split("\t")
         return _split(line.strip(" \r\n"), separator)
 

@@ -23,6 +23,9 @@ class KindName(StrEnum):
 class Format(StrEnum):
     csv = "csv"
     copy = "copy"
+    # The two writers of `copy`, which differ only in how they spell a null.
+    postgresql = "postgresql"
+    mysql = "mysql"
 
 
 class DateOrder(StrEnum):
@@ -42,3 +45,7 @@ class ImportOptions:
     ignore: Sequence[str] = ()
     no_header: bool = False
     format: Format | None = None
+
+    @property
+    def is_dump(self) -> bool:
+        return self.format not in (None, Format.csv)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from circulo_cli.importing import tables
 from circulo_cli.importing.cells import NULLS, SPREADSHEET_ERROR
-from circulo_cli.importing.columns import CUSTOM_PREFIX, Columns, is_unnamed
+from circulo_cli.importing.columns import Columns, is_prose, is_unnamed
 from circulo_cli.importing.files import LINE_CHARACTERS, read_lines
 from circulo_cli.importing.layout import Layout, find_layout
-from circulo_cli.importing.options import Format, ImportOptions
+from circulo_cli.importing.options import ImportOptions
 from circulo_cli.importing.parquet import is_parquet, read_parquet
 from circulo_core.errors import UsageError
 
@@ -63,7 +63,7 @@ class Records:
             return starmap(self._object, enumerate(read_parquet(self._file), 1))
         csv.field_size_limit(LINE_CHARACTERS)
         # `mysql -B` doesn't escape a carriage return.
-        is_copy = self._options.format is Format.copy
+        is_copy = self._options.is_dump
         lines = read_lines(self._file, self._options.encoding, newline="\n" if is_copy else "")
         sample = list(islice(lines, _SAMPLE_LINES))
         filled = [line.strip() for line in sample if line.strip()]
@@ -113,7 +113,7 @@ class Records:
         width = max(index for index, name in enumerate(layout.names, 1) if name)
         unmatched = {i: layout.names[i] for i, name in enumerate(names[:width]) if not name}
         header = list(layout.names[:width]) if layout.has_header else None
-        is_copy = self._options.format is Format.copy
+        is_copy = self._options.is_dump
         read = [
             (index, name, () if is_copy else _nulls_of(name))
             for index, name in enumerate(names)
@@ -132,7 +132,7 @@ class Records:
                 count += 1
                 if not problem and (len(cells) < width or "".join(cells[width:]).strip()):
                     problem = f"has {len(cells)} of {width} columns"
-                if problem := problem or self._check_ids(cells, ids):
+                if problem := problem or self._trim_identifiers(cells, ids):
                     yield Record(number, {}, problem)
                     continue
                 if unmatched:
@@ -149,15 +149,15 @@ class Records:
         self, sample: list[str], rest: Iterator[str], layout: Layout, names: list[str | None]
     ) -> Iterator[tables.Row]:
         lines = chain(sample[layout.preamble :], rest)
-        text_index = names.index("text") if "text" in names else -1
-        if self._options.format is Format.copy:
-            return tables.copy_rows(lines, layout, sample, text_index)
+        if self._options.format and self._options.is_dump:
+            return tables.copy_rows(lines, layout, sample, names, self._options.format)
         if self._options.format is None and layout.separator == "\t":
+            text_index = names.index("text") if "text" in names else -1
             return tables.unambiguous_rows(lines, layout, sample, text_index)
         return tables.csv_rows(lines, layout)
 
-    def _check_ids(self, cells: list[str], ids: list[tuple[int, str]]) -> str:
-        """Trims the ids in `cells`, and returns the problem with one of them, if there is one."""
+    def _trim_identifiers(self, cells: list[str], ids: list[tuple[int, str]]) -> str:
+        """Trims the ids and kinds in `cells`, and returns the problem with one, if there is one."""
         for index, name in ids:
             cell = cells[index] = cells[index].strip()
             if _NOT_AN_ID.fullmatch(cell):
@@ -194,11 +194,9 @@ class Records:
 
 
 def _nulls_of(column: str) -> Collection[str]:
-    """People's own words may be one of the spellings of null, so fewer count in those columns."""
     if column == "text":
         return ("\\N",)
-    is_prose = column in ("display_name", "description") or column.startswith(CUSTOM_PREFIX)
-    return ("\\N", "NULL") if is_prose else NULLS
+    return ("\\N", "NULL") if is_prose(column) else NULLS
 
 
 def _refuse_mongodb_types(line: int, row: Mapping[str, Any], columns: Columns) -> None:

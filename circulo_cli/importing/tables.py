@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from circulo_cli.importing.columns import is_prose
 from circulo_cli.importing.layout import Layout
+from circulo_cli.importing.options import Format
 from circulo_core.errors import UsageError
 
 _ESCAPES = {"0": "\0", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
@@ -30,20 +32,40 @@ class UnclosedQuote(UsageError):
 
 
 def copy_rows(
-    lines: Iterable[str], layout: Layout, sample: list[str], text_index: int
+    lines: Iterable[str], layout: Layout, sample: list[str], names: list[str | None], given: Format
 ) -> Iterator[Row]:
-    """A null gives an empty cell. `text_index` is that of the column `text`, or -1."""
+    """A null gives an empty cell. `names` are the columns that the cells are read as."""
     line_ending = "\r\n" if sample[0].endswith("\r\n") else "\n"
-    # `mysql -B` writes NULL for a null, but in a file with PostgreSQL's nulls it is a real text.
-    literal_index = text_index if _has_nulls_of_copy(sample) else -1
+    writer = _writer_of(sample, names) if given is Format.copy else given
+    # `mysql -B` writes NULL for a null, but in PostgreSQL's files it is a real text.
+    text_index = names.index("text") if "text" in names and writer is not Format.mysql else -1
     for number, line in enumerate(lines, layout.preamble + 1):
-        if (line := line.removesuffix(line_ending)) != "\\.":
-            cells = enumerate(line.split("\t"))
-            yield Row(number, [_unescaped(cell, index == literal_index) for index, cell in cells])
+        if (line := line.removesuffix(line_ending)) == "\\.":
+            continue
+        cells = line.split("\t")
+        if writer is Format.copy and 0 <= text_index < len(cells) and cells[text_index] == "NULL":
+            raise UsageError(
+                f"line {number} has the text NULL, which is a word in PostgreSQL's COPY and a null "
+                "in `mysql -B`; pass --format postgresql or --format mysql"
+            )
+        yield Row(number, [_unescaped(cell, i == text_index) for i, cell in enumerate(cells)])
+
+
+def _writer_of(sample: list[str], names: list[str | None]) -> Format:
+    """Tells the writer by its nulls, or returns `Format.copy` if the sample doesn't show it."""
+    if _has_nulls_of_copy(sample):
+        return Format.postgresql
+    cells = (pair for line in sample for pair in zip(names, _cells(line), strict=False))
+    is_mysql = any(cell == "NULL" and name and not is_prose(name) for name, cell in cells)
+    return Format.mysql if is_mysql else Format.copy
+
+
+def _cells(line: str) -> list[str]:
+    return line.rstrip("\r\n").split("\t")
 
 
 def _has_nulls_of_copy(sample: list[str]) -> bool:
-    return any("\\N" in line.rstrip("\r\n").split("\t") for line in sample)
+    return any("\\N" in _cells(line) for line in sample)
 
 
 def _unescaped(cell: str, is_literal: bool) -> str:

@@ -10,8 +10,8 @@ from circulo_core.domain.removal import Decision
 
 # The standing for each value of `RemovedBy`, by index.
 OF_REMOVAL = (pb.STANDING_UNSPECIFIED, pb.STANDING_REMOVED, pb.STANDING_REMOVED_BY_ADMIN)
-# The reason for an imported removal, until the audit trail is imported too.
-PLACEHOLDER_REASON = "Removed before it was imported"
+# Begins the id of an imported removal's audit entry, a stand-in until the real one is imported.
+PLACEHOLDER_ID_PREFIX = "imported-"
 
 
 def imported_removal(row: Post | Comment, community_id: str) -> Decision | None:
@@ -23,8 +23,9 @@ def imported_removal(row: Post | Comment, community_id: str) -> Decision | None:
         as_admin=row.standing == pb.STANDING_REMOVED_BY_ADMIN,
         user_id=row.author_id,
         community_id=community_id,
-        reason=PLACEHOLDER_REASON,
+        reason="Removed before it was imported",
     )
+    entry.entry_id = PLACEHOLDER_ID_PREFIX + entry.entry_id
     if isinstance(row, Comment):
         entry.comment_id = row.comment_id
     else:

@@ -8,7 +8,7 @@ from circulo.post.v1.moderation_pb2 import (
     Report,
 )
 from circulo_core.domain.import_rows import Kept, Outcome, differs
-from circulo_core.domain.moderation_state import PLACEHOLDER_REASON
+from circulo_core.domain.moderation_state import PLACEHOLDER_ID_PREFIX
 from circulo_core.domain.sources import item_ref, user_source
 from post_svc.store import evidence, moderation
 from post_svc.tables import audit, reasons, removals, reports, stamps
@@ -64,11 +64,11 @@ def add_entry(connection: Connection, now: float, row: AuditEntry) -> Outcome:
 
 def _drop_placeholder(connection: Connection, ref: str) -> bool:
     """Drops the removal that importing a post or comment made up, and tells if none is left."""
-    with_reason = removals.outerjoin(reasons, reasons.c.position == removals.c.position)
-    query = select(removals.c.position, reasons.c.reason).select_from(with_reason)
+    with_entry = removals.outerjoin(audit, audit.c.position == removals.c.position)
+    query = select(removals.c.position, audit.c.entry_id).select_from(with_entry)
     if not (removal := connection.execute(query.where(removals.c.ref == ref)).first()):
         return True
-    if removal.reason != PLACEHOLDER_REASON:
+    if not (removal.entry_id or "").startswith(PLACEHOLDER_ID_PREFIX):
         return False
     connection.execute(removals.delete().filter_by(ref=ref))
     for table in audit, reasons:
