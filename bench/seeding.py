@@ -16,6 +16,7 @@ from circulo.graph.v1.community_pb2 import ROLE_MEMBER
 from circulo.targets import SERVICES
 from circulo_cli.commands.migrate import migrate
 from circulo_core.domain.keys import first_key
+from circulo_core.domain.post_summary import summary_of
 from circulo_core.domain.sources import post_ref
 from circulo_core.events.consumer import Offset
 from circulo_core.runtime.settings import Settings
@@ -56,11 +57,12 @@ async def seed(settings: dict[str, Any], network: Network, posts: range) -> None
 
 
 async def seed_posts(database: Database, network: Network, numbers: range) -> None:
-    def rows() -> Iterator[tuple[Any, ...]]:
+    def rows() -> Iterator[post_store.NewPost]:
         for written in network.history(numbers):
             message, key = network.message(written), first_key(written.millis)
             body = message.SerializeToString()
-            yield message, post_store.Record(key, message.author_id, b"seeded", 0, body)
+            record = post_store.Record(key, message.author_id, b"seeded", 0, body)
+            yield post_store.NewPost(message, record, summary_of(message))
 
     await write_all(database, partial(post_store.insert, now=time.time()), rows())
     high_key = first_key(int(time.time() * 1000))
