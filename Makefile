@@ -5,10 +5,11 @@ STUBS ?= .
 OUT ?= bench.json
 # These start engines and processes of their own, and need the machine to themselves.
 MESHES := tests/faults tests/deploy
+LOGS ?= ../shared/data/engagement
 RELEASED := dev/released-contracts.binpb
 
 .PHONY: run mesh cassandra test test-mesh test-long bench bench-long bench-bounds bench-calls lint protos stubs \
-	check-protos reference released-contracts constraints
+	check-protos reference released-contracts constraints default-model
 
 run: .venv/.test
 	$(BIN)/circulo demo $(ARGS)
@@ -82,6 +83,10 @@ reference: .venv/.dev
 # For a release: `make lint` then refuses any change that would break these contracts.
 released-contracts: .venv/.dev
 	$(BIN)/buf build --exclude-source-info --exclude-path protos/circulo/internal -o $(RELEASED)
+
+# Fits the default ranking model again, and prints its figures.
+default-model: .venv/.test
+	$(BIN)/python -m dev.default_model $(LOGS)
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

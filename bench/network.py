@@ -6,7 +6,7 @@ order of their times.
 
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from circulo.graph.v1.community_pb2 import Community
 from circulo.graph.v1.user_pb2 import User
 from circulo.post.v1 import post_pb2
 from circulo.post.v1.post_pb2 import Post
+from circulo_core.domain.engagement import Counts
 from circulo_core.runtime.clock import DAY
 
 FOLLOWS, MEMBERSHIPS, HEAVY_SOURCES = 84, 11, 1_000
@@ -163,3 +164,13 @@ class Network:
 
     def _some_followed(self, chance: random.Random, user: int) -> set[int]:
         return {s for s in chance.choices(self.sources[user], k=3) if s in self.users}
+
+
+def counts_of(reactions: Sequence[Reaction]) -> dict[int, Counts]:
+    """By post number."""
+    found = defaultdict[int, Counts](Counts)
+    for user, post, millis in reactions:
+        is_other = user != post.author
+        one = Counts(1, participants=is_other, active_seconds=millis // 1000 * is_other)
+        found[post.number] = found[post.number].plus(one)
+    return found

@@ -1,7 +1,6 @@
 """Writes a network straight into Circulo's tables, which is many times faster than importing it."""
 
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -11,10 +10,11 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from bench.network import Network
+from bench.network import Network, counts_of
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER
 from circulo.targets import SERVICES
 from circulo_cli.commands.migrate import migrate
+from circulo_core.domain.content_features import taught_features
 from circulo_core.domain.keys import first_key
 from circulo_core.domain.post_summary import summary_of
 from circulo_core.domain.sources import post_ref
@@ -28,7 +28,6 @@ from graph_svc import tables as graph
 from graph_svc.nodes import COMMUNITIES, USERS
 from graph_svc.store import ACTIVE, BLOCK, FOLLOW, MEMBER, MUTE
 from interaction_svc import tables as interaction
-from interaction_svc.store.activity import packed_features
 from post_svc import store as post_store
 from post_svc import tables as post
 from post_svc import writes
@@ -104,11 +103,13 @@ async def _seed_reactions(database: Database, network: Network) -> None:
             post_ref(f"p{written.number}"),
             "like",
             millis * 1000,
-            packed_features(f"u{user}", f"u{written.author}", posts[written]),
+            taught_features(f"u{user}", f"u{written.author}", posts[written]),
         )
         for user, written, millis in reactions
     )
     await write_all(database, bulk.insert(interaction.reactions), rows)
-    counts = Counter(post_ref(f"p{reaction.post.number}") for reaction in reactions)
-    await write_all(database, bulk.insert(interaction.counts), ((*c, 0) for c in counts.items()))
+    counts = (
+        (post_ref(f"p{n}"), each[0], 0, *each[3:]) for n, each in counts_of(reactions).items()
+    )
+    await write_all(database, bulk.insert(interaction.counts), counts)
     await database.write(interaction.offsets.put, "post", Offset(scan=None))

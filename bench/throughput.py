@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from statistics import median
 from time import perf_counter
@@ -20,12 +21,14 @@ from circulo.fanout.v1.fanout_pb2 import Policy, UpdatePolicyRequest
 from circulo.fanout.v1.fanout_pb2_grpc import FanoutServiceStub
 from circulo.interaction.v1.reaction_pb2 import SetReactionRequest
 from circulo_core.clients.loaders import LoadedPost
+from circulo_core.domain.engagement import negative_kinds
 from circulo_core.domain.keys import first_key
 from circulo_core.domain.visibility import Origin
 from circulo_core.storage.feedstore import FeedStore
 from circulo_core.wiring import Runtime
 from interaction_svc import reactions
 from interaction_svc import tables as interaction
+from interaction_svc.effects import Effects
 
 _WRITERS = 128
 
@@ -70,7 +73,8 @@ async def reaction_lock_microseconds(runtime: Runtime, network: Network) -> int:
     """For each reaction of a full batch: from asking for the write lock to the commit's end."""
     database, chance = runtime.database(interaction.SCHEMA), random.Random(6)
     latest = list(network.history(network.latest(10_000)))
-    times = []
+    negative = negative_kinds(runtime.settings.negative_reactions)
+    new_effects, times = partial(Effects, runtime.clock, negative), []
     for _ in range(20):
         changes = []
         for user in network.readers.draw(chance, reactions.BATCH_CHANGES):
@@ -78,7 +82,7 @@ async def reaction_lock_microseconds(runtime: Runtime, network: Network) -> int:
             loaded = LoadedPost(post, Origin.of(post, False), 0, first_key(written.millis))
             changes.append(reactions.ReactionChange.of(f"u{user}", "", loaded, None))
         began = perf_counter()
-        await database.write(reactions.apply, runtime.clock, changes)
+        await database.write(reactions.apply, new_effects, changes)
         times.append((perf_counter() - began) / len(changes))
     return round(median(times) * 1e6)
 

@@ -12,7 +12,7 @@ from bench import costs, latency, outgrown, seeding, stage, systems, throughput
 from bench.network import Network
 from bench.stage import say
 from bench.systems import System
-from bench.work import WORKLOADS, Crowd
+from bench.work import WORKLOADS, Crowd, Markers, Workload
 from circulo.fanout.v1.fanout_pb2 import ResetFeedsRequest
 from circulo.fanout.v1.fanout_pb2_grpc import FanoutServiceStub
 from circulo_core.storage.feedstore import FeedStore
@@ -49,6 +49,10 @@ async def measure(started: Engines, network: Network) -> Results:
             with systems.as_mesh(started, crowd) as mesh:
                 await _of_the_mesh(results, peer, mesh, feeds)
             results["latency_ms"]["peer"] = await latency.under_the_mix(peer)
+            await stage.skip_backlog(plain)
+            # Last, because the marks stay and would change the other rows' work.
+            with systems.one_process(plain, crowd, systems.FEEDS_ALONE) as circulo:
+                await _of_marking(results, peer, circulo)
         await stage.skip_backlog(plain)
         with systems.one_process(plain, crowd) as circulo:
             await _of_all_services(results, circulo, feeds)
@@ -106,6 +110,17 @@ async def _of_the_mesh(results: Results, peer: System, mesh: System, feeds: Feed
         both, WORKLOADS["mix"], 1.5, 1
     )
     results["latency_ms"]["mesh_at_500"] = await latency.at_a_fixed_rate(both)
+
+
+async def _of_marking(results: Results, peer: System, circulo: System) -> None:
+    say("marking every page as seen")
+    both = {"peer": peer, "circulo": circulo}
+    await stage.warm(circulo)
+    for name, opens, crowd in ("unmarked", "ranked", Crowd), ("marked", "mark_or_ranked", Markers):
+        for system in both.values():
+            system.crowd = crowd(system.crowd.network)
+        results["costs"][name] = await costs.alternate(both, Workload(opens, writes=0))
+        results["ratios"][name] = costs.ratio(results["costs"][name])
 
 
 async def _of_all_services(results: Results, circulo: System, feeds: FeedStore) -> None:

@@ -35,6 +35,7 @@ RPCS = {
         ("feed", feed_pb2, "GetHomeFeed"),
         ("feed", feed_pb2, "GetCommunityFeed"),
         ("feed", feed_pb2, "GetProfileFeed"),
+        ("feed", feed_pb2, "MarkSeen"),
         ("post", post_pb2, "CreatePost"),
         ("interaction", reaction_pb2, "SetReaction"),
     )
@@ -127,3 +128,22 @@ class Walkers(Crowd):
 
     def note(self, request: Any, response: Any) -> None:
         request.page_token = response.next_page_token
+
+
+class Markers(Crowd):
+    """They mark every page as seen, so half of their reads are calls of MarkSeen."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self._marks = deque[feed_pb2.MarkSeenRequest]()
+
+    def note(self, request: Any, response: Any) -> None:
+        super().note(request, response)
+        if items := getattr(response, "items", None):
+            post_ids = [item.post.post_id for item in items]
+            self._marks.append(
+                feed_pb2.MarkSeenRequest(actor_id=request.viewer_id, post_ids=post_ids)
+            )
+
+    def mark_or_ranked(self) -> Any:
+        return self._marks.popleft() if self._marks else self.ranked()

@@ -9,20 +9,27 @@ from typing import Annotated, Any
 
 from typer import Option, Typer
 
+from circulo_cli.importing.options import DateOrder
 from circulo_core.errors import UsageError
 
 PREFIX = "CIRCULO"
 Command = Callable[..., None]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+DateOrderFlag = Annotated[
+    DateOrder | None,
+    Option(case_sensitive=False, help="Date order. Unset, a date like 01/02/2024 is refused."),
+]
+Timezone = Annotated[str, Option(help="Time zone of times that name none, such as Europe/Paris.")]
+Encoding = Annotated[str, Option(help="The file's text encoding, such as cp1252.")]
 
 
 def command(app: Typer, *examples: str) -> Callable[[Command], Command]:
-    """Each example is what follows `circulo`, and begins with the command's name."""
+    """Each example is what follows `circulo`, and begins with the command's group and name."""
 
     def register(function: Command) -> Command:
         has_settings = "settings" in inspect.signature(function).parameters
         return app.command(
-            examples[0].split()[0],
+            examples[0].split()[bool(app.info.name)],
             context_settings={"auto_envvar_prefix": PREFIX},
             epilog=as_examples(*examples),
         )(_with_settings(function) if has_settings else function)

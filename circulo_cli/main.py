@@ -12,9 +12,9 @@ import typer
 from typer import Argument, Option
 
 from circulo.targets import DEFAULT_ADDRESS, SERVICES, BadTarget
-from circulo_cli import operator_commands
-from circulo_cli.flags import Json, as_examples, command
-from circulo_cli.importing.options import DateOrder, Format, ImportOptions, KindName
+from circulo_cli import operator_commands, ranking_commands
+from circulo_cli.flags import DateOrderFlag, Encoding, Json, Timezone, as_examples, command
+from circulo_cli.importing.options import Format, ImportOptions, KindName
 from circulo_cli.terminal import warn
 from circulo_cli.variables import check_variables
 from circulo_core.errors import UsageError
@@ -170,14 +170,9 @@ def import_file(
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Report malformed rows, and import the others.")
     ] = False,
-    date_order: Annotated[
-        DateOrder | None,
-        Option(case_sensitive=False, help="Date order. Unset, a date like 01/02/2024 is refused."),
-    ] = None,
-    timezone: Annotated[
-        str, Option(help="Time zone of times that name none, such as Europe/Paris.")
-    ] = "UTC",
-    encoding: Annotated[str, Option(help="The file's text encoding, such as cp1252.")] = "utf-8",
+    date_order: DateOrderFlag = None,
+    timezone: Timezone = "UTC",
+    encoding: Encoding = "utf-8",
     map: Annotated[
         list[str] | None,
         Option(
@@ -218,6 +213,7 @@ def import_file(
 
 
 app.add_typer(operator_commands.commands)
+app.add_typer(ranking_commands.commands)
 
 
 def main() -> None:

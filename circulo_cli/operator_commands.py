@@ -44,7 +44,11 @@ def explain(
 
 
 @command(
-    commands, "policy", "policy --push-threshold 10000", "policy --variant fresh=10,recency=0.8"
+    commands,
+    "policy",
+    "policy --push-threshold 10000",
+    "policy --model model.json",
+    "policy --variant trained=10,model=model.json",
 )
 def policy(
     settings: ClientSettings,
@@ -68,18 +72,22 @@ def policy(
     shadow_percent: Annotated[
         float | None, _percent("Percent of stored-feed pages to recheck by pulling. 0 is off.")
     ] = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Rank with this model file, or with `default` or `formula`."),
+    ] = None,
     variant: Annotated[
         list[str] | None,
         Option(
             metavar="NAME=PERCENT[,…]",
-            help="Replace the ranking variants, as in fresh=10,recency=0.8. Repeat for each.",
+            help="Replace the ranking variants, as in new=10,model=FILE. Repeat for each.",
         ),
     ] = None,
     no_variants: Annotated[bool, Option("--no-variants", help="Remove all variants.")] = False,
     json: Json = False,
 ) -> None:
     """Show or change how feeds are delivered and ranked, never which posts they hold."""
-    from circulo_cli.commands.policy import parse_variants, show_policy
+    from circulo_cli.commands.policy import parse_variants, read_model, show_policy
 
     if variant and no_variants:
         raise UsageError("give --variant or --no-variants, not both")
@@ -89,6 +97,7 @@ def policy(
         "paused": paused,
         "materialized_percent": materialized_percent,
         "shadow_percent": shadow_percent,
+        "model": None if model is None else read_model(model),
         "variants": parse_variants(variant or ()) if variant or no_variants else None,
     }
     show_policy(settings, {name: value for name, value in given.items() if value is not None}, json)

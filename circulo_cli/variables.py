@@ -9,9 +9,18 @@ from circulo_cli.terminal import warn
 from circulo_core.errors import UsageError
 
 
+def leaf_commands(group: Any) -> dict[str, Any]:
+    """Every command that can run, by the words that follow `circulo`."""
+    return {
+        f"{name} {inner}".strip(): leaf
+        for name, command in group.commands.items()
+        for inner, leaf in getattr(command, "commands", {"": command}).items()
+    }
+
+
 def check_variables(group: Any) -> None:
     """The variables of every command are accepted, because commands may share one environment."""
-    parameters = (each for command in group.commands.values() for each in command.params)
+    parameters = (each for command in leaf_commands(group).values() for each in command.params)
     known = {each.name.upper() for each in parameters if each.param_type_name == "option"}
     for variable, value in os.environ.items():
         prefix, _, name = variable.partition("_")

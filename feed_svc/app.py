@@ -28,7 +28,8 @@ from feed_svc.candidates.timelines import Timelines
 from feed_svc.live import Live
 from feed_svc.metrics import counted, start_at_zero
 from feed_svc.pipeline import Pipeline
-from feed_svc.ranking.ranker import Ranker
+from feed_svc.ranking import ranker
+from feed_svc.ranking.seen import SeenErasure, SeenPosts
 from feed_svc.ranking.selection import Selector
 from feed_svc.render import Renderer
 from feed_svc.servicer import FeedAdminServicer, FeedServicer
@@ -53,7 +54,8 @@ def create(runtime: Runtime) -> Service:
         raise UsageError("feed needs --database-url, where its replicas share their policy")
     graph, post = (counted(runtime.channel(name), name) for name in ("graph", "post"))
     facts, store = GraphFacts(graph), runtime.feed_store()
-    policies = Policies(runtime.database(tables.SCHEMA))
+    database = runtime.database(tables.SCHEMA)
+    policies = Policies(database)
 
     room = {name: n * settings.cache_megabytes * 2**20 // 100 for name, n in CACHE_SHARES.items()}
     content = Content(facts, post, room)
@@ -72,13 +74,14 @@ def create(runtime: Runtime) -> Service:
     home = HomeKeys(stored, remembered, timelines, window, policies)
     feed_keys = FeedKeys(home, timelines, content)
     posts = VisiblePosts(logs, content, feed_keys, recent_posts)
+    seen, ranking = SeenPosts(store, clock, ranker.DEADLINE), runtime.channel("ranking")
     pipeline = Pipeline(
         logs,
         content,
         interactions,
         policies,
         Selector(feed_keys, recent_posts),
-        Ranker(runtime.channel("ranking"), runtime.ranker_at, recent_posts, interactions, clock),
+        ranker.Ranker(ranking, runtime.ranker_at, recent_posts, interactions, seen, clock),
         posts,
         Renderer(posts, columns, interactions),
     )
@@ -94,13 +97,16 @@ def create(runtime: Runtime) -> Service:
         Job("live feeds", live.poll, interval=0.25, wakeup=runtime.wakeups["posts"]),
         Job("feed policy poll", policies.poll, interval=1),
         Job("counting readers", page_stats.readership.update, interval=5),
+        Job("erasing seen marks", SeenErasure(store, database, graph).step, interval=2),
         Job("shadow reads", shadow.step, interval=1),
     ]
     if metrics.is_on:
         start_at_zero()
         jobs.append(Job("sampling stored feeds", page_stats.sample_a_feed, interval=5))
-    servicer = FeedServicer(pipeline, live, explainer, page_stats, shadow, Pages.of(graph))
-    admin = FeedAdminServicer(policies, checker, shadow, page_stats, logs, recent_posts)
+    servicer = FeedServicer(pipeline, live, seen, explainer, page_stats, shadow, Pages.of(graph))
+    admin = FeedAdminServicer(
+        policies, checker, shadow, page_stats, logs, recent_posts, interactions
+    )
     return Service(
         apis(servicer, feed_pb2, internal_pb2) + apis(admin, admin_pb2),
         jobs,

@@ -17,6 +17,7 @@ from feed_svc.caches.invalidation import CacheInvalidator
 from feed_svc.keys import as_keys
 from feed_svc.metrics import OPENS, Open
 from feed_svc.query import FeedQuery
+from feed_svc.ranking.placement import best_first, count_behind
 from feed_svc.ranking.ranker import Ranker
 from feed_svc.ranking.selection import Selector
 from feed_svc.ranking.spread import spread
@@ -86,9 +87,12 @@ class Pipeline:
         if not len(candidates.keys):
             return
         if scored := await self.ranker.scores(reader, variant, candidates, posts):
-            best_first = (-scored.scores).argsort(kind="stable")
-            sources = candidates.summaries["source"].take(best_first)
-            cursor.head = spread(candidates.keys.take(best_first), sources, size).tobytes()
+            order = best_first(scored.scores, scored.placements)
+            cursor.behind = count_behind(scored.placements)
+            sources = candidates.summaries["source"].take(order)
+            cursor.head = spread(
+                candidates.keys.take(order), sources, size, cursor.behind
+            ).tobytes()
         else:
             cursor.ranking_failed = True
             cursor.head = candidates.keys.tobytes() if complete_from else b""
@@ -96,7 +100,8 @@ class Pipeline:
     async def _spread_later_page(self, cursor: FeedCursor, size: int) -> None:
         head, served = np.frombuffer(cursor.head, np.int64), cursor.served
         sources = (await self.selector.recent_posts.summaries(head[served:], {}))["source"]
-        cursor.head = head[:served].tobytes() + spread(head[served:], sources, size).tobytes()
+        rest = spread(head[served:], sources, size, cursor.behind)
+        cursor.head = head[:served].tobytes() + rest.tobytes()
 
     async def pick(
         self,

@@ -77,7 +77,7 @@ class Renderer:
             if answers := dict(zip(unknown, own, strict=True)):
                 interactions.note_own_kinds(viewer_id, activity, answers)
                 kinds = answers | kinds
-        return list(map(_serialized, *counts.T.tolist(), map(kinds.get, refs)))
+        return list(map(_serialized, *counts.T[:2].tolist(), map(kinds.get, refs)))
 
 
 @lru_cache(maxsize=10_000)

@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -13,16 +14,19 @@ from circulo_core.api.validation import check_batch_size, masked_paths
 from circulo_core.api.wire import with_items
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.sources import community_source, user_source
+from circulo_core.errors import NotFound
 from feed_svc.admin.explain import Explainer
 from feed_svc.admin.page_stats import PageStats
 from feed_svc.admin.policy import MUTABLE, Policies
 from feed_svc.admin.verify import FeedVerifier, ShadowReads
+from feed_svc.caches.interactions import Interactions
 from feed_svc.caches.invalidation import CacheInvalidator
 from feed_svc.caches.recent_posts import RecentPosts
 from feed_svc.live import Live
 from feed_svc.metrics import Path
 from feed_svc.pipeline import Page, Pipeline
 from feed_svc.query import FeedQuery, Filter
+from feed_svc.ranking.seen import SeenPosts
 from feed_svc.reader import Reader
 
 MOST_COUNTED = 100
@@ -34,6 +38,7 @@ class FeedServicer:
 
     pipeline: Pipeline
     live: Live
+    seen: SeenPosts
     explainer: Explainer
     page_stats: PageStats
     shadow: ShadowReads
@@ -101,6 +106,13 @@ class FeedServicer:
                 # An idle stream would otherwise hold its last message.
                 del items
 
+    async def MarkSeen(self, request: pb.MarkSeenRequest) -> pb.MarkSeenResponse:
+        await self.pipeline.logs.catch_up()
+        if not await self.pipeline.content.viewers.one(request.actor_id):
+            raise NotFound("actor", request.actor_id)
+        await self.seen.mark(request.actor_id, request.post_ids[:])
+        return pb.MarkSeenResponse()
+
     async def ExplainPost(self, request: pb.ExplainPostRequest) -> pb.ExplainPostResponse:
         return await self.explainer.explain(request.viewer_id, request.post_id)
 
@@ -148,6 +160,7 @@ class FeedAdminServicer:
     page_stats: PageStats
     logs: CacheInvalidator
     recent_posts: RecentPosts
+    interactions: Interactions | None
 
     async def GetFeedPolicy(self, _: admin.GetFeedPolicyRequest) -> admin.GetFeedPolicyResponse:
         await self.policies.poll()
@@ -163,14 +176,17 @@ class FeedAdminServicer:
         return await self.checker.verify_all(request.user_ids, request.depth)
 
     async def GetFeedStatus(self, _: admin.GetFeedStatusRequest) -> admin.GetFeedStatusResponse:
-        recent = self.page_stats.last_minute()
+        recent, snapshot = self.page_stats.last_minute(), await self.logs.catch_up()
+        if snapshot.interactions:
+            await asyncio.shield(snapshot.interactions)
         return admin.GetFeedStatusResponse(
             pages=recent.pop("", 0),
             degraded=recent,
-            divergences=self.shadow.divergences((await self.logs.catch_up()).epoch),
+            divergences=self.shadow.divergences(snapshot.epoch),
             opens_a_day=self.page_stats.readership.opens_a_day,
             recent_posts=len(self.recent_posts.columns),
             is_loading_recent_posts=self.recent_posts.is_loading,
+            negative_reactions=self.interactions.negative_reactions if self.interactions else None,
         )
 
 

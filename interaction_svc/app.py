@@ -7,6 +7,8 @@ from circulo_core.api.rpc import apis
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.clients.loaders import PostLoader
 from circulo_core.clients.logs import post_log
+from circulo_core.domain.engagement import DEFAULT_KIND, negative_kinds
+from circulo_core.errors import UsageError
 from circulo_core.events.consumer import LogConsumer
 from circulo_core.events.erasure import Erasure
 from circulo_core.events.log import LogServer
@@ -33,26 +35,30 @@ def create(runtime: Runtime) -> Service:
         runtime.wakeups["interactions"],
     )
     access, outbox, pages = Access(database, posts, facts), Outbox(database, post), Pages.of(graph)
+    negative_reactions = runtime.settings.negative_reactions
+    if DEFAULT_KIND in negative_kinds(negative_reactions):
+        raise UsageError(f"--negative-reactions can't hold `{DEFAULT_KIND}`, the default kind")
+    new_effects = partial(effects.Effects, clock, negative_kinds(negative_reactions))
     servicer = InteractionServicer(
-        Reactions(database, access, pages, clock, wakeup),
-        Comments(database, access, facts, outbox, pages, clock, wakeup),
-        InteractionImport(database, graph, facts, posts, outbox, clock),
+        Reactions(database, access, pages, new_effects, wakeup),
+        Comments(database, access, facts, outbox, pages, clock, new_effects, wakeup),
+        InteractionImport(database, graph, facts, posts, outbox, clock, new_effects),
         InteractionExport(database, facts, posts, outbox, clock),
     )
     log = LogServer(tables.log, database, clock)
     deleted = DeletedPosts(database, posts)
     consumer = LogConsumer(post_log(post), database, tables.offsets, deleted.digest, deleted.rescan)
 
-    erasure = Erasure(database, tables.tombstones, graph, partial(erase, clock))
+    erasure = Erasure(database, tables.tombstones, graph, partial(erase, new_effects))
 
     async def fold_counts() -> bool:
         if await database.read(counts.has_deltas):
-            await database.write(effects.fold_counts, clock)
+            await database.write(effects.fold_counts, new_effects)
         return False
 
     return Service(
         apis(servicer, interaction_pb2, imports_pb2)
-        + apis(InteractionInternalServicer(database, log), internal_pb2),
+        + apis(InteractionInternalServicer(database, log, negative_reactions), internal_pb2),
         jobs=[
             Job("folding counts", fold_counts, interval=1),
             Job("reporting decisions", outbox.send, interval=5),

@@ -12,18 +12,20 @@ from circulo_core.api.paging import Pages, Scanned
 from circulo_core.api.validation import masked_paths, require
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.domain.content_rules import as_sent, check_new, check_not_backdated
+from circulo_core.domain.engagement import Counts
 from circulo_core.domain.idempotency import Added, fingerprint
 from circulo_core.domain.removal import Decision
 from circulo_core.domain.sources import comment_ref, user_source
 from circulo_core.domain.visibility import shown_user
 from circulo_core.errors import ApiError, InvalidField, NotFound, Suspended
-from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.batching import Batcher, chunks
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.pacing import work_of
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database
 from interaction_svc import store, threads
 from interaction_svc.access import Access, AccessContext
+from interaction_svc.effects import NewEffects
 from interaction_svc.outbox import Outbox
 from interaction_svc.placeholders import ReplySearch
 from interaction_svc.store import StoredComment, tallies
@@ -40,6 +42,7 @@ class Comments:
         outbox: Outbox,
         pages: Pages,
         clock: Clock,
+        new_effects: NewEffects,
         wakeup: Wakeup,
     ) -> None:
         self._database = database
@@ -48,6 +51,7 @@ class Comments:
         self._outbox = outbox
         self._pages = pages
         self._clock = clock
+        self._new_effects = new_effects
         self._wakeup = wakeup
         self._add = Batcher[threads.Draft, Added](
             self._add_all,
@@ -87,7 +91,7 @@ class Comments:
             )
         context.require_may_answer()
         edited = await self._database.write(
-            threads.edit, self._clock, values, paths, context.post().author_id
+            threads.edit, self._new_effects, values, paths, context.post().author_id
         )
         self._wakeup.notify()
         return pb.UpdateCommentResponse(comment=edited)
@@ -109,7 +113,7 @@ class Comments:
             raise ApiError(
                 Reason.NOT_THE_AUTHOR, f"only its author or the post's may delete {comment_id!r}"
             )
-        await self._database.write(threads.delete, self._clock, comment_id, actor_id)
+        await self._database.write(threads.delete, self._new_effects, comment_id, actor_id)
         return pb.DeleteCommentResponse()
 
     async def remove(self, request: pb.RemoveCommentRequest) -> pb.RemoveCommentResponse:
@@ -131,7 +135,7 @@ class Comments:
         decision = await Decision.authorize(
             self._facts.reviewer, action, request, origin, stored.author_id, not stored.shows
         )
-        await self._database.write(threads.moderate, self._clock, decision)
+        await self._database.write(threads.moderate, self._new_effects, decision)
         await self._outbox.send()
 
     async def page(self, request: pb.ListCommentsRequest) -> pb.ListCommentsResponse:
@@ -154,11 +158,11 @@ class Comments:
                 raise NotFound("comment", parent_id)
             refs = [comment_ref(row.comment_id) for row in rows]
             query = TallyQuery(user_id=viewer_id, counted_refs=refs, reacted_refs=refs)
-            (found,) = await self._database.read(tallies.read, [query])
-            numbers = zip(found.comment_counts, found.reaction_counts, found.own_kinds, strict=True)
-            for row, each in zip(rows, numbers, strict=True):
-                is_shown = await is_listed(context, row) if each[0] else context.sees(row)
-                item = _item(context, row, *each) if is_shown else None
+            (found,) = await self._database.read(tallies.read, [query], ())
+            counts = map(Counts._make, chunks(found.counts, len(Counts._fields)))
+            for row, each, own_kind in zip(rows, counts, found.own_kinds, strict=True):
+                is_shown = await is_listed(context, row) if each.comments else context.sees(row)
+                item = _item(context, row, each, own_kind) if is_shown else None
                 yield Cursor(position=row.micros, last_id=row.comment_id), item
 
         query = post_id, parent_id
@@ -166,24 +170,22 @@ class Comments:
         return pb.ListCommentsResponse(items=items, next_page_token=token)
 
     async def _add_all(self, batch: list[threads.Draft]) -> list[Added]:
-        added = await self._database.write(threads.add, self._clock, batch)
+        added = await self._database.write(threads.add, self._new_effects, batch)
         self._wakeup.notify()
         return added
 
 
-def _item(
-    context: AccessContext, row: StoredComment, replies: int, reactions: int, own_kind: str
-) -> CommentItem:
+def _item(context: AccessContext, row: StoredComment, counts: Counts, own_kind: str) -> CommentItem:
     if context.sees(row):
         return CommentItem(
             comment=row.message(),
             author=shown_user(context.viewer, user_source(row.author_id), context.profiles),
-            reply_count=replies,
-            reaction_count=reactions,
+            reply_count=counts.comments,
+            reaction_count=counts.reactions,
             viewer_reaction=own_kind,
         )
     empty = Comment(comment_id=row.comment_id, post_id=row.post_id, parent_comment_id=row.parent_id)
-    return CommentItem(comment=empty, reply_count=replies, is_placeholder=True)
+    return CommentItem(comment=empty, reply_count=counts.comments, is_placeholder=True)
 
 
 def _created(comment: Comment, added: Added) -> pb.CreateCommentResponse:

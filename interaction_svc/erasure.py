@@ -10,10 +10,9 @@ from circulo.internal.post.v1.post_pb2 import PostEvent
 from circulo_core.clients.loaders import BATCH_POSTS, PostLoader
 from circulo_core.domain.sources import comment_ref, is_post, is_user, post_ref, source_id
 from circulo_core.events.erasure import drop_mentions, erasure_work, within
-from circulo_core.runtime.clock import Clock
 from circulo_core.storage.database import Database, Work
 from interaction_svc import store, threads
-from interaction_svc.effects import Effects
+from interaction_svc.effects import Effects, NewEffects
 from interaction_svc.store import StoredComment, counts
 from interaction_svc.tables import tombstones
 
@@ -35,14 +34,14 @@ class DeletedPosts:
         return partial(tombstones.add, names=deleted), refs[-1] if refs else None
 
 
-def erase(clock: Clock, connection: Connection, name: str, limit: int) -> int:
-    now = clock()
+def erase(new_effects: NewEffects, connection: Connection, name: str, limit: int) -> int:
     if is_user(name):
-        room = limit - _reactions_by(connection, now, source_id(name), limit)
-        room -= _comments_by(connection, now, source_id(name), room)
-        return limit - room + _unmention(connection, now, name, room)
-    reactions, effects = store.some_reactions(connection, limit, ref=name), Effects(now)
+        room = limit - _reactions_by(connection, new_effects(), source_id(name), limit)
+        room -= _comments_by(connection, new_effects(), source_id(name), room)
+        return limit - room + _unmention(connection, new_effects(), name, room)
+    reactions, effects = store.some_reactions(connection, limit, ref=name), new_effects()
     store.delete_reactions(connection, [row[:2] for row in reactions])
+    counts.delete_kinds(connection, {(name, row.kind) for row in reactions})
     effects.stale_user_ids.update(row.user_id for row in reactions)
     work = len(reactions)
     if is_post(name):
@@ -51,17 +50,17 @@ def erase(clock: Clock, connection: Connection, name: str, limit: int) -> int:
     return work
 
 
-def _reactions_by(connection: Connection, now: float, user_id: str, limit: int) -> int:
-    rows, effects = store.some_reactions(connection, limit, user_id=user_id), Effects(now)
+def _reactions_by(connection: Connection, effects: Effects, user_id: str, limit: int) -> int:
+    rows = store.some_reactions(connection, limit, user_id=user_id)
     store.delete_reactions(connection, [row[:2] for row in rows])
     for row in rows:
         if row.kind:
-            effects.count(row.ref, reactions=-1)
+            effects.count_reaction(row, -1)
     effects.save(connection)
     return len(rows)
 
 
-def _comments_by(connection: Connection, now: float, user_id: str, limit: int) -> int:
+def _comments_by(connection: Connection, effects: Effects, user_id: str, limit: int) -> int:
     def work_of_row(row: Any) -> int:
         _, size, depth, has_replies = row
         # A comment without replies takes two statements of its own, and can unlist every ancestor.
@@ -70,18 +69,18 @@ def _comments_by(connection: Connection, now: float, user_id: str, limit: int) -
     sizes = store.comment_sizes(connection, limit, author_id=user_id)
     rows, work = _load_within(connection, sizes, limit, work_of_row)
     pairs = [(row, row.deleted()._replace(author_id="")) for row in rows]
-    threads.replace(connection, Effects(now), pairs)
+    threads.replace(connection, effects, pairs)
     return work
 
 
-def _unmention(connection: Connection, now: float, source: str, limit: int) -> int:
+def _unmention(connection: Connection, effects: Effects, source: str, limit: int) -> int:
     sizes, pairs = store.mentioning_sizes(connection, limit, source_id(source)), []
     rows, work = _load_within(connection, sizes, limit, lambda row: erasure_work(row[1]))
     for row in rows:
         comment = row.message()
         drop_mentions(comment, [source])
         pairs.append((row, row._replace(body=comment.SerializeToString())))
-    threads.replace(connection, Effects(now), pairs)
+    threads.replace(connection, effects, pairs)
     return work
 
 

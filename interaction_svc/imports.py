@@ -32,6 +32,7 @@ from circulo_core.storage.import_slices import (
     write_in_slices,
 )
 from interaction_svc import reactions, store, threads
+from interaction_svc.effects import NewEffects
 from interaction_svc.outbox import Outbox
 from interaction_svc.reactions import ReactionChange
 from interaction_svc.store import StoredReaction
@@ -49,6 +50,7 @@ class InteractionImport:
         posts: PostLoader,
         outbox: Outbox,
         clock: Clock,
+        new_effects: NewEffects,
     ) -> None:
         self._database = database
         self._graph = GraphInternalServiceStub(graph)
@@ -56,6 +58,7 @@ class InteractionImport:
         self._posts = posts
         self._outbox = outbox
         self._clock = clock
+        self._new_effects = new_effects
 
     async def reactions(self, rows: Rows[ReactionRow]) -> pb.ImportReactionsResponse:
         comment_ids = [row.comment_id async for row in checked(rows)]
@@ -109,7 +112,7 @@ class InteractionImport:
         deleted = await self._ensure({rows[index].user_id for index in changes})
         kept = [i for i in sorted(changes) if user_source(rows[i].user_id) not in deleted]
         granted = await self._database.write(
-            reactions.apply, self._clock, [changes[index] for index in kept], is_import=True
+            reactions.apply, self._new_effects, [changes[index] for index in kept], is_import=True
         )
         outcomes.update(zip(kept, granted, strict=True))
         return [outcomes.get(index, left_out.ROW_OUTCOME_DELETED) for index in range(len(rows))]
@@ -136,7 +139,9 @@ class InteractionImport:
             )
 
         def store_all(connection: Connection) -> list[Outcome]:
-            added = threads.add(connection, self._clock, [drafts[i] for i in kept], True, deleted)
+            added = threads.add(
+                connection, self._new_effects, [drafts[i] for i in kept], True, deleted
+            )
             return [
                 self._settle(connection, rows[index], each, removals[index])
                 for index, each in zip(kept, added, strict=True)
@@ -149,7 +154,7 @@ class InteractionImport:
         self, connection: Connection, row: Comment, added: Added, removal: Decision | None
     ) -> Outcome:
         if removal and added.outcome is Kept.ADDED:
-            threads.moderate(connection, self._clock, removal)
+            threads.moderate(connection, self._new_effects, removal)
         is_in_doubt = row.standing or added.outcome == left_out.ROW_OUTCOME_DIFFERS
         stored = store.get_comment(connection, row.comment_id) if is_in_doubt else None
         # Under another post, the stored comment has another audience.

@@ -15,7 +15,8 @@ from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION
 from circulo_core.api.paging import Pages, Scanned
 from circulo_core.clients.loaders import LoadedPost
-from circulo_core.domain.content_features import reaction_kind_checksum
+from circulo_core.domain.content_features import reaction_kind_checksum, taught_features
+from circulo_core.domain.engagement import DEFAULT_KIND
 from circulo_core.domain.import_rows import Kept, Outcome
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.notification_events import notices
@@ -23,18 +24,16 @@ from circulo_core.domain.sources import is_post, item_ref, post_ref, source_id, 
 from circulo_core.domain.visibility import shown_user
 from circulo_core.errors import NotFound
 from circulo_core.runtime.batching import Batcher
-from circulo_core.runtime.clock import Clock, timestamp, true_micros
+from circulo_core.runtime.clock import timestamp, true_micros
 from circulo_core.runtime.wakeups import Wakeup
 from circulo_core.storage.database import Database
 from circulo_core.storage.prepared import together, writing_together
 from interaction_svc import store
 from interaction_svc.access import Access
-from interaction_svc.effects import Effects
+from interaction_svc.effects import NewEffects
 from interaction_svc.store import StoredComment, StoredReaction, counts
-from interaction_svc.store.activity import packed_features
 from interaction_svc.tables import stamps, tombstones
 
-DEFAULT_KIND = "like"
 BATCH_CHANGES = 512
 
 
@@ -59,14 +58,14 @@ class ReactionChange(NamedTuple):
         post = loaded.post
         author_id = (comment or post).author_id
         ref = item_ref(post.post_id, comment.comment_id if comment else "")
-        features = packed_features(user_id, author_id, None if comment else post)
+        features = taught_features(user_id, author_id, None if comment else post)
         reaction = StoredReaction(user_id, ref, kind or DEFAULT_KIND, micros, features)
         return cls(reaction, author_id, post.post_id, loaded.key)
 
     def names(self) -> tuple[str, ...]:
         return user_source(self.reaction.user_id), self.reaction.ref, post_ref(self.post_id)
 
-    def record(self) -> ChangeRecord:
+    def record(self, is_negative: bool) -> ChangeRecord:
         user_id, ref, kind, _, features = self.reaction
         return ChangeRecord(
             kind=CHANGE_KIND_REACTION_SET if kind else CHANGE_KIND_REACTION_DELETED,
@@ -75,18 +74,23 @@ class ReactionChange(NamedTuple):
             post_id=source_id(ref) if is_post(ref) else self.post_id,
             comment_id="" if is_post(ref) else source_id(ref),
             reaction_kind=reaction_kind_checksum(kind) if kind else 0,
-            features=features,
+            features=b"" if is_negative else features,
         )
 
 
 class Reactions:
     def __init__(
-        self, database: Database, access: Access, pages: Pages, clock: Clock, wakeup: Wakeup
+        self,
+        database: Database,
+        access: Access,
+        pages: Pages,
+        new_effects: NewEffects,
+        wakeup: Wakeup,
     ) -> None:
         self._pages = pages
         self._database = database
         self._access = access
-        self._clock = clock
+        self._new_effects = new_effects
         self._wakeup = wakeup
         self._apply = Batcher(self._apply_all, capacity=BATCH_CHANGES, concurrency=1)
 
@@ -139,27 +143,31 @@ class Reactions:
         return pb.ListReactionsResponse(reactions=reactions, next_page_token=token)
 
     async def _apply_all(self, changes: list[ReactionChange]) -> list[Outcome]:
-        outcomes = await self._database.write(apply, self._clock, changes)
+        outcomes = await self._database.write(apply, self._new_effects, changes)
         self._wakeup.notify()
         return outcomes
 
 
 def apply(
-    connection: Connection, clock: Clock, changes: Sequence[ReactionChange], is_import: bool = False
+    connection: Connection,
+    new_effects: NewEffects,
+    changes: Sequence[ReactionChange],
+    is_import: bool = False,
 ) -> list[Outcome]:
     """Takes two round trips on PostgreSQL, however many changes there are."""
-    now = clock()
+    effects = new_effects(is_import)
+    now, negative = effects.now, effects.negative_kinds
     keys = {change.reaction[:2] for change in changes}
     reaction_rows, count_rows, erased_rows, stamp_rows = together(
         connection,
         store.reactions_query(keys),
-        counts.query({ref for _, ref in keys}),
+        counts.query({ref for _, ref in keys}, negative),
         tombstones.query({name for change in changes for name in change.names()}),
         stamps.taking(now, len(changes)),
     )
     stored = {(row[0], row[1]): StoredReaction(*row) for row in reaction_rows}
     erased = {name for (name,) in erased_rows}
-    changed, effects = {}, Effects(now, is_import)
+    changed = {}
 
     def apply_one(change: ReactionChange, micros: int) -> Outcome:
         new, key = change.reaction, change.reaction[:2]
@@ -175,11 +183,15 @@ def apply(
         if new.kind and new.micros < 0:
             new = StoredReaction(*new[:3], old.micros if old and old.kind else micros, new.traits)
         stored[key] = changed[key] = new
-        effects.count(new.ref, reactions=gain, post_key=change.post_key)
-        if is_import or gain < 0:
+        if old and old.kind:
+            effects.count_reaction(old, -1, change.post_key)
+        if new.kind:
+            effects.count_reaction(new, 1, change.post_key, is_first=not old)
+        has_turned = old and not gain and (old.kind in negative) != (new.kind in negative)
+        if is_import or gain < 0 or has_turned:
             effects.stale_user_ids.add(new.user_id)
         if not is_import and (new.kind or gain):
-            effects.changes.append(change.record())
+            effects.changes.append(change.record(new.kind in negative))
         if not is_import and gain:
             kind, told = NOTIFICATION_KIND_REACTION, [change.author_id]
             effects.notifications += notices(kind, told, new.user_id, new.ref, now, gain < 0)
@@ -189,5 +201,5 @@ def apply(
     outcomes = list(map(apply_one, changes, count(first)))
     with writing_together(connection):
         store.put_reactions(connection, changed.values())
-        effects.save(connection, {row[0]: row[1:] for row in count_rows})
+        effects.save(connection, counts.by_ref(count_rows))
     return outcomes

@@ -1,5 +1,6 @@
 from circulo.internal.interaction.v1 import interaction_pb2 as internal
 from circulo.internal.log.v1.log_pb2 import ReadLogRequest
+from circulo_core.domain.engagement import negative_kinds
 from circulo_core.events.log import LogServer
 from circulo_core.storage.database import Database
 from interaction_svc import store
@@ -38,21 +39,27 @@ class InteractionServicer:
 
 
 class InteractionInternalServicer:
-    def __init__(self, database: Database, log: LogServer[internal.ReadLogResponse]) -> None:
+    def __init__(
+        self, database: Database, log: LogServer[internal.ReadLogResponse], negative_reactions: str
+    ) -> None:
+        self._negative_reactions = negative_reactions
+        self._negative_kinds = negative_kinds(negative_reactions)
         self._log = log
         self._database = database
 
     async def ReadLog(self, request: ReadLogRequest) -> internal.ReadLogResponse:
-        return await self._log.read(request)
+        response = await self._log.read(request)
+        response.negative_reactions = self._negative_reactions
+        return response
 
     async def GetTallies(self, request: internal.GetTalliesRequest) -> internal.GetTalliesResponse:
-        results = await self._database.read(tallies.read, request.queries)
+        results = await self._database.read(tallies.read, request.queries, self._negative_kinds)
         return internal.GetTalliesResponse(results=results)
 
     async def GetActivity(
         self, request: internal.GetActivityRequest
     ) -> internal.GetActivityResponse:
-        found = await self._database.read(activity.read, request.user_ids)
+        found = await self._database.read(activity.read, request.user_ids, self._negative_kinds)
         return internal.GetActivityResponse(activities=found)
 
     async def LoadComments(

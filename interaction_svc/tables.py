@@ -1,6 +1,16 @@
 from pathlib import Path
 
-from sqlalchemy import Boolean, Column, Index, LargeBinary, MetaData, SmallInteger, Table, Text
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Index,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
 
 from circulo.internal.interaction.v1.interaction_pb2 import ReadLogResponse
 from circulo_core.events.consumer import Offsets
@@ -50,6 +60,7 @@ comments = Table(
     Column("body", LargeBinary, nullable=False),
     Index("comments_under", "post_id", "parent_id", "is_listed", "micros", "comment_id"),
     Index("comments_by", "author_id", "micros"),
+    Index("comments_on_by", "post_id", "author_id"),
 )
 
 mentions = Table(
@@ -60,12 +71,25 @@ mentions = Table(
 )
 
 # `comments` counts a post's comments that aren't deleted or removed, or a comment's listed replies.
+# `circulo_core.domain.engagement.Counts` defines the other columns.
 counts = Table(
     "interaction_counts",
     metadata,
     Column("ref", ID, primary_key=True),
     Column("reactions", INT64, nullable=False),
     Column("comments", INT64, nullable=False),
+    Column("participants", INT64, nullable=False, server_default=text("0")),
+    Column("active_seconds", INT64, nullable=False, server_default=text("0")),
+)
+
+# Negative reactions are summed from these when they are read, so that the setting can change. The
+# default kind has no rows, which spares most reactions a write.
+kind_counts = Table(
+    "reaction_kind_counts",
+    metadata,
+    Column("ref", ID, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("reactions", INT64, nullable=False),
 )
 
 deltas = Table(
@@ -74,6 +98,8 @@ deltas = Table(
     Column("ref", ID, nullable=False),
     Column("reactions", INT64, nullable=False),
     Column("comments", INT64, nullable=False),
+    Column("participants", INT64, nullable=False, server_default=text("0")),
+    Column("active_seconds", INT64, nullable=False, server_default=text("0")),
 )
 
 # Audit entries that the post service has yet to acknowledge.

@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Self
 
 from google.protobuf.field_mask_pb2 import FieldMask
@@ -18,7 +19,9 @@ from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1 import notification_pb2 as kinds
 from circulo_core.api import limits
 from circulo_core.clients.loaders import LoadedPost
+from circulo_core.domain.content_features import taught_features
 from circulo_core.domain.content_rules import as_sent
+from circulo_core.domain.engagement import Counts
 from circulo_core.domain.idempotency import Added, fingerprint
 from circulo_core.domain.import_rows import Kept, Outcome, differs
 from circulo_core.domain.notification_events import notices
@@ -26,12 +29,11 @@ from circulo_core.domain.removal import Decision
 from circulo_core.domain.sources import comment_ref, post_ref, user_source
 from circulo_core.errors import NotFound
 from circulo_core.events.erasure import drop_mentions
-from circulo_core.runtime.clock import Clock, true_micros
+from circulo_core.runtime.clock import true_micros
 from circulo_core.storage.prepared import together, writing_together
 from interaction_svc import store
-from interaction_svc.effects import Effects
-from interaction_svc.store import StoredComment, decisions, trees
-from interaction_svc.store.activity import packed_features
+from interaction_svc.effects import Effects, NewEffects
+from interaction_svc.store import StoredComment, commenters, decisions, trees
 from interaction_svc.tables import stamps, tombstones
 
 
@@ -57,22 +59,24 @@ class Draft:
         if comment.create_time.ToMilliseconds() > now * 1000:
             comment.ClearField("create_time")
             comment.ClearField("update_time")
-        features = packed_features(comment.author_id, post.author_id, post)
+        features = taught_features(comment.author_id, post.author_id, post)
         return cls(comment, fingerprint(as_sent(given)), features, post.author_id, loaded.key)
 
 
 def add(
     connection: Connection,
-    clock: Clock,
+    new_effects: NewEffects,
     drafts: Sequence[Draft],
     is_import: bool = False,
     deleted_users: Iterable[str] = (),
 ) -> list[Added]:
     """Stores new comments. A comment whose author is missing or deleted becomes a placeholder."""
-    now, given = clock(), [draft.comment for draft in drafts]
-    comment_rows, erased_rows, stamp_rows = together(
+    effects = new_effects(is_import)
+    now, given = effects.now, [draft.comment for draft in drafts]
+    comment_rows, commenter_rows, erased_rows, stamp_rows = together(
         connection,
         store.comments_query({id_ for c in given for id_ in (c.comment_id, c.parent_comment_id)}),
+        commenters.query({(comment.post_id, comment.author_id) for comment in given}),
         tombstones.query({name for comment in given for name in _named_in(comment)}),
         stamps.taking(now, len(drafts)),
     )
@@ -80,7 +84,6 @@ def add(
     erased = {*deleted_users, *(name for (name,) in erased_rows)}
     times = stamps.taken(stamp_rows, len(drafts))
     new: list[StoredComment] = []
-    effects = Effects(now, is_import)
 
     def add_one(draft: Draft, micros: int) -> Added:
         comment, parent = draft.comment, known.get(draft.comment.parent_comment_id)
@@ -102,7 +105,7 @@ def add(
         elif is_live and not is_import:
             told = _notification_events(comment, draft.post_author_id, parent, now)
             effects.notifications += told
-        effects.count(post_ref(row.post_id), comments=row.shows, post_key=draft.post_key)
+        effects.count(post_ref(row.post_id), Counts(comments=int(row.shows)), draft.post_key)
         if row.shows:
             effects.stale_user_ids.add(row.author_id)
             effects.changes.append(_record(log_pb2.CHANGE_KIND_COMMENT_CREATED, row, row.author_id))
@@ -112,14 +115,26 @@ def add(
 
     results = {index: add_one(drafts[index], times[index]) for index in parents_first(given)}
     store.replace_comments(connection, [], new)
+    _count_commenters(effects, commenters.by_pair(commenter_rows), new)
     for row in new:
         if row.shows and row.parent_id:
-            effects.count(comment_ref(row.parent_id), comments=1)
+            effects.count(comment_ref(row.parent_id), Counts(comments=1))
             if not known[row.parent_id].is_listed:
                 _set_listed(connection, effects, row.parent_id, True)
     with writing_together(connection):
         effects.save(connection)
     return [results[index] for index in range(len(drafts))]
+
+
+def _count_commenters(
+    effects: Effects, earlier: commenters.IsCounted, new: Sequence[StoredComment]
+) -> None:
+    """A person counts once, and only their first comment ever renews the post's activity."""
+    for row in sorted(new, key=attrgetter("micros")):
+        if row.traits and not earlier.get(pair := (row.post_id, row.author_id)):
+            seconds = 0 if pair in earlier else min(row.micros // 10**6, int(effects.now))
+            effects.count(post_ref(row.post_id), Counts(participants=1, active_seconds=seconds))
+            earlier[pair] = True
 
 
 def retire(connection: Connection, comment_ids: Sequence[str]) -> list[Outcome]:
@@ -134,21 +149,25 @@ def retire(connection: Connection, comment_ids: Sequence[str]) -> list[Outcome]:
 
 
 def edit(
-    connection: Connection, clock: Clock, values: Comment, paths: Sequence[str], post_author_id: str
+    connection: Connection,
+    new_effects: NewEffects,
+    values: Comment,
+    paths: Sequence[str],
+    post_author_id: str,
 ) -> Comment:
     stored = store.get_comment(connection, values.comment_id)
     if not (stored and stored.shows):
         raise NotFound("comment", values.comment_id)
-    old, comment, now = stored.message(), stored.message(), clock()
+    old, comment, effects = stored.message(), stored.message(), new_effects()
     drop_mentions(values, tombstones.among(connection, _named_in(values)))
     FieldMask(paths=paths).MergeMessage(values, comment, replace_repeated_field=True)
     if comment != old:
-        micros = max(int(now * 1e6), comment.update_time.ToMicroseconds() + 1)
+        micros = max(int(effects.now * 1e6), comment.update_time.ToMicroseconds() + 1)
         comment.update_time.FromMicroseconds(micros)
         parent = store.get_comment(connection, stored.parent_id)
         mentioned = set(comment.mentioned_user_ids) - set(old.mentioned_user_ids)
-        told = _notification_events(comment, post_author_id, parent, now)
-        effects, mention = Effects(now), kinds.NOTIFICATION_KIND_MENTION
+        told = _notification_events(comment, post_author_id, parent, effects.now)
+        mention = kinds.NOTIFICATION_KIND_MENTION
         effects.notifications += [n for n in told if n.kind == mention and n.user_id in mentioned]
         kind = log_pb2.CHANGE_KIND_COMMENT_UPDATED
         effects.changes.append(_record(kind, stored, stored.author_id))
@@ -156,33 +175,37 @@ def edit(
     return comment
 
 
-def delete(connection: Connection, clock: Clock, comment_id: str, actor_id: str) -> None:
+def delete(connection: Connection, new_effects: NewEffects, comment_id: str, actor_id: str) -> None:
     stored = store.get_comment(connection, comment_id)
     if stored and stored.body:
-        effects = Effects(clock())
+        effects = new_effects()
         effects.changes.append(_record(log_pb2.CHANGE_KIND_COMMENT_DELETED, stored, actor_id))
         effects.stale_user_ids.add(stored.author_id)
         replace(connection, effects, [(stored, stored.deleted())])
 
 
-def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
+def moderate(connection: Connection, new_effects: NewEffects, decision: Decision) -> None:
     stored = store.get_comment(connection, decision.entry.comment_id)
     if not (stored and stored.body):
         raise NotFound("comment", decision.entry.comment_id)
     if (removed_by := decision.outcome(stored.removed_by)) != stored.removed_by:
-        effects, kind = Effects(clock()), log_pb2.CHANGE_KIND_COMMENT_RESTORED
+        effects, kind = new_effects(), log_pb2.CHANGE_KIND_COMMENT_RESTORED
         if removed_by:
             kind = log_pb2.CHANGE_KIND_COMMENT_REMOVED
         effects.changes.append(_record(kind, stored, decision.entry.actor_id))
         replace(connection, effects, [(stored, stored._replace(removed_by=removed_by.value))])
-        decisions.add(connection, clock(), decision.entry)
+        decisions.add(connection, effects.now, decision.entry)
 
 
 def replace(
     connection: Connection, effects: Effects, pairs: Sequence[tuple[StoredComment, StoredComment]]
 ) -> None:
     """Stores each pair's second comment in place of its first, and saves the effects."""
+    people = {(old.post_id, old.author_id) for old, new in pairs if old.shows != new.shows}
+    were_counted = commenters.counted(connection, people)
     store.replace_comments(connection, [old for old, _ in pairs], [new for _, new in pairs])
+    for pair in were_counted ^ commenters.counted(connection, people):
+        effects.count(post_ref(pair[0]), Counts(participants=-1 if pair in were_counted else 1))
     # A deleted comment's tombstone has its reactions erased later, in chunks.
     tombstones.add(
         connection, (comment_ref(n.comment_id) for o, n in pairs if o.body and not n.body)
@@ -191,7 +214,7 @@ def replace(
     # A comment with listed replies stays listed, unless this loop unlists its last reply too.
     with_replies = trees.with_listed_replies(connection, [row.comment_id for row in changed])
     for row in changed:
-        effects.count(post_ref(row.post_id), comments=1 if row.shows else -1)
+        effects.count(post_ref(row.post_id), Counts(comments=1 if row.shows else -1))
         if row.comment_id not in with_replies:
             _set_listed(connection, effects, row.comment_id, row.shows)
     effects.save(connection)
@@ -199,7 +222,7 @@ def replace(
 
 def _set_listed(connection: Connection, effects: Effects, comment_id: str, is_listed: bool) -> None:
     for parent_id in trees.set_listed(connection, comment_id, is_listed):
-        effects.count(comment_ref(parent_id), comments=1 if is_listed else -1)
+        effects.count(comment_ref(parent_id), Counts(comments=1 if is_listed else -1))
 
 
 def _row(draft: Draft, parent: StoredComment | None, order_micros: int) -> StoredComment:

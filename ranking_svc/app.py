@@ -2,16 +2,16 @@ from circulo.internal.ranking.v1 import ranking_pb2 as internal_pb2
 from circulo.ranking.v1 import ranking_pb2
 from circulo_core.api.rpc import apis
 from circulo_core.wiring import Runtime, Service
-from ranking_svc.scoring import Weights
+from ranking_svc.scoring import Scorers
 from ranking_svc.servicer import RankingServicer
 
 
 def create(runtime: Runtime) -> Service:
     settings = runtime.settings
-    weights = Weights(
-        settings.recency_weight,
-        settings.engagement_weight,
-        settings.affinity_weight,
-        settings.preference_weight,
+    weights = ranking_pb2.Weights(
+        recency=settings.recency_weight,
+        engagement=settings.engagement_weight,
+        affinity=settings.affinity_weight,
+        preference=settings.preference_weight,
     )
-    return Service(apis(RankingServicer(weights), ranking_pb2, internal_pb2))
+    return Service(apis(RankingServicer(Scorers(weights)), ranking_pb2, internal_pb2))

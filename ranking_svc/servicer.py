@@ -2,40 +2,50 @@ import numpy as np
 
 from circulo.internal.ranking.v1.ranking_pb2 import ScoreRequest, ScoreResponse
 from circulo.ranking.v1.ranking_pb2 import Candidates, RankRequest, RankResponse, Scores
-from circulo_core.domain.ranking_features import FEATURES
+from circulo_core.domain.ranking_features import FEATURES, FIELD_FEATURES
+from circulo_core.domain.ranking_models import check_model
 from circulo_core.errors import InvalidField
-from ranking_svc.scoring import Weights, terms
+from ranking_svc.scoring import Scorers
 
-_ARRAYS = [field.name for field in Candidates.DESCRIPTOR.fields if field.is_repeated]
+_ARRAYS = ("author_ids", "source_ids", *FIELD_FEATURES)
+_NAMED = FEATURES[len(FIELD_FEATURES) :]
 
 
 class RankingServicer:
     """Serves RankingService and RankingInternalService."""
 
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
+    def __init__(self, scorers: Scorers) -> None:
+        self._scorers = scorers
 
     async def Rank(self, request: RankRequest) -> RankResponse:
         for index, candidates in enumerate(request.viewers):
-            for name in _ARRAYS:
-                if len(getattr(candidates, name)) != len(candidates.post_ids):
+            check_model(candidates.model, f"viewers[{index}].model")
+            arrays = {name: getattr(candidates, name) for name in _ARRAYS}
+            if given := candidates.features:
+                arrays |= {f"features[{name}]": given[name].values for name in _NAMED}
+            for name, values in arrays.items():
+                if len(values) != len(candidates.post_ids):
                     raise InvalidField(f"viewers[{index}].{name}", "must be as long as post_ids")
         return RankResponse(viewers=map(self._scores, request.viewers))
 
     async def Score(self, request: ScoreRequest) -> ScoreResponse:
         if len(features := request.features) % (4 * len(FEATURES)):
             raise InvalidField("features", f"must be {len(FEATURES)} equal rows of float32")
-        # Weights are doubles, and in float32 a large one would overflow or drown the other terms.
-        matrix = np.frombuffer(features, "<f4").reshape(len(FEATURES), -1).astype(float)
-        parts = terms(self._weights.overridden(request.weights), matrix)
-        scores = np.asarray(sum(parts.values()), "<f8").tobytes()
-        return ScoreResponse(scores=scores, feature_count=len(FEATURES))
+        matrix = np.frombuffer(features, "<f4").reshape(len(FEATURES), -1)
+        scores = self._scorers.choose(request.model, request.weights).scores(matrix)
+        return ScoreResponse(scores=np.asarray(scores, "<f8").tobytes(), feature_count=len(matrix))
 
     def _scores(self, candidates: Candidates) -> Scores:
-        matrix = np.array([getattr(candidates, name)[:] for name in FEATURES], float)
-        parts = terms(self._weights.overridden(candidates.weights), matrix)
-        explained = parts if candidates.with_terms else {}
+        rows = [getattr(candidates, name)[:] for name in FIELD_FEATURES]
+        if candidates.features:
+            rows += [candidates.features[name].values[:] for name in _NAMED]
+            scorer = self._scorers.choose(candidates.model, candidates.weights)
+        else:
+            rows += [[0] * len(candidates.post_ids)] * len(_NAMED)
+            scorer = self._scorers.formula.overridden(candidates.weights)
+        matrix = np.array(rows, float)
+        terms = scorer.terms(matrix) if candidates.with_terms else {}
         return Scores(
-            scores=np.asarray(sum(parts.values())).tolist(),
-            terms={name: Scores(scores=part.tolist()) for name, part in explained.items()},
+            scores=scorer.scores(matrix).tolist(),
+            terms={name: Scores(scores=term.tolist()) for name, term in terms.items()},
         )

@@ -20,7 +20,7 @@ from tests.loop import run
 SQL_ENGINES = ["sqlite", "postgresql"]
 # The last holds feeds in Cassandra, beside PostgreSQL and Redis if they are there.
 ENGINES = [*SQL_ENGINES, "cassandra"]
-CQL_TABLES = ["entries", "leases", "marks", "delivered"]
+CQL_TABLES = ["entries", "leases", "marks", "delivered", "seen"]
 
 GIVEN = {
     setting.name: int(value) if setting.type in (int, bool) else value

@@ -1,12 +1,15 @@
-"""Every field of every public request."""
+"""Every field of every public request, but for maps."""
+
+from itertools import filterfalse
 
 from google.protobuf.descriptor import FieldDescriptor
 
 from circulo.contract import RPCS
+from circulo_core.api.limits import is_map
 
 
 def fields_of(descriptor, path=()):
-    for field in descriptor.fields:
+    for field in filterfalse(is_map, descriptor.fields):
         yield (*path, field)
         if field.message_type and field.message_type.name not in ("Struct", "Timestamp"):
             yield from fields_of(field.message_type, (*path, field))

@@ -4,6 +4,8 @@ import random
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from circulo_core.api.limits import is_map
+from circulo_core.domain.ranking_features import FEATURES
 from tests.client import request_type
 
 USERS, COMMUNITIES = ["v", "a", "b", "c", "private"], ["g", "closed"]
@@ -152,6 +154,14 @@ class Requests:
 
     def _set(self, message, field):
         for _ in range(self.chance.randrange(3) if field.is_repeated else 1):
+            if is_map(field):
+                key, values = self.chance.choice([*FEATURES, ""]), getattr(message, field.name)
+                value_field = field.message_type.fields_by_name["value"]
+                if value_field.message_type:
+                    self._fill_part(values[key], message)
+                else:
+                    values[key] = self._scalar(value_field, message)
+                continue
             if field.message_type:
                 part = getattr(message, field.name)
                 self._fill_part(part.add() if field.is_repeated else part, message)

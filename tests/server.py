@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from threading import Event
 from unittest.mock import patch
 
@@ -30,7 +31,10 @@ PATIENT = {
 }
 ERASURE_JOBS = (
     "unlinking",
+    # Its first step only notes the tombstones.
+    "erasing seen marks",
     "post erasure",
+    "erasing seen marks",
     "noting deleted posts",
     "interaction erasure",
     "folding counts",
@@ -80,8 +84,9 @@ class Server(Client):
         self.channel.close()
         run(self._running.__aexit__(None, None, None))
 
-    def restart(self):
+    def restart(self, **settings):
         self.close()
+        self.settings = replace(self.settings, **settings)
         self.start()
 
     def step(self, job_name):

@@ -226,6 +226,7 @@ def _reads() -> Iterator[Case]:
     yield Case("GetHomeFeed", "10,000 sources", star | PAGE)
     yield Case("BatchGetFeedItems", "by dense profiles", fan | {"post_ids": long_ids("brief", 160)})
     yield Case("ExplainPost", "", fan | {"post_id": POST})
+    yield Case("MarkSeen", "", {"actor_id": FAN, "post_ids": [f"{n:0128}" for n in range(200)]})
 
     def resumed(rpc: str, fields: Fields) -> Case:
         return Case(rpc, "resumed", lambda got: fields | {"resume_token": got[rpc].resume_token})

@@ -46,9 +46,13 @@ def _values(field: FieldDescriptor, valid: Any) -> Iterator[tuple[str, Any, int]
     if not field.is_repeated:
         yield from _single_values(field, valid)
         return
+    length = limits.field_rules(field).max_items
+    if field.message_type and limits.is_map(field):
+        empty: Any = {} if field.message_type.fields[1].message_type else 0
+        yield "", {str(number): empty for number in range(length + 1)}, length
+        return
     items = deepcopy(valid)
     item = items[0] if items else items.add() if field.message_type else _any_scalar(field)
-    length = limits.field_rules(field).max_items
     # An empty message keeps the request itself within its limit.
     yield "", [{} if field.message_type else item] * (length + 1), length
     for path, value, limit in _single_values(field, item):

@@ -50,6 +50,7 @@ def cases_of(round_: int, subjects: Subjects) -> dict[str, Case]:
         "GetProfileFeed": {**viewer, "user_id": other},
         "BatchGetFeedItems": {**viewer, "post_ids": some_posts},
         "CountNewPosts": since,
+        "MarkSeen": {**by_user, "post_ids": [f"{post}-{n}" for n in range(20)]},
         "WatchHomeFeed": since,
         "ExplainPost": {**viewer, "post_id": post},
         "GetUser": {**viewer, "user_id": other},

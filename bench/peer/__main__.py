@@ -69,7 +69,7 @@ class Peer:
             queries.POST,
             *(int(post.author_id[1:]), number, now, int((post.community_id or post.author_id)[1:])),
             int(post.tags[0].removeprefix("topic")) if post.tags else 0,
-            *(bool(post.media), post.visibility == post_pb2.VISIBILITY_PUBLIC),
+            post.visibility == post_pb2.VISIBILITY_PUBLIC,
             post.SerializeToString(),
         ):
             await context.abort(grpc.StatusCode.PERMISSION_DENIED)
@@ -81,6 +81,12 @@ class Peer:
         if not await self._pool.fetchval(queries.REACT, actor, post, kind, time.time()):
             await context.abort(grpc.StatusCode.NOT_FOUND)
         return reaction_pb2.SetReactionResponse()
+
+    async def MarkSeen(self, request: Any, context: Any) -> Any:
+        actor, posts = int(request.actor_id[1:]), [int(id_[1:]) for id_ in request.post_ids]
+        if not await self._pool.fetchval(queries.MARK_SEEN, actor, time.time(), posts):
+            await context.abort(grpc.StatusCode.NOT_FOUND)
+        return feed_pb2.MarkSeenResponse()
 
     async def _ranked(self, viewer: int) -> list[int]:
         window = _RANKING_WINDOW

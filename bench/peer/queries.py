@@ -1,5 +1,9 @@
 """The peer's statements. `$1` is always the viewer or the actor."""
 
+import json
+
+from ranking_svc.scoring import DEFAULT_MODEL_FILE
+
 _SOURCES = "ARRAY (SELECT source_id FROM subscriptions WHERE user_id = $1)"
 _HIDDEN = "ARRAY (SELECT other_id FROM hidden WHERE user_id = $1)"
 _BLOCKED = "ARRAY (SELECT other_id FROM hidden WHERE user_id = $1 AND is_block)"
@@ -51,27 +55,51 @@ COMMUNITY = _items(f"""{_WANTED} AND p.source_id = $3 AND p.id < $2
 PROFILE = _items(f"""p.author_id = $3 AND p.id < $2 AND $3 <> ALL ({_BLOCKED})
     AND (SELECT NOT is_restricted OR {_INSIDE.format("$3")} FROM sources WHERE id = $3)""")
 
-# Circulo's built-in score. `$4` is the time.
+# Circulo's default score, and its rules for own, seen and acted-on posts. `$4` is the time.
+_SCORE = """
+    {author_affinities} * coalesce(a / (a + 5), 0)
+    + {tag_preferences} * coalesce(t, 0) / (SELECT total + 5 FROM viewer)
+    + {recency} * exp(age / -24)
+    + {log_age} * ln(age + 5 / 60::float8)
+    + {log_idle} * ln(age + 5 / 60::float8 - active_age * freshness)
+    + freshness * ({log_people} * log_people
+        + {standout} * greatest(log_people - avg(log_people) OVER () - ln(1.4::float8), 0))
+    + {log_acts_since} * ln((SELECT acts + 1 FROM viewer)::float8
+        - width_bucket(seconds, (SELECT times FROM viewer)))
+""".format_map(json.loads(DEFAULT_MODEL_FILE.read_bytes())["weights"])
 RANKED = f"""
-    WITH acts AS MATERIALIZED (
-        SELECT author_id, tag, has_image, 0.5::float8 ^ (($4 - seconds) / 1209600) AS weight
-        FROM reactions WHERE user_id = $1 AND author_id <> $1 ORDER BY seconds DESC LIMIT 200)
+    WITH latest AS MATERIALIZED (
+        SELECT post_id, seconds, author_id, tag, 0.5::float8 ^ (($4 - seconds) / 1209600) AS weight
+        FROM reactions WHERE user_id = $1 AND author_id <> $1 ORDER BY seconds DESC LIMIT 200),
+    viewer AS (
+        SELECT count(*) AS acts, coalesce(sum(weight), 0) AS total,
+               coalesce(array_agg(seconds ORDER BY seconds), '{{}}') AS times FROM latest),
+    candidates AS (
+        SELECT id, source_id, author_id, tag, seconds, ($4 - seconds) / 3600 AS age,
+               greatest(active_seconds - seconds, 0) / 3600 AS active_age,
+               exp((seconds - max(seconds) OVER ()) / 2592000) AS freshness,
+               CASE WHEN people > 0 THEN ln(people + 1::float8) ELSE 0 END AS log_people
+        FROM posts p WHERE id = ANY ({_within(200)}) AND {_WANTED} AND NOT is_removed)
     SELECT array_agg(id), array_agg(source_id) FROM (
-        SELECT id, source_id FROM posts p
-        LEFT JOIN (SELECT author_id, sum(weight) a FROM acts GROUP BY 1) a USING (author_id)
-        LEFT JOIN (SELECT tag, sum(weight) t FROM acts WHERE tag > 0 GROUP BY 1) t USING (tag)
-        LEFT JOIN (SELECT has_image, sum(weight) m FROM acts GROUP BY 1) m USING (has_image)
-        WHERE id = ANY ({_within(200)}) AND {_WANTED} AND NOT is_removed
-        ORDER BY 0.4 * exp((seconds - $4) / 86400)
-            + 0.3 * least(ln(1.0::float8 + reactions + 3 * comments) / ln(10001::float8), 1)
-            + 0.2 * coalesce(a / (a + 5), 0)
-            + 0.1 * (coalesce(t, 0) + coalesce(m, 0)) / 2
-                  / (SELECT coalesce(sum(weight), 0) + 5 FROM acts) DESC, id DESC) best"""
+        SELECT id, source_id FROM candidates
+        LEFT JOIN (SELECT author_id, sum(weight) a FROM latest GROUP BY 1) a USING (author_id)
+        LEFT JOIN (SELECT tag, sum(weight) t FROM latest WHERE tag > 0 GROUP BY 1) t USING (tag)
+        ORDER BY CASE
+                WHEN author_id = $1 THEN CASE WHEN seconds > $4 - 600 THEN 0 ELSE 2 END
+                WHEN id IN (
+                    SELECT post_id FROM latest UNION ALL
+                    SELECT unnest(post_ids) FROM (
+                        SELECT post_ids FROM seen WHERE user_id = $1 AND seconds > $4 - 259200
+                        ORDER BY seconds DESC LIMIT 500) marks) THEN 2
+                ELSE 1 END,
+            {_SCORE} DESC, id DESC) best"""
+MARK_SEEN = """
+    INSERT INTO seen SELECT id, $2, $3 FROM sources WHERE id = $1 AND NOT is_gone RETURNING true"""
 
 NEXT_POST_ID = "SELECT nextval('post_ids')"
 POST = f"""
     WITH new AS (
-        INSERT INTO posts SELECT $2, $3, $4, $1, 0, 0, $5, $6, $7, false, $8
+        INSERT INTO posts SELECT $2, $3, $4, $1, 0, 0, 0, 0, $5, $6, false, $7
         WHERE {_INSIDE.format("$4")}
           AND NOT EXISTS (SELECT FROM sources WHERE id IN ($1, $4) AND is_gone)
         RETURNING id, source_id)
@@ -85,9 +113,11 @@ REACT = f"""
           AND NOT (SELECT is_gone FROM sources WHERE id = $1)
           AND NOT EXISTS (SELECT FROM bans WHERE user_id = $1 AND source_id = p.source_id)),
     put AS (
-        INSERT INTO reactions SELECT id, $4, $1, author_id, tag, has_image, $3 FROM seen
+        INSERT INTO reactions SELECT id, $4, $1, author_id, tag, $3 FROM seen
         ON CONFLICT (user_id, post_id) DO UPDATE SET kind = excluded.kind
         RETURNING xmax = 0 AS is_new),
     counted AS (
-        UPDATE posts SET reactions = reactions + 1 WHERE id = $2 AND (SELECT is_new FROM put))
+        UPDATE posts SET reactions = reactions + 1, people = people + (author_id <> $1)::int,
+            active_seconds = CASE WHEN author_id <> $1 THEN $4 ELSE active_seconds END
+        WHERE id = $2 AND (SELECT is_new FROM put))
     SELECT true FROM put"""

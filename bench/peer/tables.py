@@ -1,12 +1,11 @@
 """The peer's tables, filled with a network."""
 
-from collections import Counter
-
 import asyncpg
 
-from bench.network import Network
+from bench.network import Network, counts_of
 from circulo.graph.v1.community_pb2 import Community
 from circulo.post.v1.post_pb2 import VISIBILITY_PUBLIC
+from circulo_core.domain.engagement import Counts
 
 _TABLES = """
     CREATE TABLE sources (id int, is_restricted bool, is_gone bool, whole bytea, outline bytea);
@@ -16,12 +15,12 @@ _TABLES = """
     CREATE TABLE bans (user_id int, source_id int, PRIMARY KEY (user_id, source_id));
     CREATE TABLE posts (
         id bigint, seconds float8, source_id int, author_id int, reactions int, comments int,
-        tag int, has_image bool, is_public bool, is_removed bool, body bytea
+        people int, active_seconds float8, tag int, is_public bool, is_removed bool, body bytea
     ) WITH (fillfactor = 95);
     CREATE TABLE reactions (
-        post_id bigint, seconds float8, user_id int, author_id int, tag int, has_image bool,
-        kind text
+        post_id bigint, seconds float8, user_id int, author_id int, tag int, kind text
     );
+    CREATE TABLE seen (user_id int, seconds float8, post_ids bigint[]);
 """
 _INDEXES = """
     ALTER TABLE sources ADD PRIMARY KEY (id);
@@ -31,7 +30,8 @@ _INDEXES = """
     CREATE INDEX ON posts (source_id, id DESC);
     CREATE INDEX ON posts (author_id, id DESC);
     ALTER TABLE reactions ADD PRIMARY KEY (user_id, post_id);
-    CREATE INDEX ON reactions (user_id, seconds) INCLUDE (author_id, tag, has_image);
+    CREATE INDEX ON reactions (user_id, seconds) INCLUDE (post_id, author_id, tag);
+    CREATE INDEX ON seen (user_id, seconds);
     CREATE TABLE heads AS SELECT source_id, max(id) AS last_id FROM posts GROUP BY 1 ORDER BY 1;
     ALTER TABLE heads ADD PRIMARY KEY (source_id) INCLUDE (last_id);
     CREATE SEQUENCE post_ids;
@@ -41,7 +41,7 @@ _INDEXES = """
 
 async def seed(url: str, network: Network) -> None:
     reactions = network.reactions()
-    counts = Counter(reaction.post.number for reaction in reactions)
+    counts = counts_of(reactions)
     tables = {
         "sources": (_source(network, source) for source in range(network.communities.stop)),
         "subscriptions": ((u, s) for u, each in enumerate(network.sources) for s in (u, *each)),
@@ -49,14 +49,16 @@ async def seed(url: str, network: Network) -> None:
         | {(*pair, True) for a, b in network.blocks for pair in ((a, b), (b, a))},
         "posts": (
             (
-                *(p.number, p.millis / 1000, p.source, p.author, counts[p.number], 0, p.tag),
-                *(p.has_image, (message := network.message(p)).visibility == VISIBILITY_PUBLIC),
+                *(p.number, p.millis / 1000, p.source, p.author),
+                *(each := counts.get(p.number, Counts()))[:2],
+                *(each.participants, each.active_seconds, p.tag),
+                (message := network.message(p)).visibility == VISIBILITY_PUBLIC,
                 *(False, message.SerializeToString()),
             )
             for p in network.history(network.posts)
         ),
         "reactions": (
-            (p.number, millis / 1000, user, p.author, p.tag, p.has_image, "like")
+            (p.number, millis / 1000, user, p.author, p.tag, "like")
             for user, p, millis in reactions
         ),
     }

@@ -109,6 +109,7 @@ class Rpcs:
     batch_get_feed_items = Unary(circulo.feed.v1.feed_pb2.BatchGetFeedItemsRequest, circulo.feed.v1.feed_pb2.BatchGetFeedItemsResponse)
     count_new_posts = Unary(circulo.feed.v1.feed_pb2.CountNewPostsRequest, circulo.feed.v1.feed_pb2.CountNewPostsResponse)
     watch_home_feed = Stream(circulo.feed.v1.feed_pb2.WatchHomeFeedRequest, circulo.feed.v1.feed_pb2.WatchHomeFeedResponse)
+    mark_seen = Unary(circulo.feed.v1.feed_pb2.MarkSeenRequest, circulo.feed.v1.feed_pb2.MarkSeenResponse)
     explain_post = Unary(circulo.feed.v1.feed_pb2.ExplainPostRequest, circulo.feed.v1.feed_pb2.ExplainPostResponse)
     list_notifications = Paged(circulo.notification.v1.notification_pb2.ListNotificationsRequest, circulo.notification.v1.notification_pb2.ListNotificationsResponse, circulo.notification.v1.notification_pb2.Notification)
     get_unread_count = Unary(circulo.notification.v1.notification_pb2.GetUnreadCountRequest, circulo.notification.v1.notification_pb2.GetUnreadCountResponse)

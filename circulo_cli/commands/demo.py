@@ -62,6 +62,7 @@ def _present(address: str) -> None:
     for method, request in {
         "post.v1.PostService/CreatePost": {"actor_id": friend, "post": {"text": "Hello, Ada"}},
         "feed.v1.FeedService/GetHomeFeed": {"viewer_id": VIEWER, "page_size": 2},
+        "feed.v1.FeedService/MarkSeen": {"actor_id": VIEWER, "post_ids": [f"hello-{star}"]},
         "feed.v1.FeedService/GetCommunityFeed": {
             "anonymous": True,
             "community_id": "baking",

@@ -122,8 +122,11 @@ def generate(post_count: int = 1_500) -> Network:
     comments, reactions = [], []
     # Only on older posts, and not by the viewer, so that a new post leads the viewer's ranked page.
     for post in chance.sample(posts[:-300], 300):
-        fans = chance.sample(ids[1:], min(int(chance.paretovariate(1)), 12))
-        reactions += [ReactionRow(user_id=fan, post_id=post.post_id) for fan in fans]
+        fans = chance.sample(ids[1:], min(int(chance.paretovariate(1)), 7))
+        reactions += [
+            ReactionRow(user_id=fan, post_id=post.post_id, create_time=post.create_time)
+            for fan in fans
+        ]
         comments += [
             Comment(
                 comment_id=f"{post.post_id}-{fan}",

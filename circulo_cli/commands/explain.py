@@ -26,6 +26,13 @@ _DELIVERIES = {
     pb.DELIVERY_PULLED: "pulled from its source when they read",
     pb.DELIVERY_ALL_PULLED: "pulled with all their sources, as no stored feed reaches it",
 }
+_PLACEMENTS = {
+    pb.PLACEMENT_OWN_AND_NEW: "first, as their own post of the last ten minutes",
+    pb.PLACEMENT_UNSEEN: "by its score, among the unseen posts",
+    pb.PLACEMENT_OWN: "behind the unseen posts, as their own",
+    pb.PLACEMENT_ACTED_ON: "behind the unseen posts, as they have reacted or commented",
+    pb.PLACEMENT_SEEN: "behind the unseen posts, as it was marked seen",
+}
 
 
 def explain(settings: ClientSettings, user_id: str, post_id: str, as_json: bool) -> None:
@@ -41,6 +48,9 @@ def explain(settings: ClientSettings, user_id: str, post_id: str, as_json: bool)
         print("Delivery:   ", _DELIVERIES[answer.delivery])
         print("Score:      ", f"{answer.score:.4f}" if answer.HasField("score") else "none")
     for name, value in sorted(answer.terms.items(), key=lambda term: (-term[1], term[0])):
-        print(f"  {one_line(name):<11}{value:.4f}")
+        feature = f"  from {answer.features[name]:.4g}" if name in answer.features else ""
+        print(f"  {one_line(name):<18}{value + 0:8.4f}{feature}")
+    if answer.placement:
+        print("Place:      ", _PLACEMENTS[answer.placement])
     if answer.variant:
         print("Variant:    ", answer.variant)

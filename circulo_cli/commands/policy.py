@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from google.protobuf.field_mask_pb2 import FieldMask
@@ -12,11 +13,15 @@ from circulo.feed.v1.admin_pb2 import (
     FeedPolicy,
     Variant,
 )
+from circulo.ranking.v1.ranking_pb2 import Model
 from circulo_cli.client import connect
 from circulo_cli.output import plain
 from circulo_cli.terminal import one_line, warn
-from circulo_core.errors import UsageError
+from circulo_core.domain.ranking_models import BUILT_IN, parse_model
+from circulo_core.errors import InvalidField, UsageError
 from circulo_core.runtime.settings import ClientSettings
+
+_MODEL_BYTES = 2**20
 
 
 def show_policy(settings: ClientSettings, changes: dict[str, Any], as_json: bool) -> None:
@@ -86,8 +91,25 @@ def describe(policy: Policy | FeedPolicy) -> list[str]:
     return [
         f"Served from stored feeds: {policy.materialized_percent:g}% of users",
         f"Shadow reads: {policy.shadow_percent:g}% of their pages",
+        f"Model: {one_line(policy.model.name) or _unnamed(policy.model)}",
         *(f"Variant: {one_line(_spelled(variant))}" for variant in policy.variants),
     ]
+
+
+def read_model(given: str) -> Model:
+    """Takes a built-in model's name, or the path of a file that `circulo ranking train` wrote."""
+    if given in BUILT_IN:
+        return Model(name=given)
+    try:
+        with Path(given).expanduser().open("rb") as file:
+            # A file named like a built-in model must not be taken for it.
+            name = Path(given).name
+            return parse_model(f"./{name}" if name in BUILT_IN else name, file.read(_MODEL_BYTES))
+    except OSError as error:
+        cause = f"{error.strerror}; give a file, `default` or `formula`"
+        raise UsageError(f"can't read the model {given}: {cause}") from None
+    except InvalidField as error:
+        raise UsageError(f"the model {given} {error.problem}") from None
 
 
 def parse_variants(specs: Sequence[str]) -> list[Variant]:
@@ -99,6 +121,8 @@ def parse_variants(specs: Sequence[str]) -> list[Variant]:
             for option, _, value in options:
                 if option == "ranker" and value:
                     variant.ranker_target = value
+                elif option == "model" and value:
+                    variant.model.CopyFrom(read_model(value))
                 elif option == "chronological" and not value:
                     variant.chronological = True
                 else:
@@ -106,7 +130,7 @@ def parse_variants(specs: Sequence[str]) -> list[Variant]:
         except (ValueError, AttributeError):
             raise UsageError(
                 f"--variant {spec!r} isn't NAME=PERCENT, followed by `,chronological`, "
-                "`,ranker=HOST:PORT` or weights such as `,recency=0.8`"
+                "`,model=FILE`, `,ranker=HOST:PORT` or weights such as `,recency=0.8`"
             ) from None
         variants.append(variant)
     return variants
@@ -115,5 +139,11 @@ def parse_variants(specs: Sequence[str]) -> list[Variant]:
 def _spelled(variant: Variant) -> str:
     parts = [f"{variant.name}={variant.percent:g}"]
     parts += (f"{field.name}={value:g}" for field, value in variant.weights.ListFields())
+    if variant.model.ListFields():
+        parts.append(f"model={variant.model.name or _unnamed(variant.model)}")
     parts += [f"ranker={variant.ranker_target}"] * bool(variant.ranker_target)
     return ",".join(parts + ["chronological"] * variant.chronological)
+
+
+def _unnamed(model: Model) -> str:
+    return "unnamed" if model.weights else "the default, unless the ranking service sets weights"

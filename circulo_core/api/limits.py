@@ -21,6 +21,11 @@ def field_rules(field: FieldDescriptor) -> options.FieldRules:
     )
 
 
+def is_map(field: FieldDescriptor) -> bool:
+    """A map's keys are names, and have the limit of an id."""
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
 def request_bytes(rpc: MethodDescriptor) -> int:
     given: Any = rpc.GetOptions().Extensions
     return given[options.max_request_bytes] or REQUEST_BYTES

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from math import inf
 from typing import Any, NamedTuple
@@ -80,12 +80,15 @@ def masked_paths(mask: FieldMask, mutable: Collection[str]) -> list[str]:
 def field_check(field: FieldDescriptor) -> Check:
     """Raises LookupError for a string or list that has no limit."""
     rules = limits.field_rules(field)
-    check = _value_check(field, rules)
     if not field.is_repeated:
-        return check
+        return _value_check(field, rules)
     if not rules.max_items:
         raise LookupError(f"{field.full_name} needs the option (rules.v1.field).max_items")
-    return partial(_check_list, rules.max_items, check)
+    if field.message_type and limits.is_map(field):
+        return partial(
+            _check_map, rules.max_items, _value_check(field.message_type.fields[1], rules)
+        )
+    return partial(_check_list, rules.max_items, _value_check(field, rules))
 
 
 @cache
@@ -122,7 +125,7 @@ def _value_check(field: FieldDescriptor, rules: FieldRules) -> Check:
         well_known: dict[str, Check] = {"Struct": _check_custom, "Timestamp": _check_time}
         nested = partial(_check_nested, tuple(rules.required_fields))
         return well_known.get(field.message_type.name, nested)
-    return partial(_check_number, rules.max_value or inf)
+    return partial(_check_number, rules.may_be_negative, rules.max_value or inf)
 
 
 def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
@@ -133,6 +136,15 @@ def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
             check(value)
         except InvalidField as error:
             raise InvalidField(f"[{index}]{error.field}", error.problem) from None
+
+
+def _check_map(limit: int, check: Check, values: Mapping[str, Any]) -> None:
+    _check_list(limit, _check_id, values.keys())
+    for key, value in values.items():
+        try:
+            check(value)
+        except InvalidField as error:
+            raise InvalidField(f"[{key}]{error.field}", error.problem) from None
 
 
 def _check_nested(required_here: Sequence[str], message: Message) -> None:
@@ -171,9 +183,11 @@ def _check_enum(names: dict[int, str], value: int) -> None:
         raise InvalidField("", "must be one of " + ", ".join(list(names.values())[1:]))
 
 
-def _check_number(highest: float, value: float) -> None:
-    if not 0 <= value < inf:
-        raise InvalidField("", "must not be negative" if value < 0 else "must be finite")
+def _check_number(may_be_negative: bool, highest: float, value: float) -> None:
+    if value < 0 and not may_be_negative:
+        raise InvalidField("", "must not be negative")
+    if not -inf < value < inf:
+        raise InvalidField("", "must be finite")
     if value > highest:
         raise InvalidField("", f"is over the limit of {highest:,}")
 

@@ -3,6 +3,7 @@
 Each is a checksum, so that logs and a user's stored activity hold no other user's id or words.
 """
 
+import struct
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
@@ -35,6 +36,14 @@ def tag_features(post: Post) -> list[int]:
 def media_features(post: Post) -> list[int]:
     """The features of the post's kinds of media. Having no media is a kind too."""
     return _distinct([media_feature(media.kind) for media in post.media]) or [_NO_MEDIA]
+
+
+def taught_features(actor_id: str, author_id: str, post: Post | None = None) -> bytes:
+    """Packs the content features that an act teaches. An act on one's own content teaches none."""
+    if actor_id == author_id:
+        return b""
+    topic = tag_features(post) + media_features(post) if post else []
+    return struct.pack(f"<{1 + len(topic)}I", author_feature(author_id), *topic)
 
 
 @lru_cache(maxsize=1_024)

@@ -5,11 +5,12 @@ A stored summary of another size is packed again from its post, so a new field n
 """
 
 import struct
+from collections.abc import Iterable
 from zlib import crc32
 
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.domain.content_features import author_feature, media_features, tag_features
-from circulo_core.domain.sources import post_source
+from circulo_core.domain.sources import post_ref, post_source
 from circulo_core.domain.text import FOLDING_VERSION
 
 TAGS, MEDIA_KINDS = 4, 2
@@ -24,12 +25,13 @@ FOLDING = crc32(FOLDING_VERSION.encode()) % 0xFFFF + 1
 # Each field's name and NumPy type. Unused features are 0.
 FIELDS = [
     ("create_seconds", "<f8"),
+    ("post", "<u4"),
     ("source", "<u4"),
     ("features", f"({1 + TAGS + MEDIA_KINDS},)<u4"),
     ("folding", "<u2"),
     ("state", "<u2"),
 ]
-_RECORD = struct.Struct(f"<dI{1 + TAGS + MEDIA_KINDS}IHH")
+_RECORD = struct.Struct(f"<dII{1 + TAGS + MEDIA_KINDS}IHH")
 SUMMARY_BYTES = _RECORD.size
 
 
@@ -38,11 +40,17 @@ def source_code(source: str) -> int:
     return crc32(source.encode())
 
 
+def post_codes(refs: Iterable[str]) -> list[int]:
+    """Codes for the field `post`. Posts may share a code, so a code only ever reorders posts."""
+    return list(map(crc32, map(str.encode, refs)))
+
+
 def summary_of(post: Post, is_hidden: bool = False) -> bytes:
     tags, media, time = tag_features(post), media_features(post), post.create_time
     is_whole = len(post.tags) <= TAGS and len(media) <= MEDIA_KINDS
     return _RECORD.pack(
         time.seconds + time.nanos / 1e9,
+        *post_codes([post_ref(post.post_id)]),
         source_code(post_source(post.author_id, post.community_id)),
         author_feature(post.author_id),
         *(tags + [0] * TAGS)[:TAGS],

@@ -12,6 +12,8 @@ from circulo_core.errors import UsageError
 
 T = TypeVar("T")
 
+NEGATIVE_REACTIONS = "dislike,downvote,👎"
+
 
 def _setting(default: T, help: str, metavar: str | None = None, secret: bool = False) -> T:
     return field(default=default, repr=not secret, metadata={"help": help, "metavar": metavar})
@@ -24,6 +26,10 @@ def _target(what: str) -> str:
 
 def _rate(default: int, what: str) -> int:
     return _setting(default, f"{what} a minute for each user with a `user` token. 0 is no limit.")
+
+
+def _weight(usual: float, what: str) -> float | None:
+    return _setting(None, f"Ranks by the formula, with this weight in place of {usual} for {what}.")
 
 
 @dataclass(frozen=True)
@@ -166,9 +172,12 @@ class Settings(TlsSettings, KeySettings, ServiceTargets, StoreSettings):
     drain_seconds: float = _setting(1.0, "Seconds to keep accepting calls after SIGTERM.")
     cache_megabytes: int = _setting(256, "MiB of memory for the feed service's caches.")
     recent_posts: int = _setting(
-        500_000, "Posts that the feed service holds as columns for ranking, at 65 bytes each."
+        500_000, "Posts that the feed service holds as columns for ranking, at 81 bytes each."
     )
-    recency_weight: float = _setting(0.4, "Ranking weight of a post's recency.")
-    engagement_weight: float = _setting(0.3, "Ranking weight of a post's reactions and comments.")
-    affinity_weight: float = _setting(0.2, "Ranking weight of affinity for a post's author.")
-    preference_weight: float = _setting(0.1, "Ranking weight of affinity for tags and media.")
+    negative_reactions: str = _setting(
+        NEGATIVE_REACTIONS, "Kinds of reaction that never raise a score or an affinity.", "KIND,…"
+    )
+    recency_weight: float | None = _weight(0.4, "a post's recency")
+    engagement_weight: float | None = _weight(0.3, "a post's reactions and comments")
+    affinity_weight: float | None = _weight(0.2, "affinity for a post's author")
+    preference_weight: float | None = _weight(0.1, "affinity for tags and media")

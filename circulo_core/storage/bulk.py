@@ -89,9 +89,42 @@ def upsert(table: Table, replacing: Sequence[str] = (), if_higher: str = "") -> 
     return BulkWrite(build, _types(table))
 
 
+def insert_or_add(table: Table, counter: str) -> BulkWrite:
+    """Like `insert`, but if the row exists, the given `counter` is added to its own."""
+
+    def build(engine: Any, given: Given) -> Any:
+        new = _inserting(table, engine, given)
+        total = table.c[counter] + new.excluded[counter]
+        return new.on_conflict_do_update(index_elements=table.primary_key, set_={counter: total})
+
+    return BulkWrite(build, _types(table))
+
+
 def add_to(table: Table, *counters: str) -> BulkWrite:
     """The writer takes tuples of a stored row's primary key and an amount for each counter."""
     return _update(table, counters, operator.add)
+
+
+def take_from(table: Table, counter: str) -> tuple[BulkWrite, BulkWrite]:
+    """Two writers that take tuples of a primary key and an amount, and never touch the same row.
+
+    The first lowers the counters that stay above 0. The second, which must be called before it,
+    deletes the other rows.
+    """
+
+    def where(given: Given, is_left: bool) -> list[ColumnElement[bool]]:
+        is_more = table.c[counter] > given[counter]
+        keys = (column == given[column.name] for column in table.primary_key)
+        return [*keys, is_more if is_left else ~is_more]
+
+    def lower(_: Any, given: Given) -> Update:
+        left = table.c[counter] - given[counter]
+        return table.update().where(*where(given, is_left=True)).values({counter: left})
+
+    def drop(_: Any, given: Given) -> Delete:
+        return table.delete().where(*where(given, is_left=False))
+
+    return BulkWrite(lower, _types(table)), BulkWrite(drop, _types(table))
 
 
 def fill_in(table: Table, *names: str) -> BulkWrite:

@@ -109,7 +109,7 @@ def _listed(names: Iterable[str]) -> str:
 
 def _type_of(field: Any) -> str:
     kind = field.message_type or field.enum_type
-    if field.message_type and kind.GetOptions().map_entry:
+    if limits.is_map(field):
         return "map of " + " to ".join(map(_type_of, kind.fields))
     if kind:
         is_ours = kind.full_name in _comments()
@@ -120,7 +120,9 @@ def _type_of(field: Any) -> str:
 
 
 def _within(message: Any, above: tuple[Any, ...] = ()) -> Iterator[Any]:
-    for kind in (field.message_type or field.enum_type for field in message.fields):
+    for field in message.fields:
+        value = field.message_type.fields[1] if limits.is_map(field) else field
+        kind = value.message_type or value.enum_type
         if kind and kind.full_name in _comments() and kind not in above:
             yield kind
             if hasattr(kind, "fields"):

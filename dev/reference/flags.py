@@ -6,14 +6,15 @@ from typing import Any
 from typer.main import get_command
 
 from circulo_cli.main import app
+from circulo_cli.variables import leaf_commands
 from dev.reference.tables import table
 
 
 def settings() -> list[str]:
-    group: Any = get_command(app)
+    leaves = leaf_commands(get_command(app))
     commands = {
         name: [flag for flag in command.params if flag.param_type_name == "option"]
-        for name, command in group.commands.items()
+        for name, command in leaves.items()
     }
     shared = {flag.name for flag in commands["status"]}
     clients = [name for name, flags in commands.items() if shared <= {f.name for f in flags}]
@@ -28,7 +29,7 @@ def settings() -> list[str]:
     for name, flags in commands.items():
         own = [flag for flag in flags if not (name in clients and flag.name in shared)]
         if own:
-            parts += [f"## circulo {name}", group.commands[name].help, _flags(own)]
+            parts += [f"## circulo {name}", leaves[name].help, _flags(own)]
     return parts
 
 

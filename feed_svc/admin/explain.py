@@ -8,10 +8,12 @@ import numpy as np
 from circulo.feed.v1 import feed_pb2 as pb
 from circulo.feed.v1.admin_pb2 import Variant
 from circulo_core.clients.graph_facts import GraphFacts
+from circulo_core.domain.ranking_features import FEATURES
 from circulo_core.domain.visibility import why_hidden
 from feed_svc.admin.policy import Policies
 from feed_svc.caches.content import FeedPost
 from feed_svc.candidates.home import HomeKeys
+from feed_svc.candidates.scan import MOST_KEYS_A_ROUND
 from feed_svc.candidates.stored import FeedStoreDown
 from feed_svc.keys import Span, Window
 from feed_svc.metrics import DropReason
@@ -58,16 +60,29 @@ class Explainer:
         is_ranked = answer.in_feed and not variant.chronological
         if is_ranked and (scored := await self._scored(reader, posts[0], variant)):
             answer.score = scored.scores[0]
+            answer.placement = int(scored.placements[0])  # type: ignore[assignment]
+            answer.features.update(zip(FEATURES, scored.features[:, 0].tolist(), strict=True))
             answer.terms.update({n: t.scores[0] for n, t in scored.terms.items() if t.scores})
         return answer
 
     async def _scored(self, reader: Reader, post: FeedPost, variant: Variant) -> Scored | None:
         keys = np.array([post.key])
         summaries = await self.pipeline.selector.recent_posts.summaries(keys, reader.refs)
-        candidates = Candidates(keys, summaries)
+        # A feature can compare the post with the others that a walk would rank now.
+        others = await self._candidates(reader)
+        others = others.only((others.keys != post.key).nonzero()[0])
+        candidates = Candidates(keys, summaries).followed_by(others)
         return await self.pipeline.ranker.scores(
             reader, variant, candidates, [post], with_terms=True
         )
+
+    async def _candidates(self, reader: Reader) -> Candidates:
+        """Pulls the feed, since reading the stored one could write a lease."""
+        selector = self.pipeline.selector
+        span = Span(0, reader.snapshot.high_key + 1, MOST_KEYS_A_ROUND)
+        keys = await selector.feed_keys.timelines.pull(reader.viewer.sources, span)
+        selection = await selector.select(reader, FeedQuery(known_keys=Window(keys[::-1], 0)))
+        return selection.candidates
 
     async def _why_hidden(
         self, reader: Reader, post: FeedPost

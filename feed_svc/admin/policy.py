@@ -9,17 +9,18 @@ from sqlalchemy import Connection
 
 from circulo.feed.v1.admin_pb2 import FeedPolicy, Variant
 from circulo.internal.feed.v1.feed_pb2 import StoredPolicy
+from circulo.ranking.v1.ranking_pb2 import Model
 from circulo.targets import BadTarget, grpc_target
+from circulo_core.domain.ranking_models import FORMULA, check_model
 from circulo_core.errors import InvalidField
 from circulo_core.storage.database import Database
 from feed_svc import store
 
-MUTABLE = ("materialized_percent", "shadow_percent", "variants")
+MUTABLE = ("materialized_percent", "shadow_percent", "variants", "model")
 _SLOTS = 1_000
 _AT_FIRST = StoredPolicy(
     policy=FeedPolicy(materialized_percent=100, shadow_percent=1), slots=[""] * _SLOTS
 )
-_NO_VARIANT = Variant()
 
 
 class Policies:
@@ -35,9 +36,9 @@ class Policies:
 
     def variant_of(self, user_id: str) -> Variant:
         if not self._variants:
-            return _NO_VARIANT
+            return self._no_variant
         return self._variants.get(
-            self._slots[int(_fraction(user_id, b"variant") * _SLOTS)], _NO_VARIANT
+            self._slots[int(_fraction(user_id, b"variant") * _SLOTS)], self._no_variant
         )
 
     async def poll(self) -> bool:
@@ -50,7 +51,22 @@ class Policies:
 
     def _adopt(self, stored: StoredPolicy) -> None:
         self.current, self._slots = stored.policy, stored.slots
-        self._variants = {variant.name: variant for variant in stored.policy.variants}
+        model = stored.policy.model
+        self._no_variant = _with_model(Variant(), model)
+        self._variants = {each.name: _with_model(each, model) for each in stored.policy.variants}
+
+
+def _with_model(variant: Variant, model: Model) -> Variant:
+    """A variant that chooses nothing about its ranking gets the model that everyone else has."""
+    if _chooses_ranking(variant) or not model.ListFields():
+        return variant
+    merged = Variant(model=model)
+    merged.MergeFrom(variant)
+    return merged
+
+
+def _chooses_ranking(variant: Variant) -> bool:
+    return bool(variant.ranker_target or variant.weights.ListFields() or variant.model.ListFields())
 
 
 def _fraction(user_id: str, purpose: bytes) -> float:
@@ -63,7 +79,9 @@ def _read(connection: Connection) -> StoredPolicy:
 
 def _update(connection: Connection, values: FeedPolicy, paths: Sequence[str]) -> StoredPolicy:
     stored = _read(connection)
-    FieldMask(paths=paths).MergeMessage(values, stored.policy, replace_repeated_field=True)
+    FieldMask(paths=paths).MergeMessage(
+        values, stored.policy, replace_message_field=True, replace_repeated_field=True
+    )
     stored.slots[:] = _assigned(stored.slots, stored.policy.variants)
     store.write_policy(connection, stored.SerializeToString())
     return stored
@@ -88,6 +106,7 @@ def _check(policy: FeedPolicy) -> None:
     for name in MUTABLE[:2]:
         if getattr(policy, name) > 100:
             raise InvalidField(f"policy.{name}", "must be from 0 to 100")
+    check_model(policy.model, "policy.model")
     names = [variant.name for variant in policy.variants]
     for index, variant in enumerate(policy.variants):
         where = f"policy.variants[{index}]."
@@ -95,8 +114,13 @@ def _check(policy: FeedPolicy) -> None:
             raise InvalidField(where + "name", "must be unique, and of a-z, 0-9, - and _")
         if not 0.1 <= variant.percent <= 100:
             raise InvalidField(where + "percent", "must be from 0.1 to 100")
-        if variant.chronological and (variant.ranker_target or variant.weights.ListFields()):
-            raise InvalidField(where + "chronological", "goes with neither weights nor a ranker")
+        if variant.chronological and _chooses_ranking(variant):
+            raise InvalidField(where + "chronological", "goes with no weights, model or ranker")
+        check_model(variant.model, where + "model")
+        if variant.weights.ListFields() and variant.model not in (Model(), Model(name=FORMULA)):
+            raise InvalidField(
+                where + "weights", "are the formula's, so they go with no other model"
+            )
         try:
             if variant.ranker_target:
                 grpc_target(variant.ranker_target)

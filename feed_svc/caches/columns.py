@@ -5,18 +5,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from circulo_core.domain.engagement import Counts
 from circulo_core.domain.keys import ABOVE_ALL
 from circulo_core.domain.post_summary import FIELDS
 
 SUMMARY = np.dtype(FIELDS)
 Summaries = NDArray[Any]
 KeyArray = NDArray[np.int64]
+# A row for each post, with the fields of `Counts`.
+CountRows = NDArray[np.uint32]
+COUNTS = len(Counts._fields)
+# Checksums that stand for posts or authors.
+Codes = NDArray[np.uint32]
+NO_CODES: Codes = np.zeros(0, np.uint32)
 # A backdated post that would move more rows than this is left out, and fetched when it is needed.
 MOST_ROWS_MOVED = 20_000
 # An older post's row, with its entry in the dictionary that finds it.
-OLDER_ROW_BYTES = SUMMARY.itemsize + 12 + 120
+OLDER_ROW_BYTES = SUMMARY.itemsize + 4 * (COUNTS + 1) + 120
 # The last slot is never written: its summary has the state 0, and its counts are never current.
 _NO_SLOT = -1
+
+
+def is_among(codes: Codes, ascending: Codes) -> NDArray[np.bool_]:
+    """Like `np.isin`, in a fifth of its time. `ascending` must not be empty."""
+    found: NDArray[np.bool_] = ascending.take(ascending.searchsorted(codes), mode="clip") == codes
+    return found
 
 
 class PostColumns:
@@ -32,8 +45,8 @@ class PostColumns:
         self._keys = np.zeros(self._capacity + self._capacity // 16, np.int64)
         slots = self._capacity + self._older_capacity + 1
         self._summaries = np.zeros(slots, SUMMARY)
-        # Reactions, comments, and the generation in which they were last known to be current.
-        self._counts = np.zeros((slots, 3), np.uint32)
+        # The counts, and then the generation in which they were last known to be current.
+        self._counts = np.zeros((slots, COUNTS + 1), np.uint32)
         self.generation = 1
         self.clear(ABOVE_ALL)
 
@@ -57,10 +70,10 @@ class PostColumns:
         """A copy, in which a summary that isn't held has the state 0."""
         return self._summaries.take(self._slots_of(keys))
 
-    def counts_of(self, keys: KeyArray) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
-        """Each post's last known reactions and comments, and the indexes of those not current."""
+    def counts_of(self, keys: KeyArray) -> tuple[CountRows, NDArray[np.intp]]:
+        """Each post's last known counts, and the indexes of those not current."""
         held = self._counts.take(self._slots_of(keys), 0)
-        return held[:, :2], (held[:, 2] != self.generation).nonzero()[0]
+        return held[:, :COUNTS], (held[:, COUNTS] != self.generation).nonzero()[0]
 
     def set_summaries(self, keys: KeyArray, summaries: Summaries) -> None:
         """Updates the posts that have a row."""
@@ -72,7 +85,7 @@ class PostColumns:
         slots = self._slots_of(keys)
         chosen = slots != _NO_SLOT
         slots = slots[chosen]
-        self._counts[slots, :2], self._counts[slots, 2] = counts[chosen], self.generation
+        self._counts[slots, :COUNTS], self._counts[slots, COUNTS] = counts[chosen], self.generation
 
     def make_rows(self, keys: KeyArray) -> None:
         """Gives each post that has no row an empty one, in place of the oldest such row."""
@@ -97,7 +110,7 @@ class PostColumns:
         chosen = (keys >= max(self.floor, lowest)) & self._search_ring(keys)[1]
         if not len(keys := keys[chosen]):
             return
-        new_counts = np.zeros((len(keys), 3), np.uint32)
+        new_counts = np.zeros((len(keys), COUNTS + 1), np.uint32)
         self._drop_older(keys)
         kept = int(self._keys[self._start : self._end].searchsorted(keys.min()))
         moved = self._ring_slots(np.arange(kept, len(self)))

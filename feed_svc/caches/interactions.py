@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import grpc
 import numpy as np
-from numpy.typing import NDArray
 
 from circulo.internal.interaction.v1 import interaction_pb2 as pb
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
@@ -21,12 +20,12 @@ from circulo_core.clients.logs import LogTail, interaction_log
 from circulo_core.domain.content_features import reaction_kind_checksum
 from circulo_core.domain.sources import item_ref
 from circulo_core.errors import Unavailable
-from circulo_core.runtime.batching import Batcher
+from circulo_core.runtime.batching import Batcher, chunks
 from circulo_core.runtime.breaker import Breaker
 from circulo_core.runtime.clock import Clock
-from feed_svc.caches.activity import Activity
+from feed_svc.caches.activity import NO_ACTIVITY, Activity
 from feed_svc.caches.cache import Cache
-from feed_svc.caches.columns import KeyArray, PostColumns
+from feed_svc.caches.columns import COUNTS, CountRows, KeyArray, PostColumns
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -38,7 +37,6 @@ _BATCH_LOOKUPS, _MOST_KEYLESS = 500, 50_000
 _MOST_KINDS = 1_000
 _SERVICE = "the interaction service"
 _NO_TIMEOUT = nullcontext()
-_NO_ACTIVITY = Activity(pb.Activity(has_all_reactions=True), 0)
 
 
 class Interactions:
@@ -66,18 +64,20 @@ class Interactions:
         self._load_breaker = Breaker(_SERVICE, slowest_answer=timeout / 2)
         self._failing: set[Breaker] = set()
         self._server_id = 0
+        # The interaction service's setting, or None until its log has been read.
+        self.negative_reactions: str | None = None
         # The log names a reaction's kind by its checksum. These are the kinds seen in answers.
         self._kinds: dict[int, str] = {}
         # New counts by post id, from events whose writer didn't know the post's key.
-        self._keyless_counts: dict[str, tuple[int, int]] = {}
+        self._keyless_counts: dict[str, list[int]] = {}
         # For each load of counts under way, the counts that the log has had since it began.
-        self._overtaking: dict[int, dict[int, tuple[int, int]]] = {}
+        self._overtaking: dict[int, dict[int, list[int]]] = {}
         self._read = Batcher(self._read_log, capacity=100_000, concurrency=1)
         self._tally = Batcher[pb.TallyQuery, pb.Tallies](
             self._tally_all,
             capacity=_BATCH_REFS,
             concurrency=4,
-            weigh=lambda query: 1 + max(len(query.counted_refs), len(query.reacted_refs)),
+            weigh=_work_of,
         )
         self.activities = Cache[str, Activity](
             self._load_activities,
@@ -109,28 +109,36 @@ class Interactions:
             # Shielded, because other requests wait for the same catch-up.
             if not await asyncio.shield(catch_up):
                 raise Unavailable(_SERVICE)
-            return (viewer_id and await self.activities.one(viewer_id)) or _NO_ACTIVITY
+            return (viewer_id and await self.activities.one(viewer_id)) or NO_ACTIVITY
 
     async def load_counts(
         self, keys: KeyArray, refs: list[str], viewer_id: str = "", reacted: Sequence[str] = ()
-    ) -> tuple[NDArray[np.uint32], list[str]]:
+    ) -> tuple[CountRows, list[str]]:
         """Loads posts' counts into the columns. It returns them, and the viewer's kinds of reaction
         to `reacted`.
         """
         query = pb.TallyQuery(counted_refs=refs, user_id=viewer_id, reacted_refs=reacted)
-        generation, overtaken = self._columns.generation, dict[int, tuple[int, int]]()
+        generation, overtaken = self._columns.generation, dict[int, list[int]]()
         self._overtaking[id(overtaken)] = overtaken
         try:
             tallies = await self._tally(query)
         finally:
             del self._overtaking[id(overtaken)]
-        counts = np.array([tallies.reaction_counts[:], tallies.comment_counts[:]], np.uint32).T
+        counts = _as_rows(tallies.counts[:])
         if generation == self._columns.generation:
             for index, key in enumerate(keys.tolist() if overtaken else ()):
                 counts[index] = overtaken.get(key, counts[index])
             self._columns.make_rows(keys)
             self._columns.set_counts(keys, counts)
         return counts, tallies.own_kinds[:]
+
+    async def load_acted(self, viewer_id: str, activity: Activity, since: float) -> None:
+        """Completes the posts that a busy viewer has acted on, back to the Unix time `since`."""
+        query = pb.TallyQuery(user_id=viewer_id, acted_since_micros=int(since * 1e6))
+        activity.note_acted((await self._tally(query)).acted_refs[:], since)
+        if self.activities.held.get(viewer_id) is activity:
+            # The cache measures a value only as it is stored.
+            self._update(viewer_id, lambda held: held)
 
     def note_own_kinds(self, viewer_id: str, activity: Activity, kinds: dict[str, str]) -> None:
         """Keeps answers that were asked for while `activity` was cached, if it still is."""
@@ -156,12 +164,13 @@ class Interactions:
 
     def _apply_log(self, log: pb.ReadLogResponse, has_skipped: bool) -> None:
         is_behind = has_skipped or len(self._keyless_counts) > _MOST_KEYLESS
-        if is_behind or log.server_id != self._server_id:
-            self._server_id = log.server_id
+        source = log.server_id, log.negative_reactions
+        if is_behind or source != (self._server_id, self.negative_reactions):
+            self._server_id, self.negative_reactions = source
             self._columns.generation += 1
             self._keyless_counts.clear()
             self.activities.clear()
-        by_key: dict[int, tuple[int, int]] = {}
+        by_key: dict[int, list[int]] = {}
         for event in () if has_skipped else log.events:
             for change in event.changes:
                 if change.kind == CHANGE_KIND_REACTION_SET:
@@ -169,20 +178,20 @@ class Interactions:
             for user_id in event.stale_user_ids[:]:
                 self.activities.evict(user_id)
             new = event.counts
-            counts = zip(new.reaction_counts[:], new.comment_counts[:], strict=True)
-            for post_id, key, both in zip(new.post_ids[:], new.keys[:], counts, strict=True):
+            rows = chunks(new.counts[:], COUNTS)
+            for post_id, key, counts in zip(new.post_ids[:], new.keys[:], rows, strict=True):
                 if key:
-                    by_key[key] = both
+                    by_key[key] = counts
                     self._keyless_counts.pop(post_id, None)
                 else:
-                    self._keyless_counts[post_id] = both
+                    self._keyless_counts[post_id] = counts
         self._set_counts(by_key)
 
-    def _set_counts(self, counts: dict[int, tuple[int, int]]) -> None:
+    def _set_counts(self, counts: dict[int, list[int]]) -> None:
         if counts:
             for overtaken in self._overtaking.values():
                 overtaken.update(counts)
-            self._columns.set_counts(np.array([*counts]), np.array([*counts.values()]))
+            self._columns.set_counts(np.array([*counts]), _as_rows([*counts.values()]))
 
     def _note_reaction(self, change: ChangeRecord, millis: int) -> None:
         if kind := self._kinds.get(change.reaction_kind):
@@ -220,3 +229,13 @@ class Interactions:
             raise Unavailable(_SERVICE) from None
         self._failing.discard(breaker)
         return answer
+
+
+def _work_of(query: pb.TallyQuery) -> int:
+    if query.HasField("acted_since_micros"):
+        return _BATCH_REFS // 4
+    return 1 + max(len(query.counted_refs), len(query.reacted_refs))
+
+
+def _as_rows(counts: Sequence[int] | Sequence[list[int]]) -> CountRows:
+    return np.array(counts, np.uint32).reshape(-1, COUNTS)

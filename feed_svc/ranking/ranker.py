@@ -14,17 +14,19 @@ from numpy.typing import NDArray
 from circulo.feed.v1.admin_pb2 import Variant
 from circulo.feed.v1.feed_pb2 import DEGRADATION_INTERACTIONS
 from circulo.ranking.v1 import ranking_pb2
-from circulo_core.domain.ranking_features import FEATURES
+from circulo_core.domain.ranking_features import FEATURES, FIELD_FEATURES
 from circulo_core.errors import ApiError, Unavailable
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.deadlines import deadline
-from feed_svc.caches.activity import NO_AFFINITIES, Affinities
-from feed_svc.caches.columns import KeyArray
+from feed_svc.caches.activity import NO_ACTIVITY, Activity
+from feed_svc.caches.columns import CountRows
 from feed_svc.caches.content import FeedPost
 from feed_svc.caches.interactions import Interactions
 from feed_svc.caches.recent_posts import RecentPosts
+from feed_svc.ranking.client import BadAnswer, RankerClient, check_scores
 from feed_svc.ranking.features import feature_matrix
-from feed_svc.ranking.models import BadAnswer, Model, check_scores
+from feed_svc.ranking.placement import placements
+from feed_svc.ranking.seen import SeenPosts
 from feed_svc.ranking.selection import Candidates
 from feed_svc.reader import Reader
 
@@ -35,6 +37,8 @@ DEADLINE = 0.120
 
 class Scored(NamedTuple):
     scores: NDArray[Any]
+    placements: NDArray[np.int8]
+    features: NDArray[np.float32]
     # The parts of each score by name, if they were asked for and the ranker gives them.
     terms: Any = None
 
@@ -46,20 +50,22 @@ class Ranker:
         reach: Callable[[str], grpc.aio.Channel],
         recent_posts: RecentPosts,
         interactions: Interactions | None,
+        seen: SeenPosts,
         clock: Clock,
     ) -> None:
         self._reach = reach
         self._recent_posts = recent_posts
         self._interactions = interactions
+        self._seen = seen
         self._clock = clock
         self._failing_variants: set[str] = set()
-        # By a variant's `ranker_target`, and by that and its serialized weights.
+        # By a variant's `ranker_target`, and by the serialized variant.
         self._channels = {"": ranking}
-        self._models: dict[tuple[str, bytes], Model] = {}
+        self._clients: dict[bytes, RankerClient] = {}
 
     async def needs_posts(self, variant: Variant) -> bool:
         """A user's own ranker is sent ids, and so only posts that the viewer may see."""
-        return not await self._model(variant).is_built_in()
+        return not await self._client(variant).is_built_in()
 
     async def scores(
         self,
@@ -69,35 +75,47 @@ class Ranker:
         posts: Sequence[FeedPost] | None = None,
         with_terms: bool = False,
     ) -> Scored | None:
-        """`posts` are the candidates' posts, for a ranker that `needs_posts`."""
-        outer, end, model = deadline.get(), monotonic() + DEADLINE, self._model(variant)
+        """`posts` are for a ranker that `needs_posts`. They are the first candidates' posts, and
+        the only ones to be scored; any other candidates are what they are compared with.
+        """
+        outer, end, client = deadline.get(), monotonic() + DEADLINE, self._client(variant)
+        viewer_id, summaries = reader.viewer.user_id, candidates.summaries
+        reading_seen = self._seen.read(viewer_id)
         try:
             # Signals get half of the time, so that late ones still leave time to rank.
-            counts, affinities = await self._signals(reader, candidates.keys, wait=DEADLINE / 2)
-            matrix = feature_matrix(candidates.summaries, counts, affinities, self._clock())
+            counts, activity = await self._signals(reader, candidates, wait=DEADLINE / 2)
+            now = self._clock()
+            matrix = feature_matrix(summaries, counts, activity.affinities(now), now)
             deadline.set(min(outer, end))
             if posts is None:
-                scored = Scored(await model.score((matrix, end)))
+                scores, terms = await client.score((matrix, end)), None
             else:
-                described = _described(reader.viewer.user_id, variant, posts, matrix, with_terms)
-                answer = await model.breaker.call(partial(model.rank, described), end - monotonic())
-                scored = Scored(np.array(answer.scores[:]), answer.terms)
-                check_scores(scored.scores, len(posts))
+                described = _described(viewer_id, variant, posts, matrix, with_terms)
+                rank = partial(client.rank, described)
+                answer = await client.breaker.call(rank, end - monotonic())
+                scores, terms = np.array(answer.scores[:]), answer.terms
+                check_scores(scores, len(posts))
+            placed = placements(summaries, viewer_id, activity.acted(), await reading_seen, now)
         except Exception as error:
             self._log_failure(variant, error)
             return None
         finally:
+            reading_seen.cancel()
             deadline.set(outer)
         self._failing_variants.discard(variant.name)
-        return scored
+        return Scored(scores, placed, matrix, terms)
 
     async def _signals(
-        self, reader: Reader, keys: KeyArray, wait: float
-    ) -> tuple[NDArray[np.uint32], Affinities]:
+        self, reader: Reader, candidates: Candidates, wait: float
+    ) -> tuple[CountRows, Activity]:
         """Without an answer in time, it gives what this process last knew."""
-        viewer_id, columns = reader.viewer.user_id, self._recent_posts.columns
+        viewer_id, columns, keys = (
+            reader.viewer.user_id,
+            self._recent_posts.columns,
+            candidates.keys,
+        )
         if not (interactions := self._interactions):
-            return columns.counts_of(keys)[0], NO_AFFINITIES
+            return columns.counts_of(keys)[0], NO_ACTIVITY
         activity, end = None, monotonic() + wait
         try:
             activity = await interactions.activity(viewer_id, reader.snapshot.interactions, wait)
@@ -106,20 +124,23 @@ class Ranker:
                 async with asyncio.timeout(end - monotonic()):
                     refs = await self._recent_posts.refs(keys[stale], reader.refs)
                     counts[stale], _ = await interactions.load_counts(keys[stale], refs)
+            created = candidates.summaries["create_seconds"]
+            if (oldest := float(min(created[0], created[-1]))) < activity.acted_from:
+                async with asyncio.timeout(end - monotonic()):
+                    await interactions.load_acted(viewer_id, activity, oldest)
         except (Unavailable, TimeoutError) as error:
             if isinstance(error, Unavailable):
                 reader.degradations.add(DEGRADATION_INTERACTIONS)
             counts = columns.counts_of(keys)[0]
             activity = activity or interactions.activities.held.get(viewer_id)
-        return counts, activity.affinities(self._clock()) if activity else NO_AFFINITIES
+        return counts, activity or NO_ACTIVITY
 
-    def _model(self, variant: Variant) -> Model:
-        target, weights = variant.ranker_target, variant.weights
-        if not (model := self._models.get(name := (target, weights.SerializeToString()))):
-            if target not in self._channels:
+    def _client(self, variant: Variant) -> RankerClient:
+        if not (client := self._clients.get(name := variant.SerializeToString(deterministic=True))):
+            if (target := variant.ranker_target) not in self._channels:
                 self._channels[target] = self._reach(target)
-            model = self._models[name] = Model(self._channels[target], weights, DEADLINE)
-        return model
+            client = self._clients[name] = RankerClient(self._channels[target], variant, DEADLINE)
+        return client
 
     def _log_failure(self, variant: Variant, error: Exception) -> None:
         if variant.name not in self._failing_variants:
@@ -143,10 +164,12 @@ def _described(
         source_ids=[post.origin.source for post in posts],
         variant=variant.name,
         weights=variant.weights,
+        model=variant.model,
         with_terms=with_terms,
     )
-    for name, row in zip(FEATURES, matrix, strict=True):
-        field = described.DESCRIPTOR.fields_by_name[name]
-        is_count = field.type == field.TYPE_UINT32
-        getattr(described, name).extend((row.astype(np.uint32) if is_count else row).tolist())
+    for name, row in zip(FEATURES, matrix[:, : len(posts)], strict=True):
+        values = (
+            getattr(described, name) if name in FIELD_FEATURES else described.features[name].values
+        )
+        values.extend((row.astype(np.uint32) if name.endswith("_counts") else row).tolist())
     return described

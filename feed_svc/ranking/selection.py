@@ -16,7 +16,7 @@ from circulo_core.runtime import metrics
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import DAY
 from circulo_core.runtime.pacing import Pacer
-from feed_svc.caches.columns import SUMMARY, KeyArray, Summaries
+from feed_svc.caches.columns import SUMMARY, KeyArray, Summaries, is_among
 from feed_svc.caches.recent_posts import RecentPosts
 from feed_svc.caches.viewers import may_be_among
 from feed_svc.candidates.scan import FeedKeys, Scan
@@ -88,9 +88,7 @@ class Selector:
             masks[DropReason.OTHER_SOURCE] = may_be_among(summaries["source"], viewer.source_codes)
         if (unwanted := viewer.unwanted_authors) is not None:
             authors = summaries["features"][:, AUTHOR_COLUMN]
-            masks[DropReason.MUTED] = (
-                unwanted.take(unwanted.searchsorted(authors), mode="clip") != authors
-            )
+            masks[DropReason.MUTED] = ~is_among(authors, unwanted)
         if query.filter is not EVERYTHING:
             masks[DropReason.FILTER] = query.filter.may_keep(summaries)
         found, kept = Candidates(array, summaries), reduce(and_, masks.values()).nonzero()[0]

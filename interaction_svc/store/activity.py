@@ -1,20 +1,30 @@
 """Reads users' latest reactions and comments, from which the feed service learns affinities."""
 
-import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Text, bindparam, cast, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    func,
+    select,
+)
 
 from circulo.internal.interaction.v1.interaction_pb2 import Activity
-from circulo.post.v1.post_pb2 import Post
-from circulo_core.domain.content_features import author_feature, media_features, tag_features
+from circulo_core.domain.engagement import LATEST_COMMENTS, LATEST_REACTIONS, Act, activity_of
+from circulo_core.domain.sources import is_post, post_ref
 from circulo_core.sql import ID
 from circulo_core.storage import sql
-from circulo_core.storage.prepared import Prepared
+from circulo_core.storage.prepared import Prepared, together
 from interaction_svc.tables import comments, reactions
 
-LATEST_REACTIONS, _LATEST_COMMENTS = 200, 100
+# Of reactions, and of comments.
+_MOST_ACTED = 5_000
 
 _users = sql.each("user_ids", ID)
 
@@ -29,39 +39,52 @@ def _latest(actor_id: Column[str], limit: str, *more: Column[str]) -> ColumnElem
     return sql.list_of(theirs.order_by(micros.desc()).limit(bindparam(limit)).correlate(_users))
 
 
+def _since(actor_id: Column[str], *columns: ColumnElement[Any]) -> Select[Any]:
+    micros = actor_id.table.c.micros
+    theirs = select(*columns).where(actor_id == bindparam("user_id"), micros >= bindparam("since"))
+    return theirs.order_by(micros.desc()).limit(bindparam("limit"))
+
+
 _LATEST = Prepared(
     select(
         _users.c.value,
         # The kind comes last, because it alone may hold a tab.
         _latest(reactions.c.user_id, "reactions", reactions.c.ref, reactions.c.kind),
-        _latest(comments.c.author_id, "comments"),
+        _latest(comments.c.author_id, "comments", comments.c.post_id),
     )
+)
+_REACTED = Prepared(_since(reactions.c.user_id, reactions.c.ref))
+_COMMENTED = Prepared(
+    _since(comments.c.author_id, comments.c.post_id, func.length(comments.c.traits))
 )
 
 
-def read(connection: Connection, user_ids: Sequence[str]) -> list[Activity]:
+def read(
+    connection: Connection, user_ids: Sequence[str], negative_kinds: Collection[str]
+) -> list[Activity]:
     rows = _LATEST(
-        connection, user_ids=list(user_ids), reactions=LATEST_REACTIONS, comments=_LATEST_COMMENTS
+        connection, user_ids=list(user_ids), reactions=LATEST_REACTIONS, comments=LATEST_COMMENTS
     )
-    found = {user_id: _activity(*acts) for user_id, *acts in rows}
+    found = {
+        user_id: activity_of(_reactions(reacted), _comments(commented), negative_kinds)
+        for user_id, reacted, commented in rows
+    }
     return [found[user_id] for user_id in user_ids]
 
 
-def packed_features(actor_id: str, author_id: str, post: Post | None = None) -> bytes:
-    """Packs the content features that an act teaches. An act on one's own content teaches none."""
-    if actor_id == author_id:
-        return b""
-    topic = tag_features(post) + media_features(post) if post else []
-    return struct.pack(f"<{1 + len(topic)}I", author_feature(author_id), *topic)
+def acted_refs(connection: Connection, user_id: str, since: int) -> list[str]:
+    """The refs of the posts that the user has reacted to or commented on since a time."""
+    wanted = {"user_id": user_id, "since": max(since, 0), "limit": _MOST_ACTED}
+    reacted, commented = together(connection, (_REACTED, wanted), (_COMMENTED, wanted))
+    refs = {ref for (ref,) in reacted if is_post(ref)}
+    return [*refs, *{post_ref(post_id) for post_id, size in commented if size}]
 
 
-def _activity(of_reactions: list[str], of_comments: list[str]) -> Activity:
-    acts = [act.split("\t", 3) for act in of_reactions + of_comments]
-    reacted = acts[: len(of_reactions)]
-    return Activity(
-        micros=[int(act[0]) for act in acts],
-        features=[bytes.fromhex(act[1]) for act in acts],
-        refs=[act[2] for act in reacted],
-        kinds=[act[3] for act in reacted],
-        has_all_reactions=len(reacted) < LATEST_REACTIONS,
-    )
+def _reactions(acts: list[str]) -> list[Act]:
+    values = (act.split("\t", 3) for act in acts)
+    return [(int(micros), bytes.fromhex(hex_), ref, kind) for micros, hex_, ref, kind in values]
+
+
+def _comments(acts: list[str]) -> list[Act]:
+    values = (act.split("\t") for act in acts)
+    return [(int(at), bytes.fromhex(hex_), hex_ and post_ref(id_), "") for at, hex_, id_ in values]

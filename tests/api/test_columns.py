@@ -57,7 +57,8 @@ def test_a_post_that_is_created_again_after_a_restore_has_its_reactions(
     net, is_backdated, has_counted_new_posts
 ):
     net.sql(
-        "interaction", lambda connection: connection.execute(counts.insert().values(("p:p", 3, 0)))
+        "interaction",
+        lambda connection: connection.execute(counts.insert().values(("p:p", 3, 0, 3, 0))),
     )
     net.finish("loading recent posts")
     net.home("v")

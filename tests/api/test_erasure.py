@@ -65,6 +65,7 @@ def live_a_full_life(net):
     net.CreateAppeal(actor_id=ID, post_id="in g0", reason=WORD)
     net.notify()
     net.MarkRead(actor_id=ID, read_token=net.ListNotifications(viewer_id=ID).read_token)
+    net.MarkSeen(actor_id=ID, post_ids=["p"])
     net.react("mine1", "c")
     net.index()
     net.settle()

@@ -260,7 +260,13 @@ OTHERS = {
         *("ImportUsers", "ImportFollows", "ImportBlocks", "ImportMutes", "ImportCommunities"),
         *("ImportMembers", "SearchUsers", "SearchCommunities"),
     ],
-    "it returns only what the actor gave it": ["CreatePost", "CreateAppeal", "MarkRead", "Rank"],
+    "it returns only what the actor gave it": [
+        "CreatePost",
+        "CreateAppeal",
+        "MarkRead",
+        "MarkSeen",
+        "Rank",
+    ],
     "it is for moderators and authors, and test_moderation.py has its rules": [
         *("ListReports", "ResolveReport", "ListRemovals", "ListAuditEntries"),
     ],

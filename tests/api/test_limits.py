@@ -42,6 +42,15 @@ def test_every_list_of_every_request_is_refused_from_one_item_past_its_limit(net
         assert complaint(net, name, over) == said
 
 
+def test_a_map_its_keys_and_its_values_have_limits(net):
+    for features, said in (
+        ({f"f{n}": {} for n in range(101)}, "features has 101 items; the limit is 100"),
+        ({"f" * 129: {}}, "features[0] is 129 bytes; the limit is 128"),
+        ({"f": {"values": [0] * 201}}, "features[f].values has 201 items; the limit is 200"),
+    ):
+        assert complaint(net, "Rank", {"viewers": [{"features": features}]}) == f"viewers[0].{said}"
+
+
 @pytest.mark.parametrize(
     ("field", "make", "limit"),
     [

@@ -13,6 +13,7 @@ from tests.client import CHRONOLOGICAL, RANKED, at, ids
 
 pytestmark = pytest.mark.usefixtures("patient")
 LOGS = {"post_log_head", "graph_log_head", "interaction_log_head"}
+SEEN = {"feed_seen"}
 
 
 @pytest.fixture(params=[False, True], ids=["one process", "mesh"])
@@ -46,7 +47,9 @@ def posts_loaded():
 
 
 def tables_read(statements):
-    return Counter(re.search(r"FROM (\w+)", statement)[1] for statement in statements)
+    return Counter(
+        re.search(r"FROM (?!unnest|json_)(\w+)", statement)[1] for statement in statements
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,17 +61,21 @@ def tables_read(statements):
         ("GetProfileFeed", {"user_id": "u29"}),
     ],
 )
-def test_a_warm_page_loads_no_post_and_reads_only_the_logs(network, rpc, fields):
+def test_a_warm_page_loads_no_post_and_reads_only_the_logs_and_seen_marks(network, rpc, fields):
     def counts():
         page = getattr(network, rpc)(viewer_id="v", **fields)
         return {i.post.post_id: (i.reaction_count, i.viewer_reaction) for i in page.items}
 
     network.walk(rpc, viewer_id="v", **fields)
-    post_id, (reactions, _) = [*counts().items()][1]
+    # In a ranked feed, the viewer's reaction would move another's post off the page.
+    network.post("v", "own")
+    network.finish("loading recent posts")
+    post_id, (reactions, _) = [*counts().items()][0 if fields.get("order") else 1]
     network.react(post_id, "c", "v")
     with posts_loaded() as loaded, network.statements() as statements:
         assert counts()[post_id] == (reactions + 2, "like")
-    assert (loaded(), tables_read(statements)) == (0, dict.fromkeys(LOGS, 1))
+    read = LOGS | SEEN if fields.get("order") == RANKED else LOGS
+    assert (loaded(), tables_read(statements)) == (0, dict.fromkeys(read, 1))
 
 
 def test_new_posts_are_counted_in_the_background(network):
@@ -103,6 +110,6 @@ def test_an_import_of_older_posts_leaves_a_warm_page_warm(network):
     older = network.history("u0", "older", 600, start=1e8)
     with posts_loaded() as loaded, network.statements() as statements:
         assert ids(network.GetHomeFeed(viewer_id="v")) == ids(first)
-    assert (loaded(), tables_read(statements).keys() - LOGS) == (0, set())
+    assert (loaded(), tables_read(statements).keys() - LOGS - SEEN) == (0, set())
     network.forget()
     assert network.home("v")[-600:] == older

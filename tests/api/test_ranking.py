@@ -63,16 +63,18 @@ def test_a_users_own_ranker_gets_ids_and_decides_the_order(serve):
 
     with ranker(oldest_first) as address:
         net = serve(ranking_target=address)
-        net.users("v", "a")
+        net.users("v", "a", "b")
+        net.follow("v", "b")
         net.community("g", "a", "v")
-        net.post("v", "1", create_time=at(net.now() - 7200))
+        net.post("b", "1", create_time=at(net.now() - 7200))
         net.post("a", "2", community_id="g")
         net.post("a", "3", visibility="VISIBILITY_FOLLOWERS")
         page = net.GetHomeFeed(viewer_id="v")
     assert (ids(page), page.order, page.degradations) == (["1", "2"], RANKED, [])
     ((seen,),) = (request.viewers for request in requests)
-    assert (seen.viewer_id, seen.post_ids, seen.author_ids) == ("v", ["2", "1"], ["a", "v"])
-    assert (seen.source_ids, round(seen.age_hours[1])) == (["c:g", "u:v"], 2)
+    assert (seen.viewer_id, seen.post_ids, seen.author_ids) == ("v", ["2", "1"], ["a", "b"])
+    assert (seen.source_ids, round(seen.age_hours[1])) == (["c:g", "u:b"], 2)
+    assert seen.features["recency"].values == pytest.approx([1, exp(-2 / 24)], abs=0.01)
 
 
 def assert_whole_chronological_and_flagged(net):

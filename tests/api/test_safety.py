@@ -70,6 +70,7 @@ def test_a_suspended_user_can_appeal_read_their_inbox_and_delete_what_is_theirs(
     net.SuspendUser(user_id="a")
     assert net.CreateAppeal(actor_id="a", post_id="p0", reason="a joke").report.is_appeal
     net.MarkRead(actor_id="a", read_token=net.ListNotifications(viewer_id="a").read_token)
+    net.MarkSeen(actor_id="a", post_ids=["theirs"])
     with refused("PERMISSION_DENIED", "SUSPENDED"):
         net.DeleteComment(actor_id="a", comment_id="other")
     net.DeleteReaction(actor_id="a", post_id="theirs")

@@ -100,7 +100,7 @@ def test_the_demos_grpcurl_lines_work_as_printed():
         assert "is pushed" in demo.output
         assert "is pulled" in demo.output
         lines = [line for line in demo.output.splitlines() if line.startswith("  grpcurl")]
-        listing, created, home, community, commented = (
+        listing, created, home, marked, community, commented = (
             subprocess.run(shlex.split(line), capture_output=True, text=True, check=True).stdout
             for line in lines[:-2]
         )
@@ -113,4 +113,5 @@ def test_the_demos_grpcurl_lines_work_as_printed():
         assert demo.process.wait() == 0
     assert "circulo.feed.v1.FeedService" in listing
     assert json.loads(home)["items"][0]["post"] == json.loads(created)["post"]
+    assert json.loads(marked) == {}
     assert len(json.loads(community)["items"]) == 2

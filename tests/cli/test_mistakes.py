@@ -7,6 +7,7 @@ import pytest
 from typer.main import get_command
 
 from circulo_cli.main import app
+from circulo_cli.variables import leaf_commands
 from tests.processes import circulo, one_line_failure
 from tests.tokens import SECRET, token
 
@@ -56,11 +57,13 @@ def test_swapped_columns_are_named_as_a_likely_cause():
 
 
 def test_every_example_in_the_help_parses():
-    for name, command in get_command(app).commands.items():
+    for name, command in leaf_commands(get_command(app)).items():
         examples = [line.split()[1:] for line in command.epilog.splitlines()[2:]]
-        assert {example[0] for example in examples} == {name}
+        words = name.split()
+        assert examples
         for example in examples:
-            command.make_context(name, example[1:])
+            assert example[: len(words)] == words
+            command.make_context(name, example[len(words) :])
 
 
 def test_help_imports_nothing_that_is_slow():

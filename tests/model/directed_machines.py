@@ -3,7 +3,8 @@
 from hypothesis.stateful import rule
 
 from feed_svc.caches import log_window
-from tests.model.machine import FeedMachine, orders, picks, tags
+from tests.model.machine import FeedMachine, orders
+from tests.model.writing_machine import picks, tags
 
 
 class LateFollowMachine(FeedMachine):

@@ -20,6 +20,7 @@ SMALL_LIMITS = {
     "feed_svc.caches.interactions.MOST_EVENTS_BEHIND": 4,
     "feed_svc.caches.activity.MOST_ADDED_REACTIONS": 3,
     "interaction_svc.store.activity.LATEST_REACTIONS": 2,
+    "circulo_core.domain.engagement.LATEST_REACTIONS": 2,
     "feed_svc.candidates.key_cache.MOST_KEYS": 4,
     "feed_svc.candidates.key_cache.SECONDS": 600,
     "feed_svc.ranking.selection.MOST_CANDIDATES": 6,

@@ -9,8 +9,9 @@ from circulo.feed.v1.feed_pb2 import DEGRADATION_INTERACTIONS, EXPLAIN_REASON_IN
 from circulo_core.runtime.clock import DAY
 from tests.client import ids
 from tests.model.definition import need
-from tests.model.machine import FeedMachine, picks, sizes
+from tests.model.machine import FeedMachine, sizes
 from tests.model.social_definition import Comment, SocialDefinition, row_key
+from tests.model.writing_machine import picks
 from tests.server import ERASURE_JOBS
 
 some_users = st.lists(picks, max_size=2)

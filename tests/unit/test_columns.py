@@ -6,7 +6,7 @@ import pytest
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.domain import post_summary
 from circulo_core.domain.content_features import author_feature, media_feature, tag_feature
-from feed_svc.caches.columns import SUMMARY, PostColumns
+from feed_svc.caches.columns import COUNTS, SUMMARY, PostColumns
 
 
 def summaries(keys, version=1):
@@ -47,7 +47,7 @@ def test_a_row_is_always_its_own_posts_and_current_whatever_moves(monkeypatch, c
                 columns.set_summaries(some, summaries(some, version))
             case "count":
                 counts |= dict.fromkeys(some.tolist(), count := chance.randint(1, 999))
-                columns.set_counts(some, np.full((3, 2), count))
+                columns.set_counts(some, np.full((3, COUNTS), count))
             case "fetch":
                 columns.make_rows(some)
                 columns.set_summaries(some, summaries(some, [versions[k] for k in some.tolist()]))

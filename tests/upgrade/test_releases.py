@@ -1,16 +1,19 @@
 """Opens the data that each release wrote with today's code, and expects that release's answers."""
 
 import json
+from collections import Counter
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from difflib import unified_diff
 from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
 from circulo_cli.commands.migrate import migrate
 from circulo_core.runtime.clock import DAY
 from circulo_core.runtime.settings import StoreSettings
+from interaction_svc import tables
 from tests import engines
 from tests.client import RANKED
 from tests.loop import run
@@ -196,3 +199,26 @@ def test_the_released_index_serves_while_it_is_rebuilt(net):
     net.finish_all_jobs()
     assert not net.GetIndexStatus().is_rebuilding
     assert (net.search("ann", "c#"), net.search("ann", "c")) == (["scripts"], [])
+
+
+def test_who_engaged_before_the_upgrade_is_counted(net):
+    def stored(table):
+        return net.sql("interaction", lambda connection: connection.execute(select(table)).all())
+
+    assert {(row.kind, row.reactions) for row in stored(tables.kind_counts)} == {
+        ("❤️", 1),
+        ("laugh", 1),
+    }
+    net.finish_all_jobs()
+    acts = [(r.ref, r.user_id, "reaction") for r in stored(tables.reactions) if r.kind and r.traits]
+    acts += [
+        (f"p:{c.post_id}", c.author_id, "comment")
+        for c in stored(tables.comments)
+        if c.traits and not c.removed_by
+    ]
+    expected = Counter(ref for ref, _, _ in set(acts) if ref.startswith("p:"))
+    counted = {row.ref: row for row in stored(tables.counts) if row.participants}
+    assert {ref: row.participants for ref, row in counted.items()} == expected
+    assert expected["p:hello"] > len(FANS)
+    newest = max(r.micros for r in stored(tables.reactions) if r.ref == "p:hello")
+    assert counted["p:hello"].active_seconds == newest // 10**6

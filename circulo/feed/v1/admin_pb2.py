@@ -27,7 +27,7 @@ from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63irculo/feed/v1/admin.proto\x12\x0f\x63irculo.feed.v1\x1a circulo/ranking/v1/ranking.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a google/protobuf/field_mask.proto\"v\n\nFeedPolicy\x12\x1c\n\x14materialized_percent\x18\x01 \x01(\x01\x12\x16\n\x0eshadow_percent\x18\x02 \x01(\x01\x12\x32\n\x08variants\x18\x03 \x03(\x0b\x32\x18.circulo.feed.v1.VariantB\x06\x8a\xc3\x1c\x02\x30\x14\"\x95\x01\n\x07Variant\x12\x14\n\x04name\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02( \x12\x0f\n\x07percent\x18\x02 \x01(\x01\x12,\n\x07weights\x18\x03 \x01(\x0b\x32\x1b.circulo.ranking.v1.Weights\x12\x1e\n\rranker_target\x18\x04 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80\x08\x12\x15\n\rchronological\x18\x05 \x01(\x08\"r\n\x0e\x46\x65\x65\x64\x44ifference\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x18\n\x10missing_post_ids\x18\x02 \x03(\t\x12\x16\n\x0e\x65xtra_post_ids\x18\x03 \x03(\t\x12\x1d\n\x15out_of_order_post_ids\x18\x04 \x03(\t\"\x16\n\x14GetFeedPolicyRequest\"D\n\x15GetFeedPolicyResponse\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\"w\n\x17UpdateFeedPolicyRequest\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"G\n\x18UpdateFeedPolicyResponse\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\"G\n\x12VerifyFeedsRequest\x12\x19\n\x08user_ids\x18\x01 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x16\n\x05\x64\x65pth\x18\x02 \x01(\rB\x07\x8a\xc3\x1c\x03\x38\x90N\"u\n\x13VerifyFeedsResponse\x12\x0e\n\x06stored\x18\x01 \x01(\r\x12\x34\n\x0b\x64ifferences\x18\x02 \x03(\x0b\x32\x1f.circulo.feed.v1.FeedDifference\x12\x18\n\x10missing_user_ids\x18\x03 \x03(\t\"\x16\n\x14GetFeedStatusRequest\"\x80\x02\n\x15GetFeedStatusResponse\x12\r\n\x05pages\x18\x01 \x01(\x03\x12\x46\n\x08\x64\x65graded\x18\x02 \x03(\x0b\x32\x34.circulo.feed.v1.GetFeedStatusResponse.DegradedEntry\x12\x13\n\x0b\x64ivergences\x18\x03 \x01(\x03\x12\x13\n\x0bopens_a_day\x18\x04 \x01(\x01\x12\x14\n\x0crecent_posts\x18\x05 \x01(\x03\x12\x1f\n\x17is_loading_recent_posts\x18\x06 \x01(\x08\x1a/\n\rDegradedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x32\xad\x03\n\x10\x46\x65\x65\x64\x41\x64minService\x12\x64\n\rGetFeedPolicy\x12%.circulo.feed.v1.GetFeedPolicyRequest\x1a&.circulo.feed.v1.GetFeedPolicyResponse\"\x04\x88\xc3\x1c\x03\x12m\n\x10UpdateFeedPolicy\x12(.circulo.feed.v1.UpdateFeedPolicyRequest\x1a).circulo.feed.v1.UpdateFeedPolicyResponse\"\x04\x88\xc3\x1c\x03\x12^\n\x0bVerifyFeeds\x12#.circulo.feed.v1.VerifyFeedsRequest\x1a$.circulo.feed.v1.VerifyFeedsResponse\"\x04\x88\xc3\x1c\x03\x12\x64\n\rGetFeedStatus\x12%.circulo.feed.v1.GetFeedStatusRequest\x1a&.circulo.feed.v1.GetFeedStatusResponse\"\x04\x88\xc3\x1c\x03\x42\x37\n\x0f\x63irculo.feed.v1B\nAdminProtoP\x01Z\x16\x63irculo/feed/v1;feedv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63irculo/feed/v1/admin.proto\x12\x0f\x63irculo.feed.v1\x1a circulo/ranking/v1/ranking.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a google/protobuf/field_mask.proto\"\xa0\x01\n\nFeedPolicy\x12\x1c\n\x14materialized_percent\x18\x01 \x01(\x01\x12\x16\n\x0eshadow_percent\x18\x02 \x01(\x01\x12\x32\n\x08variants\x18\x03 \x03(\x0b\x32\x18.circulo.feed.v1.VariantB\x06\x8a\xc3\x1c\x02\x30\x14\x12(\n\x05model\x18\x04 \x01(\x0b\x32\x19.circulo.ranking.v1.Model\"\xbf\x01\n\x07Variant\x12\x14\n\x04name\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02( \x12\x0f\n\x07percent\x18\x02 \x01(\x01\x12,\n\x07weights\x18\x03 \x01(\x0b\x32\x1b.circulo.ranking.v1.Weights\x12\x1e\n\rranker_target\x18\x04 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80\x08\x12\x15\n\rchronological\x18\x05 \x01(\x08\x12(\n\x05model\x18\x06 \x01(\x0b\x32\x19.circulo.ranking.v1.Model\"r\n\x0e\x46\x65\x65\x64\x44ifference\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x18\n\x10missing_post_ids\x18\x02 \x03(\t\x12\x16\n\x0e\x65xtra_post_ids\x18\x03 \x03(\t\x12\x1d\n\x15out_of_order_post_ids\x18\x04 \x03(\t\"\x16\n\x14GetFeedPolicyRequest\"D\n\x15GetFeedPolicyResponse\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\"w\n\x17UpdateFeedPolicyRequest\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"G\n\x18UpdateFeedPolicyResponse\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\"G\n\x12VerifyFeedsRequest\x12\x19\n\x08user_ids\x18\x01 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x16\n\x05\x64\x65pth\x18\x02 \x01(\rB\x07\x8a\xc3\x1c\x03\x38\x90N\"u\n\x13VerifyFeedsResponse\x12\x0e\n\x06stored\x18\x01 \x01(\r\x12\x34\n\x0b\x64ifferences\x18\x02 \x03(\x0b\x32\x1f.circulo.feed.v1.FeedDifference\x12\x18\n\x10missing_user_ids\x18\x03 \x03(\t\"\x16\n\x14GetFeedStatusRequest\"\xb8\x02\n\x15GetFeedStatusResponse\x12\r\n\x05pages\x18\x01 \x01(\x03\x12\x46\n\x08\x64\x65graded\x18\x02 \x03(\x0b\x32\x34.circulo.feed.v1.GetFeedStatusResponse.DegradedEntry\x12\x13\n\x0b\x64ivergences\x18\x03 \x01(\x03\x12\x13\n\x0bopens_a_day\x18\x04 \x01(\x01\x12\x14\n\x0crecent_posts\x18\x05 \x01(\x03\x12\x1f\n\x17is_loading_recent_posts\x18\x06 \x01(\x08\x12\x1f\n\x12negative_reactions\x18\x07 \x01(\tH\x00\x88\x01\x01\x1a/\n\rDegradedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x15\n\x13_negative_reactions2\xad\x03\n\x10\x46\x65\x65\x64\x41\x64minService\x12\x64\n\rGetFeedPolicy\x12%.circulo.feed.v1.GetFeedPolicyRequest\x1a&.circulo.feed.v1.GetFeedPolicyResponse\"\x04\x88\xc3\x1c\x03\x12m\n\x10UpdateFeedPolicy\x12(.circulo.feed.v1.UpdateFeedPolicyRequest\x1a).circulo.feed.v1.UpdateFeedPolicyResponse\"\x04\x88\xc3\x1c\x03\x12^\n\x0bVerifyFeeds\x12#.circulo.feed.v1.VerifyFeedsRequest\x1a$.circulo.feed.v1.VerifyFeedsResponse\"\x04\x88\xc3\x1c\x03\x12\x64\n\rGetFeedStatus\x12%.circulo.feed.v1.GetFeedStatusRequest\x1a&.circulo.feed.v1.GetFeedStatusResponse\"\x04\x88\xc3\x1c\x03\x42\x37\n\x0f\x63irculo.feed.v1B\nAdminProtoP\x01Z\x16\x63irculo/feed/v1;feedv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -55,30 +55,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FEEDADMINSERVICE'].methods_by_name['VerifyFeeds']._serialized_options = b'\210\303\034\003'
   _globals['_FEEDADMINSERVICE'].methods_by_name['GetFeedStatus']._loaded_options = None
   _globals['_FEEDADMINSERVICE'].methods_by_name['GetFeedStatus']._serialized_options = b'\210\303\034\003'
-  _globals['_FEEDPOLICY']._serialized_start=146
-  _globals['_FEEDPOLICY']._serialized_end=264
-  _globals['_VARIANT']._serialized_start=267
-  _globals['_VARIANT']._serialized_end=416
-  _globals['_FEEDDIFFERENCE']._serialized_start=418
-  _globals['_FEEDDIFFERENCE']._serialized_end=532
-  _globals['_GETFEEDPOLICYREQUEST']._serialized_start=534
-  _globals['_GETFEEDPOLICYREQUEST']._serialized_end=556
-  _globals['_GETFEEDPOLICYRESPONSE']._serialized_start=558
-  _globals['_GETFEEDPOLICYRESPONSE']._serialized_end=626
-  _globals['_UPDATEFEEDPOLICYREQUEST']._serialized_start=628
-  _globals['_UPDATEFEEDPOLICYREQUEST']._serialized_end=747
-  _globals['_UPDATEFEEDPOLICYRESPONSE']._serialized_start=749
-  _globals['_UPDATEFEEDPOLICYRESPONSE']._serialized_end=820
-  _globals['_VERIFYFEEDSREQUEST']._serialized_start=822
-  _globals['_VERIFYFEEDSREQUEST']._serialized_end=893
-  _globals['_VERIFYFEEDSRESPONSE']._serialized_start=895
-  _globals['_VERIFYFEEDSRESPONSE']._serialized_end=1012
-  _globals['_GETFEEDSTATUSREQUEST']._serialized_start=1014
-  _globals['_GETFEEDSTATUSREQUEST']._serialized_end=1036
-  _globals['_GETFEEDSTATUSRESPONSE']._serialized_start=1039
-  _globals['_GETFEEDSTATUSRESPONSE']._serialized_end=1295
-  _globals['_GETFEEDSTATUSRESPONSE_DEGRADEDENTRY']._serialized_start=1248
-  _globals['_GETFEEDSTATUSRESPONSE_DEGRADEDENTRY']._serialized_end=1295
-  _globals['_FEEDADMINSERVICE']._serialized_start=1298
-  _globals['_FEEDADMINSERVICE']._serialized_end=1727
+  _globals['_FEEDPOLICY']._serialized_start=147
+  _globals['_FEEDPOLICY']._serialized_end=307
+  _globals['_VARIANT']._serialized_start=310
+  _globals['_VARIANT']._serialized_end=501
+  _globals['_FEEDDIFFERENCE']._serialized_start=503
+  _globals['_FEEDDIFFERENCE']._serialized_end=617
+  _globals['_GETFEEDPOLICYREQUEST']._serialized_start=619
+  _globals['_GETFEEDPOLICYREQUEST']._serialized_end=641
+  _globals['_GETFEEDPOLICYRESPONSE']._serialized_start=643
+  _globals['_GETFEEDPOLICYRESPONSE']._serialized_end=711
+  _globals['_UPDATEFEEDPOLICYREQUEST']._serialized_start=713
+  _globals['_UPDATEFEEDPOLICYREQUEST']._serialized_end=832
+  _globals['_UPDATEFEEDPOLICYRESPONSE']._serialized_start=834
+  _globals['_UPDATEFEEDPOLICYRESPONSE']._serialized_end=905
+  _globals['_VERIFYFEEDSREQUEST']._serialized_start=907
+  _globals['_VERIFYFEEDSREQUEST']._serialized_end=978
+  _globals['_VERIFYFEEDSRESPONSE']._serialized_start=980
+  _globals['_VERIFYFEEDSRESPONSE']._serialized_end=1097
+  _globals['_GETFEEDSTATUSREQUEST']._serialized_start=1099
+  _globals['_GETFEEDSTATUSREQUEST']._serialized_end=1121
+  _globals['_GETFEEDSTATUSRESPONSE']._serialized_start=1124
+  _globals['_GETFEEDSTATUSRESPONSE']._serialized_end=1436
+  _globals['_GETFEEDSTATUSRESPONSE_DEGRADEDENTRY']._serialized_start=1366
+  _globals['_GETFEEDSTATUSRESPONSE_DEGRADEDENTRY']._serialized_end=1413
+  _globals['_FEEDADMINSERVICE']._serialized_start=1439
+  _globals['_FEEDADMINSERVICE']._serialized_end=1868
 # @@protoc_insertion_point(module_scope)

@@ -29,6 +29,7 @@ class FeedPolicy(_message.Message):
     MATERIALIZED_PERCENT_FIELD_NUMBER: _builtins.int
     SHADOW_PERCENT_FIELD_NUMBER: _builtins.int
     VARIANTS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     materialized_percent: _builtins.float
     """The percentage of users, stable by id, served from stored feeds. The rest pull. 100 at first."""
     shadow_percent: _builtins.float
@@ -37,16 +38,21 @@ class FeedPolicy(_message.Message):
     def variants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Variant]:
         """The arms of the ranking experiment. Users in no variant get the usual ranking."""
 
+    @_builtins.property
+    def model(self) -> _ranking_pb2.Model:
+        """The model for users whose variant chooses none. Unset, the ranking service chooses."""
+
     def __init__(
         self,
         *,
         materialized_percent: _builtins.float = ...,
         shadow_percent: _builtins.float = ...,
         variants: _abc.Iterable[Global___Variant] | None = ...,
+        model: _ranking_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["materialized_percent", b"materialized_percent", "shadow_percent", b"shadow_percent", "variants", b"variants"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["materialized_percent", b"materialized_percent", "model", b"model", "shadow_percent", b"shadow_percent", "variants", b"variants"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -63,6 +69,7 @@ class Variant(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     RANKER_TARGET_FIELD_NUMBER: _builtins.int
     CHRONOLOGICAL_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The variant's unique name: one or more of a-z, 0-9, `-` and `_`."""
     percent: _builtins.float
@@ -75,6 +82,10 @@ class Variant(_message.Message):
     def weights(self) -> _ranking_pb2.Weights:
         """The weights that are passed to the ranker for this variant's users."""
 
+    @_builtins.property
+    def model(self) -> _ranking_pb2.Model:
+        """The model for this variant's users. Only `formula` goes with `weights`."""
+
     def __init__(
         self,
         *,
@@ -83,10 +94,11 @@ class Variant(_message.Message):
         weights: _ranking_pb2.Weights | None = ...,
         ranker_target: _builtins.str = ...,
         chronological: _builtins.bool = ...,
+        model: _ranking_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chronological", b"chronological", "name", b"name", "percent", b"percent", "ranker_target", b"ranker_target", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chronological", b"chronological", "model", b"model", "name", b"name", "percent", b"percent", "ranker_target", b"ranker_target", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -187,7 +199,7 @@ class UpdateFeedPolicyRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Required: any of `materialized_percent`, `shadow_percent` and `variants`."""
+        """Required: any of `materialized_percent`, `shadow_percent`, `variants` and `model`."""
 
     def __init__(
         self,
@@ -338,6 +350,7 @@ class GetFeedStatusResponse(_message.Message):
     OPENS_A_DAY_FIELD_NUMBER: _builtins.int
     RECENT_POSTS_FIELD_NUMBER: _builtins.int
     IS_LOADING_RECENT_POSTS_FIELD_NUMBER: _builtins.int
+    NEGATIVE_REACTIONS_FIELD_NUMBER: _builtins.int
     pages: _builtins.int
     """The number of pages served in the last minute."""
     divergences: _builtins.int
@@ -348,6 +361,8 @@ class GetFeedStatusResponse(_message.Message):
     """How many recent posts this replica holds as columns, up to `--recent-posts`."""
     is_loading_recent_posts: _builtins.bool
     """The replica is still loading its recent posts or their counts, so ranked pages cost more."""
+    negative_reactions: _builtins.str
+    """The interaction service's `--negative-reactions`. Unset until this replica has reached it."""
     @_builtins.property
     def degraded(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """How many of the last minute's pages were degraded, by cause."""
@@ -361,11 +376,14 @@ class GetFeedStatusResponse(_message.Message):
         opens_a_day: _builtins.float = ...,
         recent_posts: _builtins.int = ...,
         is_loading_recent_posts: _builtins.bool = ...,
+        negative_reactions: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_negative_reactions", b"_negative_reactions", "negative_reactions", b"negative_reactions"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["degraded", b"degraded", "divergences", b"divergences", "is_loading_recent_posts", b"is_loading_recent_posts", "opens_a_day", b"opens_a_day", "pages", b"pages", "recent_posts", b"recent_posts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_negative_reactions", b"_negative_reactions", "degraded", b"degraded", "divergences", b"divergences", "is_loading_recent_posts", b"is_loading_recent_posts", "negative_reactions", b"negative_reactions", "opens_a_day", b"opens_a_day", "pages", b"pages", "recent_posts", b"recent_posts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__negative_reactions: _TypeAlias = _typing.Literal["negative_reactions"]  # noqa: Y015
+    _WhichOneofArgType__negative_reactions: _TypeAlias = _typing.Literal["_negative_reactions", b"_negative_reactions"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__negative_reactions) -> _WhichOneofReturnType__negative_reactions | None: ...
 
 Global___GetFeedStatusResponse: _TypeAlias = GetFeedStatusResponse  # noqa: Y015

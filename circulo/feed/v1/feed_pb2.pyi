@@ -178,6 +178,44 @@ DELIVERY_ALL_PULLED: Delivery.ValueType  # 5
 """All sources are pulled: the viewer has no stored feed, or none that reaches back to the post."""
 Global___Delivery: _TypeAlias = Delivery  # noqa: Y015
 
+class _Placement:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PlacementEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Placement.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PLACEMENT_UNSPECIFIED: _Placement.ValueType  # 0
+    """The post isn't ranked."""
+    PLACEMENT_OWN_AND_NEW: _Placement.ValueType  # 1
+    """Leads: the viewer wrote the post in the last ten minutes."""
+    PLACEMENT_UNSEEN: _Placement.ValueType  # 2
+    """In the middle: someone else's post, which is new to the viewer."""
+    PLACEMENT_OWN: _Placement.ValueType  # 3
+    """Behind: the viewer wrote the post over ten minutes ago."""
+    PLACEMENT_ACTED_ON: _Placement.ValueType  # 4
+    """Behind: the viewer has reacted to the post or commented on it."""
+    PLACEMENT_SEEN: _Placement.ValueType  # 5
+    """Behind: the post was marked as seen."""
+
+class Placement(_Placement, metaclass=_PlacementEnumTypeWrapper):
+    """Where a post goes among the ranked posts. Scores order the posts within the leading group, the
+    middle group, and the group that is behind.
+    """
+
+PLACEMENT_UNSPECIFIED: Placement.ValueType  # 0
+"""The post isn't ranked."""
+PLACEMENT_OWN_AND_NEW: Placement.ValueType  # 1
+"""Leads: the viewer wrote the post in the last ten minutes."""
+PLACEMENT_UNSEEN: Placement.ValueType  # 2
+"""In the middle: someone else's post, which is new to the viewer."""
+PLACEMENT_OWN: Placement.ValueType  # 3
+"""Behind: the viewer wrote the post over ten minutes ago."""
+PLACEMENT_ACTED_ON: Placement.ValueType  # 4
+"""Behind: the viewer has reacted to the post or commented on it."""
+PLACEMENT_SEEN: Placement.ValueType  # 5
+"""Behind: the post was marked as seen."""
+Global___Placement: _TypeAlias = Placement  # noqa: Y015
+
 @_typing.final
 class FeedFilter(_message.Message):
     """Narrows a feed. A post must meet both conditions; an empty list is no condition."""
@@ -755,6 +793,26 @@ class ExplainPostResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class FeaturesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MAY_SEE_FIELD_NUMBER: _builtins.int
     IN_FEED_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
@@ -762,6 +820,8 @@ class ExplainPostResponse(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     TERMS_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    PLACEMENT_FIELD_NUMBER: _builtins.int
     may_see: _builtins.bool
     """The viewer may see the post."""
     in_feed: _builtins.bool
@@ -774,9 +834,15 @@ class ExplainPostResponse(_message.Message):
     """The ranker's score for the post now. Unset if the post isn't in the feed, or without ranking."""
     variant: _builtins.str
     """The ranking experiment's variant that the viewer is in, if any."""
+    placement: Global___Placement.ValueType
+    """With `score`: the rule that places the post before its score does."""
     @_builtins.property
     def terms(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The score's parts, if the ranker gives them."""
+
+    @_builtins.property
+    def features(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """With `score`: the values of the features that the ranker was given, by name."""
 
     def __init__(
         self,
@@ -788,13 +854,60 @@ class ExplainPostResponse(_message.Message):
         score: _builtins.float | None = ...,
         terms: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         variant: _builtins.str = ...,
+        features: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        placement: Global___Placement.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "delivery", b"delivery", "in_feed", b"in_feed", "may_see", b"may_see", "reason", b"reason", "score", b"score", "terms", b"terms", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "delivery", b"delivery", "features", b"features", "in_feed", b"in_feed", "may_see", b"may_see", "placement", b"placement", "reason", b"reason", "score", b"score", "terms", b"terms", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
 
 Global___ExplainPostResponse: _TypeAlias = ExplainPostResponse  # noqa: Y015
+
+@_typing.final
+class MarkSeenRequest(_message.Message):
+    """Asks to note that a user has been shown some posts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTOR_ID_FIELD_NUMBER: _builtins.int
+    POST_IDS_FIELD_NUMBER: _builtins.int
+    actor_id: _builtins.str
+    """The user who acts."""
+    @_builtins.property
+    def post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The posts that were shown. The actor's latest 500 calls count, so send a page's posts together."""
+
+    def __init__(
+        self,
+        *,
+        actor_id: _builtins.str = ...,
+        post_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "post_ids", b"post_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkSeenRequest: _TypeAlias = MarkSeenRequest  # noqa: Y015
+
+@_typing.final
+class MarkSeenResponse(_message.Message):
+    """Confirms that the marks are stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkSeenResponse: _TypeAlias = MarkSeenResponse  # noqa: Y015

@@ -69,6 +69,11 @@ class FeedServiceStub:
                 request_serializer=circulo_dot_feed_dot_v1_dot_feed__pb2.WatchHomeFeedRequest.SerializeToString,
                 response_deserializer=circulo_dot_feed_dot_v1_dot_feed__pb2.WatchHomeFeedResponse.FromString,
                 _registered_method=True)
+        self.MarkSeen = channel.unary_unary(
+                '/circulo.feed.v1.FeedService/MarkSeen',
+                request_serializer=circulo_dot_feed_dot_v1_dot_feed__pb2.MarkSeenRequest.SerializeToString,
+                response_deserializer=circulo_dot_feed_dot_v1_dot_feed__pb2.MarkSeenResponse.FromString,
+                _registered_method=True)
         self.ExplainPost = channel.unary_unary(
                 '/circulo.feed.v1.FeedService/ExplainPost',
                 request_serializer=circulo_dot_feed_dot_v1_dot_feed__pb2.ExplainPostRequest.SerializeToString,
@@ -130,6 +135,16 @@ class FeedServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MarkSeen(self, request, context):
+        """Notes that the actor has been shown some posts. For three days, ranked walks that begin
+        afterwards put them behind unseen posts. For the actor alone, even while suspended. Unknown and
+        hidden posts are no error. NOT_FOUND (ACTOR_NOT_FOUND) for an unknown actor, and UNAVAILABLE
+        when the feed store is down.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ExplainPost(self, request, context):
         """Says why a post is or isn't in a home feed, and changes nothing. For admins.
         """
@@ -169,6 +184,11 @@ def add_FeedServiceServicer_to_server(servicer, server):
                     servicer.WatchHomeFeed,
                     request_deserializer=circulo_dot_feed_dot_v1_dot_feed__pb2.WatchHomeFeedRequest.FromString,
                     response_serializer=circulo_dot_feed_dot_v1_dot_feed__pb2.WatchHomeFeedResponse.SerializeToString,
+            ),
+            'MarkSeen': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkSeen,
+                    request_deserializer=circulo_dot_feed_dot_v1_dot_feed__pb2.MarkSeenRequest.FromString,
+                    response_serializer=circulo_dot_feed_dot_v1_dot_feed__pb2.MarkSeenResponse.SerializeToString,
             ),
             'ExplainPost': grpc.unary_unary_rpc_method_handler(
                     servicer.ExplainPost,
@@ -343,6 +363,33 @@ class FeedService:
             '/circulo.feed.v1.FeedService/WatchHomeFeed',
             circulo_dot_feed_dot_v1_dot_feed__pb2.WatchHomeFeedRequest.SerializeToString,
             circulo_dot_feed_dot_v1_dot_feed__pb2.WatchHomeFeedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkSeen(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.feed.v1.FeedService/MarkSeen',
+            circulo_dot_feed_dot_v1_dot_feed__pb2.MarkSeenRequest.SerializeToString,
+            circulo_dot_feed_dot_v1_dot_feed__pb2.MarkSeenResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -58,6 +58,12 @@ class FeedServiceStub:
     """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
     with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
     """
+    MarkSeen: _grpc.UnaryUnaryMultiCallable[_feed_pb2.MarkSeenRequest, _feed_pb2.MarkSeenResponse]
+    """Notes that the actor has been shown some posts. For three days, ranked walks that begin
+    afterwards put them behind unseen posts. For the actor alone, even while suspended. Unknown and
+    hidden posts are no error. NOT_FOUND (ACTOR_NOT_FOUND) for an unknown actor, and UNAVAILABLE
+    when the feed store is down.
+    """
     ExplainPost: _grpc.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]
     """Says why a post is or isn't in a home feed, and changes nothing. For admins."""
 
@@ -90,6 +96,12 @@ class FeedServiceAsyncStub(FeedServiceStub):
     WatchHomeFeed: _aio.UnaryStreamMultiCallable[_feed_pb2.WatchHomeFeedRequest, _feed_pb2.WatchHomeFeedResponse]  # type: ignore[assignment]
     """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
     with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
+    """
+    MarkSeen: _aio.UnaryUnaryMultiCallable[_feed_pb2.MarkSeenRequest, _feed_pb2.MarkSeenResponse]  # type: ignore[assignment]
+    """Notes that the actor has been shown some posts. For three days, ranked walks that begin
+    afterwards put them behind unseen posts. For the actor alone, even while suspended. Unknown and
+    hidden posts are no error. NOT_FOUND (ACTOR_NOT_FOUND) for an unknown actor, and UNAVAILABLE
+    when the feed store is down.
     """
     ExplainPost: _aio.UnaryUnaryMultiCallable[_feed_pb2.ExplainPostRequest, _feed_pb2.ExplainPostResponse]  # type: ignore[assignment]
     """Says why a post is or isn't in a home feed, and changes nothing. For admins."""
@@ -156,6 +168,18 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_feed_pb2.WatchHomeFeedResponse], _abc.AsyncIterator[_feed_pb2.WatchHomeFeedResponse]]:
         """Sends the posts that are new in the home feed, each once. For the viewer alone. The stream ends
         with UNAVAILABLE when its server stops. Safe to retry with the last `since_token`.
+        """
+
+    @_abc_1.abstractmethod
+    def MarkSeen(
+        self,
+        request: _feed_pb2.MarkSeenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_feed_pb2.MarkSeenResponse, _abc.Awaitable[_feed_pb2.MarkSeenResponse]]:
+        """Notes that the actor has been shown some posts. For three days, ranked walks that begin
+        afterwards put them behind unseen posts. For the actor alone, even while suspended. Unknown and
+        hidden posts are no error. NOT_FOUND (ACTOR_NOT_FOUND) for an unknown actor, and UNAVAILABLE
+        when the feed store is down.
         """
 
     @_abc_1.abstractmethod

@@ -251,8 +251,8 @@ class GraphServiceServicer:
 
     def SuspendUser(self, request, context):
         """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
-        writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
+        writes get PERMISSION_DENIED, except appeals, MarkRead, MarkSeen, and deletes of their own
+        posts, comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -60,8 +60,8 @@ class GraphServiceStub:
     """
     SuspendUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.SuspendUserRequest, _user_pb2.SuspendUserResponse]
     """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
-    writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
+    writes get PERMISSION_DENIED, except appeals, MarkRead, MarkSeen, and deletes of their own
+    posts, comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
     """
     UnsuspendUser: _grpc.UnaryUnaryMultiCallable[_user_pb2.UnsuspendUserRequest, _user_pb2.UnsuspendUserResponse]
     """Undoes all that SuspendUser did. For admins. NOT_FOUND for an unknown or deleted user."""
@@ -176,8 +176,8 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """
     SuspendUser: _aio.UnaryUnaryMultiCallable[_user_pb2.SuspendUserRequest, _user_pb2.SuspendUserResponse]  # type: ignore[assignment]
     """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
-    writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-    comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
+    writes get PERMISSION_DENIED, except appeals, MarkRead, MarkSeen, and deletes of their own
+    posts, comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
     """
     UnsuspendUser: _aio.UnaryUnaryMultiCallable[_user_pb2.UnsuspendUserRequest, _user_pb2.UnsuspendUserResponse]  # type: ignore[assignment]
     """Undoes all that SuspendUser did. For admins. NOT_FOUND for an unknown or deleted user."""
@@ -325,8 +325,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_user_pb2.SuspendUserResponse, _abc.Awaitable[_user_pb2.SuspendUserResponse]]:
         """Hides a user and all their data, lets them see only what is public, and erases nothing. Their
-        writes get PERMISSION_DENIED, except appeals, MarkRead, and deletes of their own posts,
-        comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
+        writes get PERMISSION_DENIED, except appeals, MarkRead, MarkSeen, and deletes of their own
+        posts, comments and reactions. For admins. NOT_FOUND for an unknown or deleted user.
         """
 
     @_abc_1.abstractmethod

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n circulo/ranking/v1/ranking.proto\x12\x12\x63irculo.ranking.v1\x1a\x1c\x63irculo/rules/v1/rules.proto\"\xfb\x02\n\nCandidates\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x19\n\x08post_ids\x18\x02 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x1b\n\nauthor_ids\x18\x03 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x1e\n\nsource_ids\x18\x04 \x03(\tB\n\x8a\xc3\x1c\x06(\x82\x01\x30\xc8\x01\x12\x1a\n\tage_hours\x18\x05 \x03(\x01\x42\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12 \n\x0freaction_counts\x18\x06 \x03(\rB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x1f\n\x0e\x63omment_counts\x18\x07 \x03(\rB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\"\n\x11\x61uthor_affinities\x18\x08 \x03(\x02\x42\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12$\n\x13\x63ontent_preferences\x18\t \x03(\x02\x42\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x17\n\x07variant\x18\n \x01(\tB\x06\x8a\xc3\x1c\x02( \x12,\n\x07weights\x18\x0b \x01(\x0b\x32\x1b.circulo.ranking.v1.Weights\x12\x12\n\nwith_terms\x18\x0c \x01(\x08\"\x98\x01\n\x06Scores\x12\x0e\n\x06scores\x18\x01 \x03(\x01\x12\x34\n\x05terms\x18\x02 \x03(\x0b\x32%.circulo.ranking.v1.Scores.TermsEntry\x1aH\n\nTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.circulo.ranking.v1.Scores:\x02\x38\x01\"F\n\x0bRankRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32\x1e.circulo.ranking.v1.CandidatesB\x06\x8a\xc3\x1c\x02\x30@\";\n\x0cRankResponse\x12+\n\x07viewers\x18\x01 \x03(\x0b\x32\x1a.circulo.ranking.v1.Scores\"\x9f\x01\n\x07Weights\x12\x14\n\x07recency\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nengagement\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x15\n\x08\x61\x66\x66inity\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\npreference\x18\x04 \x01(\x01H\x03\x88\x01\x01\x42\n\n\x08_recencyB\r\n\x0b_engagementB\x0b\n\t_affinityB\r\n\x0b_preference2h\n\x0eRankingService\x12V\n\x04Rank\x12\x1f.circulo.ranking.v1.RankRequest\x1a .circulo.ranking.v1.RankResponse\"\x0b\x88\xc3\x1c\x05\xa0\xc3\x1c\x80\x80\x80\x04\x42\x42\n\x12\x63irculo.ranking.v1B\x0cRankingProtoP\x01Z\x1c\x63irculo/ranking/v1;rankingv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n circulo/ranking/v1/ranking.proto\x12\x12\x63irculo.ranking.v1\x1a\x1c\x63irculo/rules/v1/rules.proto\"\xbb\x04\n\nCandidates\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x19\n\x08post_ids\x18\x02 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x1b\n\nauthor_ids\x18\x03 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x1e\n\nsource_ids\x18\x04 \x03(\tB\n\x8a\xc3\x1c\x06(\x82\x01\x30\xc8\x01\x12\x1a\n\tage_hours\x18\x05 \x03(\x01\x42\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12 \n\x0freaction_counts\x18\x06 \x03(\rB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x1f\n\x0e\x63omment_counts\x18\x07 \x03(\rB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\"\n\x11\x61uthor_affinities\x18\x08 \x03(\x02\x42\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12$\n\x13\x63ontent_preferences\x18\t \x03(\x02\x42\x07\x8a\xc3\x1c\x03\x30\xc8\x01\x12\x17\n\x07variant\x18\n \x01(\tB\x06\x8a\xc3\x1c\x02( \x12,\n\x07weights\x18\x0b \x01(\x0b\x32\x1b.circulo.ranking.v1.Weights\x12\x12\n\nwith_terms\x18\x0c \x01(\x08\x12\x46\n\x08\x66\x65\x61tures\x18\r \x03(\x0b\x32,.circulo.ranking.v1.Candidates.FeaturesEntryB\x06\x8a\xc3\x1c\x02\x30\x64\x12(\n\x05model\x18\x0e \x01(\x0b\x32\x19.circulo.ranking.v1.Model\x1aL\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.circulo.ranking.v1.Feature:\x02\x38\x01\"$\n\x07\x46\x65\x61ture\x12\x19\n\x06values\x18\x01 \x03(\x02\x42\t\x8a\xc3\x1c\x05\x30\xc8\x01@\x01\"\x91\x01\n\x05Model\x12\x15\n\x04name\x18\x01 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80\x02\x12\x41\n\x07weights\x18\x02 \x03(\x0b\x32&.circulo.ranking.v1.Model.WeightsEntryB\x08\x8a\xc3\x1c\x04\x30\x64@\x01\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x98\x01\n\x06Scores\x12\x0e\n\x06scores\x18\x01 \x03(\x01\x12\x34\n\x05terms\x18\x02 \x03(\x0b\x32%.circulo.ranking.v1.Scores.TermsEntry\x1aH\n\nTermsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.circulo.ranking.v1.Scores:\x02\x38\x01\"F\n\x0bRankRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32\x1e.circulo.ranking.v1.CandidatesB\x06\x8a\xc3\x1c\x02\x30@\";\n\x0cRankResponse\x12+\n\x07viewers\x18\x01 \x03(\x0b\x32\x1a.circulo.ranking.v1.Scores\"\x9f\x01\n\x07Weights\x12\x14\n\x07recency\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nengagement\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x15\n\x08\x61\x66\x66inity\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x17\n\npreference\x18\x04 \x01(\x01H\x03\x88\x01\x01\x42\n\n\x08_recencyB\r\n\x0b_engagementB\x0b\n\t_affinityB\r\n\x0b_preference2h\n\x0eRankingService\x12V\n\x04Rank\x12\x1f.circulo.ranking.v1.RankRequest\x1a .circulo.ranking.v1.RankResponse\"\x0b\x88\xc3\x1c\x05\xa0\xc3\x1c\x80\x80\x80\x04\x42\x42\n\x12\x63irculo.ranking.v1B\x0cRankingProtoP\x01Z\x1c\x63irculo/ranking/v1;rankingv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,6 +33,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.ranking.v1.ranking_
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\022circulo.ranking.v1B\014RankingProtoP\001Z\034circulo/ranking/v1;rankingv1'
+  _globals['_CANDIDATES_FEATURESENTRY']._loaded_options = None
+  _globals['_CANDIDATES_FEATURESENTRY']._serialized_options = b'8\001'
   _globals['_CANDIDATES'].fields_by_name['post_ids']._loaded_options = None
   _globals['_CANDIDATES'].fields_by_name['post_ids']._serialized_options = b'\212\303\034\0030\310\001'
   _globals['_CANDIDATES'].fields_by_name['author_ids']._loaded_options = None
@@ -51,6 +53,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CANDIDATES'].fields_by_name['content_preferences']._serialized_options = b'\212\303\034\0030\310\001'
   _globals['_CANDIDATES'].fields_by_name['variant']._loaded_options = None
   _globals['_CANDIDATES'].fields_by_name['variant']._serialized_options = b'\212\303\034\002( '
+  _globals['_CANDIDATES'].fields_by_name['features']._loaded_options = None
+  _globals['_CANDIDATES'].fields_by_name['features']._serialized_options = b'\212\303\034\0020d'
+  _globals['_FEATURE'].fields_by_name['values']._loaded_options = None
+  _globals['_FEATURE'].fields_by_name['values']._serialized_options = b'\212\303\034\0050\310\001@\001'
+  _globals['_MODEL_WEIGHTSENTRY']._loaded_options = None
+  _globals['_MODEL_WEIGHTSENTRY']._serialized_options = b'8\001'
+  _globals['_MODEL'].fields_by_name['name']._loaded_options = None
+  _globals['_MODEL'].fields_by_name['name']._serialized_options = b'\212\303\034\003(\200\002'
+  _globals['_MODEL'].fields_by_name['weights']._loaded_options = None
+  _globals['_MODEL'].fields_by_name['weights']._serialized_options = b'\212\303\034\0040d@\001'
   _globals['_SCORES_TERMSENTRY']._loaded_options = None
   _globals['_SCORES_TERMSENTRY']._serialized_options = b'8\001'
   _globals['_RANKREQUEST'].fields_by_name['viewers']._loaded_options = None
@@ -58,17 +70,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RANKINGSERVICE'].methods_by_name['Rank']._loaded_options = None
   _globals['_RANKINGSERVICE'].methods_by_name['Rank']._serialized_options = b'\210\303\034\005\240\303\034\200\200\200\004'
   _globals['_CANDIDATES']._serialized_start=87
-  _globals['_CANDIDATES']._serialized_end=466
-  _globals['_SCORES']._serialized_start=469
-  _globals['_SCORES']._serialized_end=621
-  _globals['_SCORES_TERMSENTRY']._serialized_start=549
-  _globals['_SCORES_TERMSENTRY']._serialized_end=621
-  _globals['_RANKREQUEST']._serialized_start=623
-  _globals['_RANKREQUEST']._serialized_end=693
-  _globals['_RANKRESPONSE']._serialized_start=695
-  _globals['_RANKRESPONSE']._serialized_end=754
-  _globals['_WEIGHTS']._serialized_start=757
-  _globals['_WEIGHTS']._serialized_end=916
-  _globals['_RANKINGSERVICE']._serialized_start=918
-  _globals['_RANKINGSERVICE']._serialized_end=1022
+  _globals['_CANDIDATES']._serialized_end=658
+  _globals['_CANDIDATES_FEATURESENTRY']._serialized_start=582
+  _globals['_CANDIDATES_FEATURESENTRY']._serialized_end=658
+  _globals['_FEATURE']._serialized_start=660
+  _globals['_FEATURE']._serialized_end=696
+  _globals['_MODEL']._serialized_start=699
+  _globals['_MODEL']._serialized_end=844
+  _globals['_MODEL_WEIGHTSENTRY']._serialized_start=798
+  _globals['_MODEL_WEIGHTSENTRY']._serialized_end=844
+  _globals['_SCORES']._serialized_start=847
+  _globals['_SCORES']._serialized_end=999
+  _globals['_SCORES_TERMSENTRY']._serialized_start=927
+  _globals['_SCORES_TERMSENTRY']._serialized_end=999
+  _globals['_RANKREQUEST']._serialized_start=1001
+  _globals['_RANKREQUEST']._serialized_end=1071
+  _globals['_RANKRESPONSE']._serialized_start=1073
+  _globals['_RANKRESPONSE']._serialized_end=1132
+  _globals['_WEIGHTS']._serialized_start=1135
+  _globals['_WEIGHTS']._serialized_end=1294
+  _globals['_RANKINGSERVICE']._serialized_start=1296
+  _globals['_RANKINGSERVICE']._serialized_end=1400
 # @@protoc_insertion_point(module_scope)

@@ -24,6 +24,27 @@ class Candidates(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FeaturesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Feature: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Feature | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     VIEWER_ID_FIELD_NUMBER: _builtins.int
     POST_IDS_FIELD_NUMBER: _builtins.int
     AUTHOR_IDS_FIELD_NUMBER: _builtins.int
@@ -36,6 +57,8 @@ class Candidates(_message.Message):
     VARIANT_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     WITH_TERMS_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """The user whose feed is ranked, who may see every candidate."""
     variant: _builtins.str
@@ -60,7 +83,7 @@ class Candidates(_message.Message):
 
     @_builtins.property
     def reaction_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of reactions to each post."""
+        """The number of reactions to each post, of every kind."""
 
     @_builtins.property
     def comment_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -78,6 +101,16 @@ class Candidates(_message.Message):
     def weights(self) -> Global___Weights:
         """The weights that the viewer's variant sets, if any."""
 
+    @_builtins.property
+    def features(self) -> _containers.MessageMap[_builtins.str, Global___Feature]:
+        """More signals, by the names that `docs/ranking.md` lists. Later releases may add to them. If
+        there are none, the built-in ranker uses the formula.
+        """
+
+    @_builtins.property
+    def model(self) -> Global___Model:
+        """The model that the feed policy or the viewer's variant chooses, if any."""
+
     def __init__(
         self,
         *,
@@ -93,14 +126,90 @@ class Candidates(_message.Message):
         variant: _builtins.str = ...,
         weights: Global___Weights | None = ...,
         with_terms: _builtins.bool = ...,
+        features: _abc.Mapping[_builtins.str, Global___Feature] | None = ...,
+        model: Global___Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_hours", b"age_hours", "author_affinities", b"author_affinities", "author_ids", b"author_ids", "comment_counts", b"comment_counts", "content_preferences", b"content_preferences", "post_ids", b"post_ids", "reaction_counts", b"reaction_counts", "source_ids", b"source_ids", "variant", b"variant", "viewer_id", b"viewer_id", "weights", b"weights", "with_terms", b"with_terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_hours", b"age_hours", "author_affinities", b"author_affinities", "author_ids", b"author_ids", "comment_counts", b"comment_counts", "content_preferences", b"content_preferences", "features", b"features", "model", b"model", "post_ids", b"post_ids", "reaction_counts", b"reaction_counts", "source_ids", b"source_ids", "variant", b"variant", "viewer_id", b"viewer_id", "weights", b"weights", "with_terms", b"with_terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Candidates: _TypeAlias = Candidates  # noqa: Y015
+
+@_typing.final
+class Feature(_message.Message):
+    """One signal of one viewer's candidates."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The signal's value for each candidate, in order."""
+
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Feature: _TypeAlias = Feature  # noqa: Y015
+
+@_typing.final
+class Model(_message.Message):
+    """A model for the built-in ranker."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class WeightsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Without `weights`, `default` or `formula`. With them, any other name, for people to read."""
+    @_builtins.property
+    def weights(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """A linear model: the score is the sum of each named feature times its weight. A weight is from
+        -1,000 to 1,000, and a feature that has none counts for nothing.
+        """
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        weights: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Model: _TypeAlias = Model  # noqa: Y015
 
 @_typing.final
 class Scores(_message.Message):
@@ -203,7 +312,9 @@ Global___RankResponse: _TypeAlias = RankResponse  # noqa: Y015
 
 @_typing.final
 class Weights(_message.Message):
-    """The weights of the built-in score's terms. An unset weight keeps the ranking service's own value."""
+    """The weights of the formula's terms. Setting any of them selects the formula, and an unset weight
+    keeps the ranking service's own value.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63irculo/rules/v1/rules.proto\x12\x10\x63irculo.rules.v1\x1a google/protobuf/descriptor.proto\"\x99\x01\n\nFieldRules\x12\x10\n\x08required\x18\x01 \x01(\x08\x12\x17\n\x0frequired_unless\x18\x02 \x01(\t\x12\x0e\n\x06one_of\x18\x03 \x01(\t\x12\x17\n\x0frequired_fields\x18\x04 \x03(\t\x12\x11\n\tmax_bytes\x18\x05 \x01(\r\x12\x11\n\tmax_items\x18\x06 \x01(\r\x12\x11\n\tmax_value\x18\x07 \x01(\r*u\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0e\n\nSCOPE_USER\x10\x01\x12\x11\n\rSCOPE_SERVICE\x10\x02\x12\x0f\n\x0bSCOPE_ADMIN\x10\x03\x12\x0e\n\nSCOPE_MESH\x10\x04\x12\x11\n\rSCOPE_RANKING\x10\x05*\x85\x01\n\tRateClass\x12\x1a\n\x16RATE_CLASS_UNSPECIFIED\x10\x00\x12\x14\n\x10RATE_CLASS_READS\x10\x01\x12\x15\n\x11RATE_CLASS_WRITES\x10\x02\x12\x17\n\x13RATE_CLASS_SEARCHES\x10\x03\x12\x16\n\x12RATE_CLASS_STREAMS\x10\x04:L\n\x05\x66ield\x12\x1d.google.protobuf.FieldOptions\x18\xb1\xc8\x03 \x01(\x0b\x32\x1c.circulo.rules.v1.FieldRules:H\n\x05scope\x12\x1e.google.protobuf.MethodOptions\x18\xb1\xc8\x03 \x01(\x0e\x32\x17.circulo.rules.v1.Scope:K\n\x04rate\x12\x1e.google.protobuf.MethodOptions\x18\xb2\xc8\x03 \x01(\x0e\x32\x1b.circulo.rules.v1.RateClass:1\n\x07\x61\x63ts_as\x12\x1e.google.protobuf.MethodOptions\x18\xb3\xc8\x03 \x01(\t:;\n\x11max_request_bytes\x12\x1e.google.protobuf.MethodOptions\x18\xb4\xc8\x03 \x01(\rB:\n\x10\x63irculo.rules.v1B\nRulesProtoP\x01Z\x18\x63irculo/rules/v1;rulesv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63irculo/rules/v1/rules.proto\x12\x10\x63irculo.rules.v1\x1a google/protobuf/descriptor.proto\"\xb2\x01\n\nFieldRules\x12\x10\n\x08required\x18\x01 \x01(\x08\x12\x17\n\x0frequired_unless\x18\x02 \x01(\t\x12\x0e\n\x06one_of\x18\x03 \x01(\t\x12\x17\n\x0frequired_fields\x18\x04 \x03(\t\x12\x11\n\tmax_bytes\x18\x05 \x01(\r\x12\x11\n\tmax_items\x18\x06 \x01(\r\x12\x11\n\tmax_value\x18\x07 \x01(\r\x12\x17\n\x0fmay_be_negative\x18\x08 \x01(\x08*u\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0e\n\nSCOPE_USER\x10\x01\x12\x11\n\rSCOPE_SERVICE\x10\x02\x12\x0f\n\x0bSCOPE_ADMIN\x10\x03\x12\x0e\n\nSCOPE_MESH\x10\x04\x12\x11\n\rSCOPE_RANKING\x10\x05*\x85\x01\n\tRateClass\x12\x1a\n\x16RATE_CLASS_UNSPECIFIED\x10\x00\x12\x14\n\x10RATE_CLASS_READS\x10\x01\x12\x15\n\x11RATE_CLASS_WRITES\x10\x02\x12\x17\n\x13RATE_CLASS_SEARCHES\x10\x03\x12\x16\n\x12RATE_CLASS_STREAMS\x10\x04:L\n\x05\x66ield\x12\x1d.google.protobuf.FieldOptions\x18\xb1\xc8\x03 \x01(\x0b\x32\x1c.circulo.rules.v1.FieldRules:H\n\x05scope\x12\x1e.google.protobuf.MethodOptions\x18\xb1\xc8\x03 \x01(\x0e\x32\x17.circulo.rules.v1.Scope:K\n\x04rate\x12\x1e.google.protobuf.MethodOptions\x18\xb2\xc8\x03 \x01(\x0e\x32\x1b.circulo.rules.v1.RateClass:1\n\x07\x61\x63ts_as\x12\x1e.google.protobuf.MethodOptions\x18\xb3\xc8\x03 \x01(\t:;\n\x11max_request_bytes\x12\x1e.google.protobuf.MethodOptions\x18\xb4\xc8\x03 \x01(\rB:\n\x10\x63irculo.rules.v1B\nRulesProtoP\x01Z\x18\x63irculo/rules/v1;rulesv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,10 +33,10 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.rules.v1.rules_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\020circulo.rules.v1B\nRulesProtoP\001Z\030circulo/rules/v1;rulesv1'
-  _globals['_SCOPE']._serialized_start=240
-  _globals['_SCOPE']._serialized_end=357
-  _globals['_RATECLASS']._serialized_start=360
-  _globals['_RATECLASS']._serialized_end=493
+  _globals['_SCOPE']._serialized_start=265
+  _globals['_SCOPE']._serialized_end=382
+  _globals['_RATECLASS']._serialized_start=385
+  _globals['_RATECLASS']._serialized_end=518
   _globals['_FIELDRULES']._serialized_start=85
-  _globals['_FIELDRULES']._serialized_end=238
+  _globals['_FIELDRULES']._serialized_end=263
 # @@protoc_insertion_point(module_scope)

@@ -111,6 +111,7 @@ class FieldRules(_message.Message):
     MAX_BYTES_FIELD_NUMBER: _builtins.int
     MAX_ITEMS_FIELD_NUMBER: _builtins.int
     MAX_VALUE_FIELD_NUMBER: _builtins.int
+    MAY_BE_NEGATIVE_FIELD_NUMBER: _builtins.int
     required: _builtins.bool
     """The field must be set, and not to its zero value."""
     required_unless: _builtins.str
@@ -123,6 +124,8 @@ class FieldRules(_message.Message):
     """The most items in a list."""
     max_value: _builtins.int
     """The highest value of a number."""
+    may_be_negative: _builtins.bool
+    """A number, or each number of a list or map, may be below 0."""
     @_builtins.property
     def required_fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For a message, or a list of messages: the fields inside that are required in this place."""
@@ -137,10 +140,11 @@ class FieldRules(_message.Message):
         max_bytes: _builtins.int = ...,
         max_items: _builtins.int = ...,
         max_value: _builtins.int = ...,
+        may_be_negative: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_bytes", b"max_bytes", "max_items", b"max_items", "max_value", b"max_value", "one_of", b"one_of", "required", b"required", "required_fields", b"required_fields", "required_unless", b"required_unless"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_bytes", b"max_bytes", "max_items", b"max_items", "max_value", b"max_value", "may_be_negative", b"may_be_negative", "one_of", b"one_of", "required", b"required", "required_fields", b"required_fields", "required_unless", b"required_unless"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

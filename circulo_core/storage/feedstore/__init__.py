@@ -1,8 +1,8 @@
 """Materialized feeds, the one store that two services share.
 
 Feed writes leases and feed checkpoints; fan-out writes entries, pull markers and `delivered`.
-Nothing here is trimmed, renewed or filtered by anything reversible: rows only expire.
-`docs/architecture.md` says why that keeps feeds exact.
+None of those is trimmed, renewed or filtered by anything reversible: rows only expire.
+`docs/architecture.md` says why that keeps feeds exact. Feed keeps its seen marks here too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,19 @@ LEASE_SECONDS = 3 * DAY
 LEASE_GRACE_SECONDS = HOUR // 2
 # Entries, pull markers and feed checkpoints outlive every lease that may depend on them.
 ROW_SECONDS = LEASE_SECONDS + HOUR
+SEEN_SECONDS = 3 * DAY
+# How many of a user's latest calls of MarkSeen are read.
+MOST_SEEN_ROWS = 500
+
+
+class SeenMarks(NamedTuple):
+    """The marks of one call of MarkSeen."""
+
+    user_id: str
+    # When the call was made, which also tells the user's calls apart.
+    micros: int
+    # Each post's code, as 4 little-endian bytes.
+    posts: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +87,13 @@ class FeedStore(Protocol):
         self, shards: Sequence[int], position: int, version: int, event_id: int = 0
     ) -> None:
         """The highest version wins, so a worker that has stalled can't undo its successor's."""
+
+    async def add_seen(self, marks: Sequence[SeenMarks]) -> None: ...
+
+    async def read_seen(self, user_ids: Sequence[str]) -> list[bytes]:
+        """For each user, the joined `posts` of their latest marks that haven't expired."""
+
+    async def erase_seen(self, user_ids: Sequence[str]) -> None: ...
 
     async def sweep(self) -> bool:
         """Drops some expired rows, and tells whether there may be more."""

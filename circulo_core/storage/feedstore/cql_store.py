@@ -9,8 +9,11 @@ from circulo_core.runtime.clock import Clock
 from circulo_core.storage.feedstore import (
     LEASE_GRACE_SECONDS,
     LEASE_SECONDS,
+    MOST_SEEN_ROWS,
     ROW_SECONDS,
+    SEEN_SECONDS,
     Delivered,
+    SeenMarks,
     StoredFeed,
 )
 from circulo_core.storage.feedstore.cql_session import CqlSession
@@ -116,6 +119,24 @@ class CqlFeedStore:
             "UPDATE {}.feed_delivered USING TIMESTAMP ? SET position = ?, event_id = ? "
             "WHERE one = 1 AND shard IN ?",
             [(version, position, event_id, shards)],
+        )
+
+    async def add_seen(self, marks: Sequence[SeenMarks]) -> None:
+        await self._insert(
+            "INSERT INTO {}.feed_seen (user_id, micros, posts) VALUES (?, ?, ?)", marks
+        )
+
+    async def read_seen(self, user_ids: Sequence[str]) -> list[bytes]:
+        after = int((self._clock() - SEEN_SECONDS) * 1e6)
+        found = await self._execute(
+            "SELECT posts FROM {}.feed_seen WHERE user_id = ? AND micros > ? LIMIT ?",
+            [(user_id, after, MOST_SEEN_ROWS) for user_id in user_ids],
+        )
+        return [b"".join(posts for (posts,) in rows) for rows in found]
+
+    async def erase_seen(self, user_ids: Sequence[str]) -> None:
+        await self._execute(
+            "DELETE FROM {}.feed_seen WHERE user_id = ?", [(user_id,) for user_id in user_ids]
         )
 
     async def sweep(self) -> bool:

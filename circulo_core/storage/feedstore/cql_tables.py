@@ -1,13 +1,13 @@
 """The feed store's CQL tables. `{}` stands for the keyspace's name."""
 
-from circulo_core.storage.feedstore import ROW_SECONDS
+from circulo_core.storage.feedstore import ROW_SECONDS, SEEN_SECONDS
 from circulo_core.storage.schema import Version
 
 VERSIONS = (
     "CREATE TABLE IF NOT EXISTS {}.version (one int PRIMARY KEY, number int, oldest_server int)"
 )
-# Nothing is ever deleted, so no repair is needed to keep a row from coming back. Expired rows can
-# be purged as soon as their hinted handoffs have expired.
+# Expired rows can be purged as soon as their hinted handoffs have expired, with no repair. Only
+# seen marks are ever deleted, and any that a long outage brings back still expire.
 _EXPIRING = "gc_grace_seconds = 10800"
 
 MIGRATIONS = [
@@ -35,6 +35,13 @@ MIGRATIONS = [
     [
         f"ALTER TABLE {{}}.feed_{table} WITH tombstone_gc = {{'mode': 'timeout'}}"
         for table in ("entries", "leases", "marks")
+    ],
+    [
+        f"""CREATE TABLE IF NOT EXISTS {{}}.feed_seen (
+            user_id text, micros bigint, posts blob, PRIMARY KEY (user_id, micros)
+        ) WITH CLUSTERING ORDER BY (micros DESC) AND {_EXPIRING}
+        AND default_time_to_live = {SEEN_SECONDS}""",
+        "ALTER TABLE {}.feed_seen WITH tombstone_gc = {'mode': 'timeout'}",
     ],
 ]
 # Older servers would advance `delivered` but not its event id, which looks like a replaced log.

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, select, tuple_
 from sqlalchemy.exc import IntegrityError
 
 from circulo_core.runtime.batching import Batcher
@@ -12,8 +12,11 @@ from circulo_core.storage.database import Database
 from circulo_core.storage.feedstore import (
     LEASE_GRACE_SECONDS,
     LEASE_SECONDS,
+    MOST_SEEN_ROWS,
     ROW_SECONDS,
+    SEEN_SECONDS,
     Delivered,
+    SeenMarks,
     StoredFeed,
 )
 from circulo_core.storage.feedstore.tables import (
@@ -22,6 +25,7 @@ from circulo_core.storage.feedstore.tables import (
     entries,
     leases,
     pull_markers,
+    seen,
 )
 from circulo_core.storage.prepared import Prepared
 
@@ -59,6 +63,20 @@ _live_markers = select(pull_markers.c.source).where(pull_markers.c.expire_time >
 _ALL_MARKERS = Prepared(_live_markers)
 _SOME_MARKERS = Prepared(_live_markers.where(sql.one_of(pull_markers.c.source, "sources")))
 _DELIVERED = Prepared(select(delivered))
+_viewers = sql.each("user_ids", ID)
+_READ_SEEN = Prepared(
+    select(
+        _viewers.c.value,
+        sql.list_of(
+            select(sql.in_hex(seen.c.posts).label("value"))
+            .where(seen.c.user_id == _viewers.c.value, seen.c.micros > bindparam("after"))
+            .order_by(seen.c.micros.desc())
+            .limit(bindparam("limit"))
+            .correlate(_viewers)
+        ),
+    )
+)
+_put_seen = bulk.upsert(seen)
 _put_leases = bulk.upsert(leases, replacing=("lease_id", "expire_time"))
 _put_checkpoints = bulk.upsert(checkpoints, replacing=("cover", "expire_time"))
 _insert_entries, _upsert_entries = bulk.insert(entries), bulk.upsert(entries)
@@ -123,6 +141,20 @@ class SqlFeedStore:
         rows = [(shard, position, version, event_id) for shard in shards]
         await self._write(_put_delivered, rows)
 
+    async def add_seen(self, marks: Sequence[SeenMarks]) -> None:
+        expire_time = self._now_plus(SEEN_SECONDS)
+        await self._write(_put_seen, [(*each, expire_time) for each in marks])
+
+    async def read_seen(self, user_ids: Sequence[str]) -> list[bytes]:
+        after = int((self._clock() - SEEN_SECONDS) * 1e6)
+        rows = await self._read(_READ_SEEN, user_ids=[*user_ids], after=after, limit=MOST_SEEN_ROWS)
+        found = dict(map(tuple, rows))
+        return [bytes.fromhex("".join(found[user_id])) for user_id in user_ids]
+
+    async def erase_seen(self, user_ids: Sequence[str]) -> None:
+        while await self._write(_delete_some, seen, seen.c.user_id.in_(user_ids)):
+            pass
+
     async def sweep(self) -> bool:
         return await self._write(_sweep, self._now_plus(-LEASE_GRACE_SECONDS))
 
@@ -149,11 +181,17 @@ def _add_entries(connection: Connection, rows: Sequence[tuple[str, int, int]]) -
 
 def _sweep(connection: Connection, before: int) -> bool:
     # Leases go first, so that a sweep by a wrong clock leaves no lease without its entries.
-    for table in (leases, checkpoints, pull_markers, entries):
-        is_expired = table.c.expire_time < before
-        oldest = select(*table.primary_key).where(is_expired).order_by(table.c.expire_time)
-        some = oldest.limit(_SWEEP_ROWS).correlate(None)
-        delete = table.delete().where(tuple_(*table.primary_key).in_(some), is_expired)
-        if connection.execute(delete).rowcount == _SWEEP_ROWS:
-            return True
-    return False
+    return any(
+        _delete_some(connection, table, table.c.expire_time < before, table.c.expire_time)
+        for table in (leases, checkpoints, pull_markers, entries, seen)
+    )
+
+
+def _delete_some(
+    connection: Connection, table: Table, condition: ColumnElement[bool], *order: ColumnElement[int]
+) -> bool:
+    """Returns whether more rows may meet the condition."""
+    first = select(*table.primary_key).where(condition).order_by(*order)
+    some = first.limit(_SWEEP_ROWS).correlate(None)
+    delete = table.delete().where(tuple_(*table.primary_key).in_(some), condition)
+    return connection.execute(delete).rowcount == _SWEEP_ROWS

@@ -47,3 +47,12 @@ delivered = Table(
     Column("version", INT64, nullable=False),
     Column("event_id", INT64, nullable=False, server_default=text("0")),
 )
+
+seen = Table(
+    "feed_seen",
+    metadata,
+    Column("user_id", ID, primary_key=True),
+    Column("micros", INT64, primary_key=True),
+    Column("posts", LargeBinary, nullable=False),
+    Column("expire_time", INT64, nullable=False, index=True),
+)

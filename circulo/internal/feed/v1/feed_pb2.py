@@ -27,7 +27,7 @@ from circulo.feed.v1 import feed_pb2 as circulo_dot_feed_dot_v1_dot_feed__pb2
 from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/feed/v1/feed.proto\x12\x18\x63irculo.internal.feed.v1\x1a\x1b\x63irculo/feed/v1/admin.proto\x1a\x1a\x63irculo/feed/v1/feed.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"\x91\x01\n\x0e\x46\x65\x65\x64\x43heckpoint\x12\x10\n\x08lease_id\x18\x01 \x01(\x03\x12\r\n\x05\x65poch\x18\x02 \x01(\x03\x12\x15\n\rsubscriptions\x18\x03 \x01(\x03\x12\x0c\n\x04keys\x18\x04 \x01(\x0c\x12\r\n\x05\x66loor\x18\x05 \x01(\x03\x12\x17\n\x0fgraph_server_id\x18\x06 \x01(\x03\x12\x11\n\timport_id\x18\x07 \x01(\x03\"\x8a\x01\n\nFeedCursor\x12\x10\n\x08high_key\x18\x01 \x01(\x03\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\x0c\n\x04head\x18\x03 \x01(\x0c\x12\x0e\n\x06served\x18\x04 \x01(\r\x12\x16\n\x0eranking_failed\x18\x05 \x01(\x08\x12\x0f\n\x07variant\x18\x06 \x01(\t\x12\x13\n\x0bis_unranked\x18\x07 \x01(\x08\"2\n\x0fGetItemsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x03(\x10\"\xcc\x01\n\x10GetItemsResponse\x12\x44\n\x05items\x18\x01 \x03(\x0b\x32\x35.circulo.internal.feed.v1.GetItemsResponse.ItemsEntry\x12\x32\n\x0c\x64\x65gradations\x18\x02 \x03(\x0e\x32\x1c.circulo.feed.v1.Degradation\x12\x10\n\x08\x65xamined\x18\x03 \x01(\r\x1a,\n\nItemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x10\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"J\n\x0cStoredPolicy\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\x12\r\n\x05slots\x18\x02 \x03(\t2\x81\x01\n\x13\x46\x65\x65\x64InternalService\x12j\n\x08GetItems\x12).circulo.internal.feed.v1.GetItemsRequest\x1a*.circulo.internal.feed.v1.GetItemsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/feed/v1/feed.proto\x12\x18\x63irculo.internal.feed.v1\x1a\x1b\x63irculo/feed/v1/admin.proto\x1a\x1a\x63irculo/feed/v1/feed.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"\x91\x01\n\x0e\x46\x65\x65\x64\x43heckpoint\x12\x10\n\x08lease_id\x18\x01 \x01(\x03\x12\r\n\x05\x65poch\x18\x02 \x01(\x03\x12\x15\n\rsubscriptions\x18\x03 \x01(\x03\x12\x0c\n\x04keys\x18\x04 \x01(\x0c\x12\r\n\x05\x66loor\x18\x05 \x01(\x03\x12\x17\n\x0fgraph_server_id\x18\x06 \x01(\x03\x12\x11\n\timport_id\x18\x07 \x01(\x03\"\x9a\x01\n\nFeedCursor\x12\x10\n\x08high_key\x18\x01 \x01(\x03\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x03\x12\x0c\n\x04head\x18\x03 \x01(\x0c\x12\x0e\n\x06served\x18\x04 \x01(\r\x12\x16\n\x0eranking_failed\x18\x05 \x01(\x08\x12\x0f\n\x07variant\x18\x06 \x01(\t\x12\x13\n\x0bis_unranked\x18\x07 \x01(\x08\x12\x0e\n\x06\x62\x65hind\x18\x08 \x01(\r\"2\n\x0fGetItemsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x03(\x10\"\xcc\x01\n\x10GetItemsResponse\x12\x44\n\x05items\x18\x01 \x03(\x0b\x32\x35.circulo.internal.feed.v1.GetItemsResponse.ItemsEntry\x12\x32\n\x0c\x64\x65gradations\x18\x02 \x03(\x0e\x32\x1c.circulo.feed.v1.Degradation\x12\x10\n\x08\x65xamined\x18\x03 \x01(\r\x1a,\n\nItemsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x10\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"J\n\x0cStoredPolicy\x12+\n\x06policy\x18\x01 \x01(\x0b\x32\x1b.circulo.feed.v1.FeedPolicy\x12\r\n\x05slots\x18\x02 \x03(\t2\x81\x01\n\x13\x46\x65\x65\x64InternalService\x12j\n\x08GetItems\x12).circulo.internal.feed.v1.GetItemsRequest\x1a*.circulo.internal.feed.v1.GetItemsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,15 +41,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FEEDCHECKPOINT']._serialized_start=153
   _globals['_FEEDCHECKPOINT']._serialized_end=298
   _globals['_FEEDCURSOR']._serialized_start=301
-  _globals['_FEEDCURSOR']._serialized_end=439
-  _globals['_GETITEMSREQUEST']._serialized_start=441
-  _globals['_GETITEMSREQUEST']._serialized_end=491
-  _globals['_GETITEMSRESPONSE']._serialized_start=494
-  _globals['_GETITEMSRESPONSE']._serialized_end=698
-  _globals['_GETITEMSRESPONSE_ITEMSENTRY']._serialized_start=654
-  _globals['_GETITEMSRESPONSE_ITEMSENTRY']._serialized_end=698
-  _globals['_STOREDPOLICY']._serialized_start=700
-  _globals['_STOREDPOLICY']._serialized_end=774
-  _globals['_FEEDINTERNALSERVICE']._serialized_start=777
-  _globals['_FEEDINTERNALSERVICE']._serialized_end=906
+  _globals['_FEEDCURSOR']._serialized_end=455
+  _globals['_GETITEMSREQUEST']._serialized_start=457
+  _globals['_GETITEMSREQUEST']._serialized_end=507
+  _globals['_GETITEMSRESPONSE']._serialized_start=510
+  _globals['_GETITEMSRESPONSE']._serialized_end=714
+  _globals['_GETITEMSRESPONSE_ITEMSENTRY']._serialized_start=670
+  _globals['_GETITEMSRESPONSE_ITEMSENTRY']._serialized_end=714
+  _globals['_STOREDPOLICY']._serialized_start=716
+  _globals['_STOREDPOLICY']._serialized_end=790
+  _globals['_FEEDINTERNALSERVICE']._serialized_start=793
+  _globals['_FEEDINTERNALSERVICE']._serialized_end=922
 # @@protoc_insertion_point(module_scope)

@@ -81,6 +81,7 @@ class FeedCursor(_message.Message):
     RANKING_FAILED_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     IS_UNRANKED_FIELD_NUMBER: _builtins.int
+    BEHIND_FIELD_NUMBER: _builtins.int
     high_key: _builtins.int
     """The highest order key when the walk began."""
     before: _builtins.int
@@ -97,6 +98,8 @@ class FeedCursor(_message.Message):
     """The viewer's experiment variant when the walk began."""
     is_unranked: _builtins.bool
     """The viewer's variant is chronological, so the walk was never ranked."""
+    behind: _builtins.int
+    """How many of the last ranked keys are behind the rest: seen, acted on, or the viewer's own."""
     def __init__(
         self,
         *,
@@ -107,10 +110,11 @@ class FeedCursor(_message.Message):
         ranking_failed: _builtins.bool = ...,
         variant: _builtins.str = ...,
         is_unranked: _builtins.bool = ...,
+        behind: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "head", b"head", "high_key", b"high_key", "is_unranked", b"is_unranked", "ranking_failed", b"ranking_failed", "served", b"served", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "behind", b"behind", "head", b"head", "high_key", b"high_key", "is_unranked", b"is_unranked", "ranking_failed", b"ranking_failed", "served", b"served", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

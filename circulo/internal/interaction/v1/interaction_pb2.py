@@ -27,7 +27,7 @@ from circulo.internal.notification.v1 import notification_pb2 as circulo_dot_int
 from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n1circulo/internal/interaction/v1/interaction.proto\x12\x1f\x63irculo.internal.interaction.v1\x1a!circulo/internal/log/v1/log.proto\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"\xfc\x01\n\x10InteractionEvent\x12\x44\n\x07notices\x18\x01 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12\x36\n\x07\x63hanges\x18\x02 \x03(\x0b\x32%.circulo.internal.log.v1.ChangeRecord\x12\x15\n\rcommit_millis\x18\x03 \x01(\x03\x12;\n\x06\x63ounts\x18\x04 \x01(\x0b\x32+.circulo.internal.interaction.v1.PostCounts\x12\x16\n\x0estale_user_ids\x18\x05 \x03(\t\"]\n\nPostCounts\x12\x10\n\x08post_ids\x18\x01 \x03(\t\x12\x0c\n\x04keys\x18\x02 \x03(\x10\x12\x17\n\x0freaction_counts\x18\x03 \x03(\x03\x12\x16\n\x0e\x63omment_counts\x18\x04 \x03(\x03\"I\n\nTallyQuery\x12\x14\n\x0c\x63ounted_refs\x18\x01 \x03(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x14\n\x0creacted_refs\x18\x03 \x03(\t\"M\n\x07Tallies\x12\x17\n\x0freaction_counts\x18\x01 \x03(\x03\x12\x16\n\x0e\x63omment_counts\x18\x02 \x03(\x03\x12\x11\n\town_kinds\x18\x03 \x03(\t\"d\n\x08\x41\x63tivity\x12\x0e\n\x06micros\x18\x01 \x03(\x03\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0c\x12\x0c\n\x04refs\x18\x03 \x03(\t\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\x19\n\x11has_all_reactions\x18\x05 \x01(\x08\"&\n\x12GetActivityRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"T\n\x13GetActivityResponse\x12=\n\nactivities\x18\x01 \x03(\x0b\x32).circulo.internal.interaction.v1.Activity\"1\n\rStoredComment\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x12\n\nis_removed\x18\x02 \x01(\x08\"\xd4\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x41\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x31.circulo.internal.interaction.v1.InteractionEvent\x12\x14\n\x0cresume_after\x18\x04 \x01(\x03\x12\x11\n\tevent_ids\x18\x05 \x03(\x10\x12\x0f\n\x07head_id\x18\x06 \x01(\x03\x12\x13\n\x0bis_replaced\x18\x07 \x01(\x08\x12\x11\n\tserver_id\x18\x08 \x01(\x03\"Q\n\x11GetTalliesRequest\x12<\n\x07queries\x18\x01 \x03(\x0b\x32+.circulo.internal.interaction.v1.TallyQuery\"O\n\x12GetTalliesResponse\x12\x39\n\x07results\x18\x01 \x03(\x0b\x32(.circulo.internal.interaction.v1.Tallies\"*\n\x13LoadCommentsRequest\x12\x13\n\x0b\x63omment_ids\x18\x01 \x03(\t\"X\n\x14LoadCommentsResponse\x12@\n\x08\x63omments\x18\x01 \x03(\x0b\x32..circulo.internal.interaction.v1.StoredComment2\x96\x04\n\x1aInteractionInternalService\x12m\n\x07ReadLog\x12\'.circulo.internal.log.v1.ReadLogRequest\x1a\x30.circulo.internal.interaction.v1.ReadLogResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12~\n\nGetTallies\x12\x32.circulo.internal.interaction.v1.GetTalliesRequest\x1a\x33.circulo.internal.interaction.v1.GetTalliesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12\x81\x01\n\x0bGetActivity\x12\x33.circulo.internal.interaction.v1.GetActivityRequest\x1a\x34.circulo.internal.interaction.v1.GetActivityResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12\x84\x01\n\x0cLoadComments\x12\x34.circulo.internal.interaction.v1.LoadCommentsRequest\x1a\x35.circulo.internal.interaction.v1.LoadCommentsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n1circulo/internal/interaction/v1/interaction.proto\x12\x1f\x63irculo.internal.interaction.v1\x1a!circulo/internal/log/v1/log.proto\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"\xfc\x01\n\x10InteractionEvent\x12\x44\n\x07notices\x18\x01 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12\x36\n\x07\x63hanges\x18\x02 \x03(\x0b\x32%.circulo.internal.log.v1.ChangeRecord\x12\x15\n\rcommit_millis\x18\x03 \x01(\x03\x12;\n\x06\x63ounts\x18\x04 \x01(\x0b\x32+.circulo.internal.interaction.v1.PostCounts\x12\x16\n\x0estale_user_ids\x18\x05 \x03(\t\"<\n\nPostCounts\x12\x10\n\x08post_ids\x18\x01 \x03(\t\x12\x0c\n\x04keys\x18\x02 \x03(\x10\x12\x0e\n\x06\x63ounts\x18\x05 \x03(\x03\"\x81\x01\n\nTallyQuery\x12\x14\n\x0c\x63ounted_refs\x18\x01 \x03(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x14\n\x0creacted_refs\x18\x03 \x03(\t\x12\x1f\n\x12\x61\x63ted_since_micros\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x15\n\x13_acted_since_micros\"@\n\x07Tallies\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\x03\x12\x12\n\nacted_refs\x18\x02 \x03(\t\x12\x11\n\town_kinds\x18\x03 \x03(\t\"\x82\x01\n\x08\x41\x63tivity\x12\x0e\n\x06micros\x18\x01 \x03(\x03\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0c\x12\x0c\n\x04refs\x18\x03 \x03(\t\x12\r\n\x05kinds\x18\x04 \x03(\t\x12\x19\n\x11has_all_reactions\x18\x05 \x01(\x08\x12\x1c\n\x14\x63omplete_from_micros\x18\x06 \x01(\x03\"&\n\x12GetActivityRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"T\n\x13GetActivityResponse\x12=\n\nactivities\x18\x01 \x03(\x0b\x32).circulo.internal.interaction.v1.Activity\"1\n\rStoredComment\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x12\n\nis_removed\x18\x02 \x01(\x08\"\xf0\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x41\n\x06\x65vents\x18\x03 \x03(\x0b\x32\x31.circulo.internal.interaction.v1.InteractionEvent\x12\x14\n\x0cresume_after\x18\x04 \x01(\x03\x12\x11\n\tevent_ids\x18\x05 \x03(\x10\x12\x0f\n\x07head_id\x18\x06 \x01(\x03\x12\x13\n\x0bis_replaced\x18\x07 \x01(\x08\x12\x11\n\tserver_id\x18\x08 \x01(\x03\x12\x1a\n\x12negative_reactions\x18\t \x01(\t\"Q\n\x11GetTalliesRequest\x12<\n\x07queries\x18\x01 \x03(\x0b\x32+.circulo.internal.interaction.v1.TallyQuery\"O\n\x12GetTalliesResponse\x12\x39\n\x07results\x18\x01 \x03(\x0b\x32(.circulo.internal.interaction.v1.Tallies\"*\n\x13LoadCommentsRequest\x12\x13\n\x0b\x63omment_ids\x18\x01 \x03(\t\"X\n\x14LoadCommentsResponse\x12@\n\x08\x63omments\x18\x01 \x03(\x0b\x32..circulo.internal.interaction.v1.StoredComment2\x96\x04\n\x1aInteractionInternalService\x12m\n\x07ReadLog\x12\'.circulo.internal.log.v1.ReadLogRequest\x1a\x30.circulo.internal.interaction.v1.ReadLogResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12~\n\nGetTallies\x12\x32.circulo.internal.interaction.v1.GetTalliesRequest\x1a\x33.circulo.internal.interaction.v1.GetTalliesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12\x81\x01\n\x0bGetActivity\x12\x33.circulo.internal.interaction.v1.GetActivityRequest\x1a\x34.circulo.internal.interaction.v1.GetActivityResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12\x84\x01\n\x0cLoadComments\x12\x34.circulo.internal.interaction.v1.LoadCommentsRequest\x1a\x35.circulo.internal.interaction.v1.LoadCommentsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,29 +45,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INTERACTIONEVENT']._serialized_start=205
   _globals['_INTERACTIONEVENT']._serialized_end=457
   _globals['_POSTCOUNTS']._serialized_start=459
-  _globals['_POSTCOUNTS']._serialized_end=552
-  _globals['_TALLYQUERY']._serialized_start=554
-  _globals['_TALLYQUERY']._serialized_end=627
-  _globals['_TALLIES']._serialized_start=629
-  _globals['_TALLIES']._serialized_end=706
-  _globals['_ACTIVITY']._serialized_start=708
-  _globals['_ACTIVITY']._serialized_end=808
-  _globals['_GETACTIVITYREQUEST']._serialized_start=810
-  _globals['_GETACTIVITYREQUEST']._serialized_end=848
-  _globals['_GETACTIVITYRESPONSE']._serialized_start=850
-  _globals['_GETACTIVITYRESPONSE']._serialized_end=934
-  _globals['_STOREDCOMMENT']._serialized_start=936
-  _globals['_STOREDCOMMENT']._serialized_end=985
-  _globals['_READLOGRESPONSE']._serialized_start=988
-  _globals['_READLOGRESPONSE']._serialized_end=1200
-  _globals['_GETTALLIESREQUEST']._serialized_start=1202
-  _globals['_GETTALLIESREQUEST']._serialized_end=1283
-  _globals['_GETTALLIESRESPONSE']._serialized_start=1285
-  _globals['_GETTALLIESRESPONSE']._serialized_end=1364
-  _globals['_LOADCOMMENTSREQUEST']._serialized_start=1366
-  _globals['_LOADCOMMENTSREQUEST']._serialized_end=1408
-  _globals['_LOADCOMMENTSRESPONSE']._serialized_start=1410
-  _globals['_LOADCOMMENTSRESPONSE']._serialized_end=1498
-  _globals['_INTERACTIONINTERNALSERVICE']._serialized_start=1501
-  _globals['_INTERACTIONINTERNALSERVICE']._serialized_end=2035
+  _globals['_POSTCOUNTS']._serialized_end=519
+  _globals['_TALLYQUERY']._serialized_start=522
+  _globals['_TALLYQUERY']._serialized_end=651
+  _globals['_TALLIES']._serialized_start=653
+  _globals['_TALLIES']._serialized_end=717
+  _globals['_ACTIVITY']._serialized_start=720
+  _globals['_ACTIVITY']._serialized_end=850
+  _globals['_GETACTIVITYREQUEST']._serialized_start=852
+  _globals['_GETACTIVITYREQUEST']._serialized_end=890
+  _globals['_GETACTIVITYRESPONSE']._serialized_start=892
+  _globals['_GETACTIVITYRESPONSE']._serialized_end=976
+  _globals['_STOREDCOMMENT']._serialized_start=978
+  _globals['_STOREDCOMMENT']._serialized_end=1027
+  _globals['_READLOGRESPONSE']._serialized_start=1030
+  _globals['_READLOGRESPONSE']._serialized_end=1270
+  _globals['_GETTALLIESREQUEST']._serialized_start=1272
+  _globals['_GETTALLIESREQUEST']._serialized_end=1353
+  _globals['_GETTALLIESRESPONSE']._serialized_start=1355
+  _globals['_GETTALLIESRESPONSE']._serialized_end=1434
+  _globals['_LOADCOMMENTSREQUEST']._serialized_start=1436
+  _globals['_LOADCOMMENTSREQUEST']._serialized_end=1478
+  _globals['_LOADCOMMENTSRESPONSE']._serialized_start=1480
+  _globals['_LOADCOMMENTSRESPONSE']._serialized_end=1568
+  _globals['_INTERACTIONINTERNALSERVICE']._serialized_start=1571
+  _globals['_INTERACTIONINTERNALSERVICE']._serialized_end=2105
 # @@protoc_insertion_point(module_scope)

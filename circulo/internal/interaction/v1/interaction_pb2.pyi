@@ -74,8 +74,7 @@ class PostCounts(_message.Message):
 
     POST_IDS_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
-    REACTION_COUNTS_FIELD_NUMBER: _builtins.int
-    COMMENT_COUNTS_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def post_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each post's id."""
@@ -85,24 +84,19 @@ class PostCounts(_message.Message):
         """Each post's order key, or 0 if the writer didn't know it."""
 
     @_builtins.property
-    def reaction_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of reactions to each post."""
-
-    @_builtins.property
-    def comment_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of comments on each post."""
+    def counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each post in turn, the fields of `Counts` in `circulo_core/domain/engagement.py`."""
 
     def __init__(
         self,
         *,
         post_ids: _abc.Iterable[_builtins.str] | None = ...,
         keys: _abc.Iterable[_builtins.int] | None = ...,
-        reaction_counts: _abc.Iterable[_builtins.int] | None = ...,
-        comment_counts: _abc.Iterable[_builtins.int] | None = ...,
+        counts: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment_counts", b"comment_counts", "keys", b"keys", "post_ids", b"post_ids", "reaction_counts", b"reaction_counts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "keys", b"keys", "post_ids", b"post_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -117,8 +111,11 @@ class TallyQuery(_message.Message):
     COUNTED_REFS_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     REACTED_REFS_FIELD_NUMBER: _builtins.int
+    ACTED_SINCE_MICROS_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """The user whose reactions to return, if any."""
+    acted_since_micros: _builtins.int
+    """If set: asks which posts the user has acted on since this time, in Unix microseconds."""
     @_builtins.property
     def counted_refs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The posts and comments whose counts to return."""
@@ -133,12 +130,15 @@ class TallyQuery(_message.Message):
         counted_refs: _abc.Iterable[_builtins.str] | None = ...,
         user_id: _builtins.str = ...,
         reacted_refs: _abc.Iterable[_builtins.str] | None = ...,
+        acted_since_micros: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_acted_since_micros", b"_acted_since_micros", "acted_since_micros", b"acted_since_micros"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counted_refs", b"counted_refs", "reacted_refs", b"reacted_refs", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_acted_since_micros", b"_acted_since_micros", "acted_since_micros", b"acted_since_micros", "counted_refs", b"counted_refs", "reacted_refs", b"reacted_refs", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__acted_since_micros: _TypeAlias = _typing.Literal["acted_since_micros"]  # noqa: Y015
+    _WhichOneofArgType__acted_since_micros: _TypeAlias = _typing.Literal["_acted_since_micros", b"_acted_since_micros"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__acted_since_micros) -> _WhichOneofReturnType__acted_since_micros | None: ...
 
 Global___TallyQuery: _TypeAlias = TallyQuery  # noqa: Y015
 
@@ -148,16 +148,18 @@ class Tallies(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    REACTION_COUNTS_FIELD_NUMBER: _builtins.int
-    COMMENT_COUNTS_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    ACTED_REFS_FIELD_NUMBER: _builtins.int
     OWN_KINDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def reaction_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of reactions to each of `counted_refs`, in order."""
+    def counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each of `counted_refs` in turn, the fields of `Counts` in
+        `circulo_core/domain/engagement.py`.
+        """
 
     @_builtins.property
-    def comment_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The number of a post's comments or a comment's replies, for each of `counted_refs`, in order."""
+    def acted_refs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `acted_since_micros`: the refs of the posts that the user has reacted to or commented on."""
 
     @_builtins.property
     def own_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -166,13 +168,13 @@ class Tallies(_message.Message):
     def __init__(
         self,
         *,
-        reaction_counts: _abc.Iterable[_builtins.int] | None = ...,
-        comment_counts: _abc.Iterable[_builtins.int] | None = ...,
+        counts: _abc.Iterable[_builtins.int] | None = ...,
+        acted_refs: _abc.Iterable[_builtins.str] | None = ...,
         own_kinds: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment_counts", b"comment_counts", "own_kinds", b"own_kinds", "reaction_counts", b"reaction_counts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acted_refs", b"acted_refs", "counts", b"counts", "own_kinds", b"own_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -189,23 +191,28 @@ class Activity(_message.Message):
     REFS_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     HAS_ALL_REACTIONS_FIELD_NUMBER: _builtins.int
+    COMPLETE_FROM_MICROS_FIELD_NUMBER: _builtins.int
     has_all_reactions: _builtins.bool
     """The user has no reactions but these."""
+    complete_from_micros: _builtins.int
+    """If older acts were left out: the time from which none was, in Unix microseconds."""
     @_builtins.property
     def micros(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """When each act was made, in Unix microseconds."""
 
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """The packed content features that each act teaches."""
+        """The packed content features that each act teaches. A negative reaction teaches none."""
 
     @_builtins.property
     def refs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The post or comment that each reaction is to. The acts beyond these are comments."""
+        """The post or comment that each act is on. Empty for a comment that is deleted, or is on the
+        user's own post.
+        """
 
     @_builtins.property
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The kind of each reaction."""
+        """The kind of each reaction. The acts beyond these are comments."""
 
     def __init__(
         self,
@@ -215,10 +222,11 @@ class Activity(_message.Message):
         refs: _abc.Iterable[_builtins.str] | None = ...,
         kinds: _abc.Iterable[_builtins.str] | None = ...,
         has_all_reactions: _builtins.bool = ...,
+        complete_from_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "has_all_reactions", b"has_all_reactions", "kinds", b"kinds", "micros", b"micros", "refs", b"refs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete_from_micros", b"complete_from_micros", "features", b"features", "has_all_reactions", b"has_all_reactions", "kinds", b"kinds", "micros", b"micros", "refs", b"refs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -312,6 +320,7 @@ class ReadLogResponse(_message.Message):
     HEAD_ID_FIELD_NUMBER: _builtins.int
     IS_REPLACED_FIELD_NUMBER: _builtins.int
     SERVER_ID_FIELD_NUMBER: _builtins.int
+    NEGATIVE_REACTIONS_FIELD_NUMBER: _builtins.int
     head: _builtins.int
     """The log's last position."""
     is_gap: _builtins.bool
@@ -324,6 +333,8 @@ class ReadLogResponse(_message.Message):
     """With `is_gap`: the caller has read events that this log never had, or has lost."""
     server_id: _builtins.int
     """Changes when the database restarts or fails over, and so may have lost its last writes."""
+    negative_reactions: _builtins.str
+    """The service's `--negative-reactions`, on which its counts and activities depend."""
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___InteractionEvent]:
         """The events from position `after` + 1 on."""
@@ -343,10 +354,11 @@ class ReadLogResponse(_message.Message):
         head_id: _builtins.int = ...,
         is_replaced: _builtins.bool = ...,
         server_id: _builtins.int = ...,
+        negative_reactions: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_ids", b"event_ids", "events", b"events", "head", b"head", "head_id", b"head_id", "is_gap", b"is_gap", "is_replaced", b"is_replaced", "resume_after", b"resume_after", "server_id", b"server_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event_ids", b"event_ids", "events", b"events", "head", b"head", "head_id", b"head_id", "is_gap", b"is_gap", "is_replaced", b"is_replaced", "negative_reactions", b"negative_reactions", "resume_after", b"resume_after", "server_id", b"server_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

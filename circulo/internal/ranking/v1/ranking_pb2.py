@@ -26,7 +26,7 @@ from circulo.ranking.v1 import ranking_pb2 as circulo_dot_ranking_dot_v1_dot_ran
 from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)circulo/internal/ranking/v1/ranking.proto\x12\x1b\x63irculo.internal.ranking.v1\x1a circulo/ranking/v1/ranking.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"N\n\x0cScoreRequest\x12\x10\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0c\x12,\n\x07weights\x18\x02 \x01(\x0b\x32\x1b.circulo.ranking.v1.Weights\"6\n\rScoreResponse\x12\x0e\n\x06scores\x18\x01 \x01(\x0c\x12\x15\n\rfeature_count\x18\x02 \x01(\r2~\n\x16RankingInternalService\x12\x64\n\x05Score\x12).circulo.internal.ranking.v1.ScoreRequest\x1a*.circulo.internal.ranking.v1.ScoreResponse\"\x04\x88\xc3\x1c\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)circulo/internal/ranking/v1/ranking.proto\x12\x1b\x63irculo.internal.ranking.v1\x1a circulo/ranking/v1/ranking.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"x\n\x0cScoreRequest\x12\x10\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0c\x12,\n\x07weights\x18\x02 \x01(\x0b\x32\x1b.circulo.ranking.v1.Weights\x12(\n\x05model\x18\x03 \x01(\x0b\x32\x19.circulo.ranking.v1.Model\"6\n\rScoreResponse\x12\x0e\n\x06scores\x18\x01 \x01(\x0c\x12\x15\n\rfeature_count\x18\x02 \x01(\r2~\n\x16RankingInternalService\x12\x64\n\x05Score\x12).circulo.internal.ranking.v1.ScoreRequest\x1a*.circulo.internal.ranking.v1.ScoreResponse\"\x04\x88\xc3\x1c\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,9 +36,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RANKINGINTERNALSERVICE'].methods_by_name['Score']._loaded_options = None
   _globals['_RANKINGINTERNALSERVICE'].methods_by_name['Score']._serialized_options = b'\210\303\034\005'
   _globals['_SCOREREQUEST']._serialized_start=138
-  _globals['_SCOREREQUEST']._serialized_end=216
-  _globals['_SCORERESPONSE']._serialized_start=218
-  _globals['_SCORERESPONSE']._serialized_end=272
-  _globals['_RANKINGINTERNALSERVICE']._serialized_start=274
-  _globals['_RANKINGINTERNALSERVICE']._serialized_end=400
+  _globals['_SCOREREQUEST']._serialized_end=258
+  _globals['_SCORERESPONSE']._serialized_start=260
+  _globals['_SCORERESPONSE']._serialized_end=314
+  _globals['_RANKINGINTERNALSERVICE']._serialized_start=316
+  _globals['_RANKINGINTERNALSERVICE']._serialized_end=442
 # @@protoc_insertion_point(module_scope)

@@ -25,6 +25,7 @@ class ScoreRequest(_message.Message):
 
     FEATURES_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     features: _builtins.bytes
     """A matrix of little-endian float32, with a row for each name in
     `circulo_core/domain/ranking_features.py` and a column for each candidate.
@@ -33,15 +34,20 @@ class ScoreRequest(_message.Message):
     def weights(self) -> _ranking_pb2.Weights:
         """The weights that the viewers' variant sets, if any."""
 
+    @_builtins.property
+    def model(self) -> _ranking_pb2.Model:
+        """The model that the feed policy or the viewers' variant chooses, if any."""
+
     def __init__(
         self,
         *,
         features: _builtins.bytes = ...,
         weights: _ranking_pb2.Weights | None = ...,
+        model: _ranking_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "model", b"model", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,9 +10,10 @@ import grpc
 import numpy as np
 from numpy.typing import NDArray
 
+from circulo.feed.v1.admin_pb2 import Variant
 from circulo.internal.ranking.v1.ranking_pb2 import ScoreRequest
 from circulo.internal.ranking.v1.ranking_pb2_grpc import RankingInternalServiceStub
-from circulo.ranking.v1.ranking_pb2 import Candidates, RankRequest, Scores, Weights
+from circulo.ranking.v1.ranking_pb2 import Candidates, RankRequest, Scores
 from circulo.ranking.v1.ranking_pb2_grpc import RankingServiceStub
 from circulo_core.domain.ranking_features import FEATURES
 from circulo_core.errors import ApiError, Unimplemented
@@ -31,11 +32,11 @@ class BadAnswer(Exception):
     pass
 
 
-class Model:
-    def __init__(self, channel: grpc.aio.Channel, weights: Weights, timeout: float) -> None:
+class RankerClient:
+    def __init__(self, channel: grpc.aio.Channel, variant: Variant, timeout: float) -> None:
         self._public = RankingServiceStub(channel)
         self._internal = RankingInternalServiceStub(channel)
-        self._weights = weights
+        self._choice: dict[str, Any] = {"weights": variant.weights, "model": variant.model}
         self._timeout = timeout
         self._is_built_in, self._next_probe_time = False, 0.0
         self.breaker = Breaker("the ranking service")
@@ -68,9 +69,7 @@ class Model:
         """Each item is a matrix and its deadline. The batch keeps the earliest deadline."""
         matrices, deadlines = zip(*batch, strict=True)
         features = np.concatenate(matrices, axis=1, dtype="<f4").tobytes()
-        score = partial(
-            self._internal.Score, ScoreRequest(features=features, weights=self._weights)
-        )
+        score = partial(self._internal.Score, ScoreRequest(features=features, **self._choice))
         try:
             response = await self.breaker.call(score, min(deadlines) - monotonic())
         except Unimplemented:
