@@ -170,7 +170,6 @@ def counts_of(reactions: Sequence[Reaction]) -> dict[int, Counts]:
     """By post number."""
     found = defaultdict[int, Counts](Counts)
     for user, post, millis in reactions:
-        is_other = user != post.author
-        one = Counts(1, participants=is_other, active_seconds=millis // 1000 * is_other)
+        one = Counts.of_act(False, False, user != post.author, millis * 1000)
         found[post.number] = found[post.number].plus(one)
     return found

@@ -108,8 +108,6 @@ async def _seed_reactions(database: Database, network: Network) -> None:
         for user, written, millis in reactions
     )
     await write_all(database, bulk.insert(interaction.reactions), rows)
-    counts = (
-        (post_ref(f"p{n}"), each[0], 0, *each[3:]) for n, each in counts_of(reactions).items()
-    )
+    counts = ((post_ref(f"p{n}"), *each.stored()) for n, each in counts_of(reactions).items())
     await write_all(database, bulk.insert(interaction.counts), counts)
     await database.write(interaction.offsets.put, "post", Offset(scan=None))

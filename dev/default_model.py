@@ -28,7 +28,7 @@ def replay(folder: Path) -> tuple[Cases, Cases]:
     progress = Progress(disable=True)
     rows = folder_rows(folder, ImportOptions(), progress)
     with closing(History(rows, negative_kinds(NEGATIVE_REACTIONS))) as history:
-        return sample_cases(history, progress).split()
+        return sample_cases(history, progress)[0].split()
 
 
 def default_weights(sites: Sites, left_out: str = "") -> dict[str, float]:

@@ -50,11 +50,11 @@ class Effects:
         ref, kind = reaction.ref, reaction.kind
         if kind != DEFAULT_KIND:
             self._kind_amounts[ref, kind] += gain
-        is_negative, is_participant = kind in self.negative_kinds, reaction.traits and is_post(ref)
-        is_news = is_first and is_participant and not is_negative
-        seconds = reaction.micros // 10**6 if is_news else 0
-        amount = Counts(gain, 0, gain * is_negative, gain if is_participant else 0, seconds)
-        self.count(ref, amount, post_key)
+        is_participant = bool(reaction.traits) and is_post(ref)
+        amount = Counts.of_act(
+            False, kind in self.negative_kinds, is_participant, reaction.micros * is_first
+        )
+        self.count(ref, amount if gain > 0 else amount.undone(), post_key)
 
     def save(self, connection: Connection, stored: counts.ByRef | None = None) -> None:
         """`stored` spares a read, if the caller has read the counts that it changed."""

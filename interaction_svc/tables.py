@@ -60,7 +60,7 @@ comments = Table(
     Column("body", LargeBinary, nullable=False),
     Index("comments_under", "post_id", "parent_id", "is_listed", "micros", "comment_id"),
     Index("comments_by", "author_id", "micros"),
-    Index("comments_on_by", "post_id", "author_id"),
+    Index("comments_on_by", "post_id", "author_id", "removed_by", "fingerprint"),
 )
 
 mentions = Table(

@@ -76,7 +76,7 @@ def add(
     comment_rows, commenter_rows, erased_rows, stamp_rows = together(
         connection,
         store.comments_query({id_ for c in given for id_ in (c.comment_id, c.parent_comment_id)}),
-        commenters.query({(comment.post_id, comment.author_id) for comment in given}),
+        commenters.query({(d.comment.post_id, d.comment.author_id) for d in drafts if d.traits}),
         tombstones.query({name for comment in given for name in _named_in(comment)}),
         stamps.taking(now, len(drafts)),
     )
@@ -201,7 +201,8 @@ def replace(
     connection: Connection, effects: Effects, pairs: Sequence[tuple[StoredComment, StoredComment]]
 ) -> None:
     """Stores each pair's second comment in place of its first, and saves the effects."""
-    people = {(old.post_id, old.author_id) for old, new in pairs if old.shows != new.shows}
+    # A comment on its author's own post has no traits.
+    people = {(o.post_id, o.author_id) for o, n in pairs if o.traits and o.shows != n.shows}
     were_counted = commenters.counted(connection, people)
     store.replace_comments(connection, [old for old, _ in pairs], [new for _, new in pairs])
     for pair in were_counted ^ commenters.counted(connection, people):

@@ -31,8 +31,6 @@ PATIENT = {
 }
 ERASURE_JOBS = (
     "unlinking",
-    # Its first step only notes the tombstones.
-    "erasing seen marks",
     "post erasure",
     "erasing seen marks",
     "noting deleted posts",

@@ -4,8 +4,10 @@ from circulo.feed.v1 import feed_pb2 as pb
 from circulo_cli.client import connect
 from circulo_cli.output import plain
 from circulo_cli.terminal import one_line
+from circulo_core.domain.ranking_features import MODEL_FEATURES
 from circulo_core.runtime.settings import ClientSettings
 
+_NO_SCORE = "none: their variant is chronological, or the ranker failed"
 _REASONS = {
     pb.EXPLAIN_REASON_NO_SUCH_POST: "the post is deleted, or never existed",
     pb.EXPLAIN_REASON_REMOVED: "a moderator or admin removed it",
@@ -46,10 +48,12 @@ def explain(settings: ClientSettings, user_id: str, post_id: str, as_json: bool)
     print("In the feed:", "yes" if answer.in_feed else why_not if answer.may_see else "no")
     if answer.in_feed:
         print("Delivery:   ", _DELIVERIES[answer.delivery])
-        print("Score:      ", f"{answer.score:.4f}" if answer.HasField("score") else "none")
+        print("Score:      ", f"{answer.score:.4f}" if answer.HasField("score") else _NO_SCORE)
+    is_linear = set(answer.terms) == set(MODEL_FEATURES)
     for name, value in sorted(answer.terms.items(), key=lambda term: (-term[1], term[0])):
-        feature = f"  from {answer.features[name]:.4g}" if name in answer.features else ""
-        print(f"  {one_line(name):<18}{value + 0:8.4f}{feature}")
+        feature = answer.features.get(name)
+        product = f" = {value / feature + 0:.3g} x {feature:.4g}" if feature and is_linear else ""
+        print(f"  {one_line(name):<18}{value + 0:8.4f}{product}")
     if answer.placement:
         print("Place:      ", _PLACEMENTS[answer.placement])
     if answer.variant:

@@ -28,6 +28,7 @@ from circulo_core.runtime.settings import NEGATIVE_REACTIONS, ClientSettings
 from ranking_svc.scoring import LinearModel, Scorer
 
 _TRAINED = "trained"
+_COUNTED = ("posts", "comments", "reactions", "follows", "members")
 _NAMES = {CHRONOLOGICAL: "chronological order", FORMULA: "the formula", DEFAULT: "the default"}
 
 
@@ -64,15 +65,20 @@ def train(source: Source, out: Path, as_json: bool) -> None:
     if not as_json:
         print(f"Wrote {one_line(str(out))}.")
         if report["is_better"]:
-            variant = one_line(shlex.quote(f"trained=10,model={out}"))
+            # A comma in the path would end the variant's option.
+            variant = one_line(
+                shlex.quote(f"trained=10,model={'FILE' if ',' in str(out) else out}")
+            )
             print(f"To try it on a tenth of users: circulo policy --variant {variant}")
 
 
 def _report(source: Source, others: dict[str, Scorer]) -> dict[str, Any]:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        others = others if source.folder else _served_models(source.settings) | others
         with _history(source, progress) as history:
-            training, test = _split(history, sample_cases(history, progress))
+            cases, acts_tried = sample_cases(history, progress)
+            training, test = _split(history, cases)
         progress.add_task("Fitting", total=None)
         weights = fit([training]) if training.size >= LEAST_TRAINING_CASES else {}
         comparison = Comparison(
@@ -83,8 +89,9 @@ def _report(source: Source, others: dict[str, Scorer]) -> dict[str, Any]:
         "weights": weights,
         "is_better": is_better,
         "verdict": verdict,
-        "history": {kind: history.counts[kind] for kind in ("posts", "comments", "reactions")},
-        "reactions_without_time": history.counts["untimed"],
+        "history": {kind: history.counts[kind] for kind in _COUNTED},
+        "rows_without_time": history.counts["untimed"],
+        "acts_tried": acts_tried,
         "training_cases": training.size,
         "test_cases": test.size,
         "test_users": comparison.user_count,
@@ -96,6 +103,15 @@ def _report(source: Source, others: dict[str, Scorer]) -> dict[str, Any]:
             for name in comparison.names
         },
     }
+
+
+def _served_models(settings: ClientSettings) -> dict[str, Scorer]:
+    """The linear models in the server's policy, which a new model has to beat too."""
+    with connect(settings) as client:
+        policy = client.get_feed_policy().policy
+    models = {f"variant {variant.name}": variant.model for variant in policy.variants}
+    models["the policy's model"] = policy.model
+    return {name: LinearModel(model.weights) for name, model in models.items() if model.weights}
 
 
 @contextmanager
@@ -122,8 +138,8 @@ def _split(history: History, cases: Cases) -> tuple[Cases, Cases]:
     if cases.size:
         return cases.split()
     counts = history.counts
-    if not counts["comments"] + counts["reactions"] - counts["untimed"]:
-        cause = "it has no comments, and no reactions with a time"
+    if not counts["comments"] + counts["reactions"] > counts["untimed"]:
+        cause = "it has no comments or reactions with a time in the past"
     else:
         cause = (
             "nobody acted on another's post that was among the newest 200 of their home feed; "
@@ -133,23 +149,21 @@ def _split(history: History, cases: Cases) -> tuple[Cases, Cases]:
 
 
 def _verdict(comparison: Comparison, training: Cases) -> tuple[bool, str]:
-    """A model is better only if its gain over each built-in order is beyond chance."""
+    """A model is better only if its gain over each other ranker is beyond chance."""
     if _TRAINED not in comparison.names:
         return False, (
             f"There is too little history to train on: it takes {LEAST_TRAINING_CASES} cases, and "
             f"this has {training.size}."
         )
-    if unbeaten := [
-        text for name, text in _NAMES.items() if comparison.gain(_TRAINED, name).low <= 0
-    ]:
-        return False, (
-            f"The trained model is no better than {' or '.join(unbeaten)}, as far as these cases "
-            "can tell."
+    rivals = [name for name in comparison.names if name != _TRAINED]
+    if unbeaten := [name for name in rivals if comparison.gain(_TRAINED, name).low <= 0]:
+        *first, last = (_NAMES.get(name, name) for name in unbeaten)
+        listed = f"{', '.join(first)} or {last}" if first else last
+        return (
+            False,
+            f"The trained model is no better than {listed}, as far as these cases can tell.",
         )
-    return (
-        True,
-        "The trained model is better than chronological order, the formula and the default.",
-    )
+    return True, "The trained model is better than each of the others."
 
 
 def _rounded(estimate: Estimate) -> dict[str, float]:
@@ -161,8 +175,13 @@ def _print(report: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(report))
         return
     print("History:", ", ".join(f"{count:,} {kind}" for kind, count in report["history"].items()))
-    if untimed := report["reactions_without_time"]:
-        print(f"Left out: {untimed:,} reactions that have no time")
+    if untimed := report["rows_without_time"]:
+        print(f"Left out: {untimed:,} rows that have no time, or one in the future")
+    cases = report["training_cases"] + report["test_cases"]
+    print(
+        f"Acts:    {cases:,} of the {report['acts_tried']:,} tried were on one of the newest 200 "
+        "posts of their user's home feed"
+    )
     print(
         f"Cases:   {report['training_cases']:,} to train on, and the last "
         f"{report['test_cases']:,}, of {report['test_users']:,} users, to test on\n"
@@ -175,4 +194,4 @@ def _print(report: dict[str, Any], as_json: bool) -> None:
         gain = "{mean:+.3f} ({low:+.3f} to {high:+.3f})".format(**figures["gain_over_default"])
         print(f"{name:<{width}}  {rank}  {gain * (name != DEFAULT)}".rstrip())
     print("\nHigher is better: 1 means that the post which a user engaged with always came first.")
-    print(f"The intervals are of 95%.\n\n{report['verdict']}")
+    print(f"In brackets are 95% intervals.\n\n{one_line(report['verdict'])}")

@@ -1,6 +1,5 @@
 """Samples the moments just before users engaged, each with the posts that they chose among."""
 
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,19 +49,22 @@ class Cases(NamedTuple):
         )
 
 
-def sample_cases(history: History, progress: Progress) -> Cases:
-    """An act is a case if its post was among those that a walk would have ranked just before it."""
-    in_feed = (
-        act
-        for act in history.first_acts(_MOST_ACTS_TRIED)
-        if act.post in history.home_feed(act.user_id, act.micros)
-    )
-    task = progress.add_task("Sampling", total=None)
-    acts = sorted(islice(in_feed, MOST_CASES))
+def sample_cases(history: History, progress: Progress) -> tuple[Cases, int]:
+    """An act is a case if its post was among those that a walk would have ranked just before it.
+
+    It also returns how many acts it tried, to find those cases.
+    """
+    task, acts, tried = progress.add_task("Sampling", total=None), [], 0
+    for act in history.first_acts(_MOST_ACTS_TRIED):
+        tried += 1
+        if act.post in history.home_feed(act.user_id, act.micros):
+            acts.append(act)
+        if len(acts) == MOST_CASES:
+            break
     progress.remove_task(task)
     features = np.empty((len(FEATURES), len(acts) * MOST_CANDIDATES), np.float32)
     starts, chosen, user_ids, end = [], [], [], 0
-    for micros, user_id, post in progress.track(acts, description="Replaying"):
+    for micros, user_id, post in progress.track(sorted(acts), description="Replaying"):
         home_feed = history.home_feed(user_id, micros)
         moment = history.moment(user_id, micros, home_feed)
         # The user's own posts, and those that they had acted on, go by rule and not by score.
@@ -73,4 +75,5 @@ def sample_cases(history: History, progress: Progress) -> Cases:
             user_ids.append(user_id)
             features[:, end : end + len(kept)] = moment.features[:, kept]
             end += len(kept)
-    return Cases(features[:, :end], np.array(starts, np.intp), np.array(chosen, np.intp), user_ids)
+    columns = np.array(starts, np.intp), np.array(chosen, np.intp)
+    return Cases(features[:, :end], *columns, user_ids), tried

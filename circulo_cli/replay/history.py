@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 from itertools import groupby
 from operator import itemgetter
+from time import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from circulo_core.domain.engagement import (
 )
 from circulo_core.domain.post_summary import summary_of
 from circulo_core.domain.sources import community_source, item_ref, post_source, user_source
+from circulo_core.runtime.clock import is_too_far_ahead
 from feed_svc.caches.activity import Activity
 from feed_svc.caches.columns import COUNTS, NO_CODES, SUMMARY
 from feed_svc.ranking.features import feature_matrix
@@ -36,6 +38,7 @@ from feed_svc.ranking.selection import MOST_CANDIDATES
 
 # The time of a follow, membership, block or mute whose row gives none.
 _ALWAYS = -(2**62)
+_TIMED = ("posts", "comments", "reactions")
 _PACKED_COUNTS = struct.Struct(f"<{COUNTS}I")
 _NO_COUNTS = bytes(_PACKED_COUNTS.size)
 
@@ -131,7 +134,7 @@ class History:
         database.create_function("taught_features", 2, taught_features)
         database.create_function("shuffled", 2, _shuffled)
         database.executescript(_TABLES)
-        # The rows that were read by kind, and `untimed`: the reactions left out for having no time.
+        # The rows that were read by kind, and `untimed`: those with no time or a future one.
         self.counts = Counter[str]()
         for kind, row in rows:
             for table, values in self._rows_for(kind, row):
@@ -184,15 +187,15 @@ class History:
             return
         self.counts[kind] += 1
         micros = row.create_time.ToMicroseconds() if row.HasField("create_time") else _ALWAYS
-        if kind == "posts":
+        if kind in _TIMED and (micros == _ALWAYS or is_too_far_ahead(row.create_time, time())):
+            self.counts["untimed"] += 1
+        elif kind == "posts":
             ref, source = item_ref(row.post_id, ""), post_source(row.author_id, row.community_id)
             taught = taught_features("", row.author_id, row)
             yield "given_posts", (ref, micros, source, row.author_id, summary_of(row), taught)
         elif kind == "comments":
             refs = item_ref(row.post_id, row.comment_id), item_ref(row.post_id, "")
             yield "given_comments", (*refs, row.author_id, micros)
-        elif kind == "reactions" and micros == _ALWAYS:
-            self.counts["untimed"] += 1
         elif kind == "reactions":
             ref = item_ref(row.post_id, row.comment_id)
             yield "given_reactions", (row.user_id, ref, micros, row.kind or DEFAULT_KIND)
@@ -210,9 +213,7 @@ class History:
             total = Counts()
             for _, micros, kind, is_new_participant in acts:
                 is_negative = kind in self._negative_kinds
-                seconds = micros // 10**6 if is_new_participant and not is_negative else 0
-                act = Counts(bool(kind), not kind, is_negative, is_new_participant, seconds)
-                total = total.plus(act)
+                total = total.plus(Counts.of_act(not kind, is_negative, is_new_participant, micros))
                 yield post, micros, _PACKED_COUNTS.pack(*total)
 
 

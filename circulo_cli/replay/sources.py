@@ -1,5 +1,6 @@
 """Reads a history's rows, each with its kind: from a folder of import files, or from a server."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -17,6 +18,10 @@ from circulo_core.errors import UsageError
 
 _KINDS = ("communities", "members", "follows", "mutes", "blocks", "posts", "comments", "reactions")
 _NOT_DATA = (".md", ".bak", ".sql", ".py")
+_DATA = re.compile(r"\.(csv|tsv|txt|jsonl|ndjson|parquet)(\.gz)?$", re.IGNORECASE)
+# What an export holds besides, which a replay has no use for.
+_UNUSED = re.compile(r"users|audit|reports|policy|ended_.*")
+_FLAG_OF_IMPORT = re.compile(r"--(map|ignore|format|no-header)")
 
 
 def folder_rows(
@@ -32,6 +37,8 @@ def folder_rows(
             yield from ((kind, row) for _, row in rows)
         except (UsageError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
+            if _FLAG_OF_IMPORT.search(str(cause)):
+                cause = f"{cause} to `circulo import`, and replay the server; or mend the file"
             raise UsageError(f"{path}: {cause}") from None
         if malformed := summary.skipped["malformed"]:
             summary.notes.append(f"Malformed rows left out: {malformed:,}")
@@ -59,6 +66,10 @@ def _files(folder: Path) -> dict[str, Path]:
             raise UsageError(f"{folder} has both {files[kind].name} and {path.name}; keep one")
         if kind in _KINDS:
             files[kind] = path
+        elif _DATA.search(path.name) and not _UNUSED.fullmatch(kind):
+            warn(
+                f"{one_line(path.name)}: Not read, as it is named after none of {', '.join(_KINDS)}"
+            )
     if "posts" not in files:
         raise UsageError(f"{folder} has no file of posts, such as posts.csv or posts.jsonl")
     return files

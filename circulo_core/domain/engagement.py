@@ -25,6 +25,25 @@ class Counts(NamedTuple):
     # that wasn't negative. In Unix seconds, or 0. Nobody can renew it by acting again.
     active_seconds: int = 0
 
+    @classmethod
+    def of_act(
+        cls, is_comment: bool, is_negative: bool, is_participant: bool, first_micros: int = 0
+    ) -> "Counts":
+        """`is_participant` says that the act adds its user to the participants. `first_micros` is
+        its time, if they have never made such an act on the post before.
+        """
+        seconds = first_micros // 10**6 if is_participant and not is_negative else 0
+        return cls(
+            int(not is_comment), int(is_comment), int(is_negative), int(is_participant), seconds
+        )
+
+    def undone(self) -> "Counts":
+        return Counts(-self.reactions, -self.comments, -self.negative_reactions, -self.participants)
+
+    def stored(self) -> tuple[int, int, int, int]:
+        """The columns of a row of counts. Negative reactions are summed from the kinds' rows."""
+        return self.reactions, self.comments, self.participants, self.active_seconds
+
     def plus(self, other: "Counts") -> "Counts":
         return Counts(
             self.reactions + other.reactions,

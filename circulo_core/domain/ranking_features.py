@@ -19,6 +19,6 @@ FEATURES = (
     "log_acts_since",
     "negative_reactions",
 )
-# The rows that a linear model may weigh. Raw counts and hours are for the formula alone.
+# The rows that a linear model may weigh. The others are the formula's, so the order matters.
 MODEL_ROWS = slice(FEATURES.index("author_affinities"), FEATURES.index("negative_reactions"))
 MODEL_FEATURES = FEATURES[MODEL_ROWS]

@@ -1,6 +1,7 @@
 """The models that the built-in ranker can be told to use, and the JSON file of a linear one."""
 
 import json
+from collections.abc import Mapping
 
 from circulo.ranking.v1.ranking_pb2 import Model
 from circulo_core.domain.ranking_features import MODEL_FEATURES
@@ -14,22 +15,30 @@ def check_model(model: Model, field: str) -> None:
     if model.name and (model.name in BUILT_IN) == bool(model.weights):
         problem = f"must be `{DEFAULT}` or `{FORMULA}` without weights, and another name with them"
         raise InvalidField(f"{field}.name", problem)
-    for name, weight in model.weights.items():
+    _check_weights(model.weights, field)
+
+
+def _check_weights(weights: Mapping[str, float], field: str) -> None:
+    for name, weight in weights.items():
         if name not in MODEL_FEATURES:
             known = ", ".join(MODEL_FEATURES)
             raise InvalidField(f"{field}.weights", f"has {name[:40]!r}, which isn't one of {known}")
         if not abs(weight) <= _HIGHEST_WEIGHT:
-            problem = f"has {name} at {weight:g}, which is beyond ±{_HIGHEST_WEIGHT:,}"
+            problem = f"has a weight for {name} that is beyond ±{_HIGHEST_WEIGHT:,}"
             raise InvalidField(f"{field}.weights", problem)
 
 
 def parse_model(name: str, content: bytes) -> Model:
     """Reads what `circulo ranking train` writes. All but `weights` is there for people to read."""
     try:
-        model = Model(name=name, weights=json.loads(content)["weights"])
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
-        model = Model()
-    if not model.weights:
+        given = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InvalidField("model", f"isn't JSON: {error}") from None
+    weights = given.get("weights") if isinstance(given, dict) else None
+    if not (weights and isinstance(weights, dict)):
         raise InvalidField("model", 'must be JSON such as {"weights": {"recency": 1.5}}')
-    check_model(model, "model")
-    return model
+    for feature, weight in weights.items():
+        if type(weight) not in (int, float):
+            raise InvalidField("model", f"has a weight for {feature[:40]!r} that isn't a number")
+    _check_weights(weights, "model")
+    return Model(name=name, weights=weights)

@@ -105,12 +105,8 @@ def add_to(table: Table, *counters: str) -> BulkWrite:
     return _update(table, counters, operator.add)
 
 
-def take_from(table: Table, counter: str) -> tuple[BulkWrite, BulkWrite]:
-    """Two writers that take tuples of a primary key and an amount, and never touch the same row.
-
-    The first lowers the counters that stay above 0. The second, which must be called before it,
-    deletes the other rows.
-    """
+def take_from(table: Table, counter: str) -> Callable[[Connection, Sequence[Any]], None]:
+    """The writer takes tuples of a primary key and an amount, and deletes a row that reaches 0."""
 
     def where(given: Given, is_left: bool) -> list[ColumnElement[bool]]:
         is_more = table.c[counter] > given[counter]
@@ -124,7 +120,14 @@ def take_from(table: Table, counter: str) -> tuple[BulkWrite, BulkWrite]:
     def drop(_: Any, given: Given) -> Delete:
         return table.delete().where(*where(given, is_left=False))
 
-    return BulkWrite(lower, _types(table)), BulkWrite(drop, _types(table))
+    # In this order the two never touch the same row, whether they run together or in turn.
+    writers = BulkWrite(drop, _types(table)), BulkWrite(lower, _types(table))
+
+    def write(connection: Connection, rows: Sequence[Any]) -> None:
+        for writer in writers:
+            writer(connection, rows)
+
+    return write
 
 
 def fill_in(table: Table, *names: str) -> BulkWrite:

@@ -1,5 +1,6 @@
 """Stores, reads and erases the marks of the posts that each viewer has been shown."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from functools import partial
@@ -23,6 +24,9 @@ from feed_svc.caches.columns import NO_CODES, Codes
 from feed_svc.metrics import QUERIES
 
 logger = logging.getLogger(__name__)
+
+# Erasure waits this long for marks that were under way when their user was deleted.
+_LANDING_SECONDS = 0.2
 
 
 class SeenPosts:
@@ -71,15 +75,12 @@ class SeenErasure:
         self._store = feed_store
         self._database = database
         self._graph = GraphInternalServiceStub(graph)
-        # The last position that an earlier step saw.
-        self._settled = 0
 
     async def step(self) -> bool:
-        """A tombstone waits for the next step, so that marks under way can land first."""
         after = await self._database.read(store.erased_position)
         new = (await self._graph.ListTombstones(ListTombstonesRequest(after=after))).tombstones
-        if due := [each for each in new if each.position <= self._settled]:
-            await self._store.erase_seen([source_id(t.source) for t in due if is_user(t.source)])
-            await self._database.write(store.set_erased_position, due[-1].position)
-        self._settled = new[-1].position if new else after
-        return False
+        if new:
+            await asyncio.sleep(_LANDING_SECONDS)
+            await self._store.erase_seen([source_id(t.source) for t in new if is_user(t.source)])
+            await self._database.write(store.set_erased_position, new[-1].position)
+        return bool(new)

@@ -20,7 +20,9 @@ def upgrade() -> None:
     for table in ("interaction_counts", "interaction_deltas"):
         for name in ("participants", "active_seconds"):
             op.add_column(table, Column(name, INT64, nullable=False, server_default=text("0")))
-    op.create_index("comments_on_by", "comments", ["post_id", "author_id"])
+    op.create_index(
+        "comments_on_by", "comments", ["post_id", "author_id", "removed_by", "fingerprint"]
+    )
     op.create_table(
         "reaction_kind_counts",
         Column("ref", ID, primary_key=True),

@@ -23,7 +23,7 @@ from circulo_core.storage import sql
 from circulo_core.storage.prepared import Prepared, together
 from interaction_svc.tables import comments, reactions
 
-# Of reactions, and of comments.
+# `acted_refs` reads at most this many reactions, and as many comments.
 _MOST_ACTED = 5_000
 
 _users = sql.each("user_ids", ID)

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from circulo_core.sql import ID
 from circulo_core.storage import sql
 from circulo_core.storage.prepared import Prepared, Query, together
 from interaction_svc.tables import comments
 
-# A post's id and a user's id.
+# A post's id, and the id of a user who isn't its author.
 Pair = tuple[str, str]
 # Holds the pairs with any comment, even a deleted one, and says whether the user counts now.
 IsCounted = dict[Pair, bool]
@@ -19,9 +19,9 @@ _pairs = sql.rows("pairs", post_id=ID, author_id=ID)
 _theirs = select(comments.c.depth).where(
     comments.c.post_id == _pairs.c.post_id, comments.c.author_id == _pairs.c.author_id
 )
-# A comment has no `traits` if it is deleted, or is on its author's own post.
-_counting = _theirs.where(func.length(comments.c.traits) > 0, comments.c.removed_by == 0)
-# Unlike EXISTS, a subquery with a limit never becomes a join that reads the whole table.
+# A deleted comment has no fingerprint. The index has both columns, so no comment is passed over.
+_counting = _theirs.where(comments.c.removed_by == 0, comments.c.fingerprint > b"")
+# PostgreSQL may answer EXISTS by hashing the whole table, but runs these once for each pair.
 _COMMENTERS = Prepared(
     select(_pairs, *(each.limit(1).scalar_subquery().is_not(None) for each in (_theirs, _counting)))
 )

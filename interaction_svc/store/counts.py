@@ -29,7 +29,7 @@ _ANY_DELTA = Prepared(select(deltas.c.ref).limit(1))
 _put = bulk.upsert(counts, replacing=counts.c.keys()[1:])
 _add_deltas, _delete = bulk.insert(deltas), bulk.delete(counts)
 _raise_kinds = bulk.insert_or_add(kind_counts, "reactions")
-_lower_kinds, _drop_kinds = bulk.take_from(kind_counts, "reactions")
+_lower_kinds = bulk.take_from(kind_counts, "reactions")
 delete_kinds = bulk.delete(kind_counts)
 
 ByRef = Mapping[str, Counts]
@@ -57,7 +57,7 @@ def add(connection: Connection, stored: ByRef, amounts: ByRef) -> ByRef:
         if max(before.reactions, before.comments) >= HOT:
             batched[ref] = amount
         # A count comes out negative only if its row is gone because its post is being erased.
-        elif min((after := before.plus(amount))[:2]) >= 0:
+        elif min((after := before.plus(amount)).stored()) >= 0:
             exact[ref] = after
     _put(connection, _rows(exact))
     _add_deltas(connection, _rows(batched))
@@ -67,9 +67,7 @@ def add(connection: Connection, stored: ByRef, amounts: ByRef) -> ByRef:
 def add_kinds(connection: Connection, amounts: Mapping[tuple[str, str], int]) -> None:
     """Adds amounts by ref and kind. A kind is a user's own text, so it goes with its last use."""
     _raise_kinds(connection, [(*key, amount) for key, amount in amounts.items() if amount > 0])
-    taken = [(*key, -amount) for key, amount in amounts.items() if amount < 0]
-    _drop_kinds(connection, taken)
-    _lower_kinds(connection, taken)
+    _lower_kinds(connection, [(*key, -amount) for key, amount in amounts.items() if amount < 0])
 
 
 def has_deltas(connection: Connection) -> bool:
@@ -85,12 +83,11 @@ def fold_deltas(connection: Connection, negative_kinds: Collection[str]) -> ByRe
     sums = (cast(func.sum(deltas.c[name]), INT64).label(name) for name in summed)
     latest = func.max(deltas.c.active_seconds).label("active_seconds")
     rows = connection.execute(select(deltas.c.ref, *sums, latest).group_by(deltas.c.ref))
-    totals = {row.ref: Counts._make((*row[1:3], 0, *row[3:])) for row in rows}
-    stored = read(connection, totals, negative_kinds)
-    folded = {ref: before.plus(totals[ref]) for ref, before in stored.items()}
-    _put(connection, _rows(folded))
+    totals = {row.pop("ref"): Counts(**row) for row in map(dict, rows.mappings())}
+    stored = read(connection, totals, ())
+    _put(connection, _rows({ref: before.plus(totals[ref]) for ref, before in stored.items()}))
     connection.execute(deltas.delete())
-    return folded
+    return read(connection, totals, negative_kinds)
 
 
 def delete(connection: Connection, refs: Collection[str]) -> None:
@@ -104,7 +101,4 @@ def posts_after(connection: Connection, ref: str, limit: int) -> Sequence[str]:
 
 
 def _rows(values: ByRef) -> list[tuple[str, int, int, int, int]]:
-    return [
-        (ref, each.reactions, each.comments, each.participants, each.active_seconds)
-        for ref, each in values.items()
-    ]
+    return [(ref, *each.stored()) for ref, each in values.items()]

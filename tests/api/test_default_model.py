@@ -105,6 +105,16 @@ def test_a_negative_reaction_raises_no_score_and_no_affinity(net, posted, model,
         net.restart()
 
 
+def test_dislikes_of_a_post_with_batched_counts_raise_nothing(net, posted, monkeypatch):
+    monkeypatch.setattr("interaction_svc.store.counts.HOT", 1)
+    posted(p=HOUR)
+    net.comment("a", "p", "k")
+    before = explained(net, "p").features["log_people"]
+    net.react("p", "b", "c", kind="dislike")
+    net.finish("folding counts")
+    assert explained(net, "p").features["log_people"] == before
+
+
 def test_a_reaction_that_changes_its_kind_counts_as_the_new_kind(net, posted):
     posted(p=HOUR)
 

@@ -34,7 +34,7 @@ def small_history(folder, comments="k,p,b,2024-01-03,x\n", joined="2024-01-01"):
 def test_a_model_is_trained_rolled_out_and_explained(net, dartpost, tmp_path):
     out, target = tmp_path / "model.json", ("--target", net.address)
     trained = circulo("ranking", "train", dartpost, "--out", out)
-    assert [line.split()[0] for line in trained.stdout.splitlines()[4:8]] == RANKERS
+    assert [line.split()[0] for line in trained.stdout.splitlines()[5:9]] == RANKERS
     assert f"circulo policy --variant trained=10,model={out}" in trained.stdout
     weights = json.loads(out.read_text())["weights"]
 
@@ -69,6 +69,11 @@ def test_a_server_and_files_however_saved_give_the_same_figures(serve, dartpost,
     assert report_of("evaluate", "--target", net.address) == expected
     assert report_of("evaluate", resaved) == expected
 
+    net.feed_policy(model={"name": "mine", "weights": expected["weights"]})
+    again = report_of("evaluate", "--target", net.address)
+    assert (expected["is_better"], again["is_better"]) == (True, False)
+    assert "no better than the policy's model" in again["verdict"]
+
 
 def test_a_model_that_is_no_better_is_not_recommended(shared_data, tmp_path):
     out = tmp_path / "model.json"
@@ -92,6 +97,7 @@ def test_too_little_history_trains_nothing_and_says_why(tmp_path):
     ("history", "cause"),
     [
         ({"comments": ""}, "no comments"),
+        ({"comments": "k,p,b,2150-01-01,x\n"}, "with a time in the past"),
         ({"joined": "2025-01-01"}, "with times before the acts"),
         ({"comments": "k,p,b,01/02/2024,x\n"}, "--date-order"),
     ],
@@ -100,6 +106,11 @@ def test_a_history_that_cannot_be_replayed_names_the_cause(tmp_path, history, ca
     result = circulo("ranking", "evaluate", small_history(tmp_path, **history))
     assert result.returncode == 1
     assert cause in result.stderr.splitlines()[-1]
+
+
+def test_a_file_that_is_not_read_is_named(tmp_path):
+    (small_history(tmp_path) / "likes.csv").write_text("user_id,post_id\nb,p\n")
+    assert "likes.csv: Not read" in circulo("ranking", "evaluate", tmp_path).stderr
 
 
 def test_a_folder_must_have_one_file_of_posts(tmp_path):
@@ -113,7 +124,8 @@ def test_a_folder_must_have_one_file_of_posts(tmp_path):
     [
         (None, "can't read the model"),
         ("[1]", "must be JSON such as"),
-        ('{"weights": {"recency": "high"}}', "must be JSON such as"),
+        ('{"weights": {"recency": "high"}}', "'recency' that isn't a number"),
+        ('{"weights": {"recency": 1,}}', "line 1 column"),
         ('{"weights": {"likes": 1}}', "'likes', which isn't one of"),
         ('{"weights": {"recency": NaN}}', "beyond"),
     ],
