@@ -28,7 +28,7 @@ from feed_svc.candidates.timelines import Timelines
 from feed_svc.live import Live
 from feed_svc.metrics import counted, start_at_zero
 from feed_svc.pipeline import Pipeline
-from feed_svc.ranking import ranker
+from feed_svc.ranking.ranker import Ranker
 from feed_svc.ranking.seen import SeenErasure, SeenPosts
 from feed_svc.ranking.selection import Selector
 from feed_svc.render import Renderer
@@ -74,14 +74,15 @@ def create(runtime: Runtime) -> Service:
     home = HomeKeys(stored, remembered, timelines, window, policies)
     feed_keys = FeedKeys(home, timelines, content)
     posts = VisiblePosts(logs, content, feed_keys, recent_posts)
-    seen, ranking = SeenPosts(store, clock, ranker.DEADLINE), runtime.channel("ranking")
+    seen = SeenPosts(store, clock, settings.feed_store_timeout)
     pipeline = Pipeline(
         logs,
         content,
         interactions,
         policies,
         Selector(feed_keys, recent_posts),
-        ranker.Ranker(ranking, runtime.ranker_at, recent_posts, interactions, seen, clock),
+        Ranker(runtime.channel("ranking"), runtime.ranker_at, recent_posts, interactions, clock),
+        seen,
         posts,
         Renderer(posts, columns, interactions),
     )
@@ -103,7 +104,7 @@ def create(runtime: Runtime) -> Service:
     if metrics.is_on:
         start_at_zero()
         jobs.append(Job("sampling stored feeds", page_stats.sample_a_feed, interval=5))
-    servicer = FeedServicer(pipeline, live, seen, explainer, page_stats, shadow, Pages.of(graph))
+    servicer = FeedServicer(pipeline, live, explainer, page_stats, shadow, Pages.of(graph))
     admin = FeedAdminServicer(
         policies, checker, shadow, page_stats, logs, recent_posts, interactions
     )

@@ -19,6 +19,7 @@ from feed_svc.metrics import OPENS, Open
 from feed_svc.query import FeedQuery
 from feed_svc.ranking.placement import best_first, count_behind
 from feed_svc.ranking.ranker import Ranker
+from feed_svc.ranking.seen import SeenPosts
 from feed_svc.ranking.selection import Selector
 from feed_svc.ranking.spread import spread
 from feed_svc.reader import Reader
@@ -42,17 +43,22 @@ class Pipeline:
     policies: Policies
     selector: Selector
     ranker: Ranker
+    seen: SeenPosts
     posts: VisiblePosts
     renderer: Renderer
 
-    async def open(self, viewer_id: str, will_render: bool = True) -> Reader:
+    async def open(
+        self, viewer_id: str, will_render: bool = True, will_rank: bool = False
+    ) -> Reader:
         """Catches up with the logs, and then finds the viewer."""
         if metrics.is_on:
             OPENS.add(1)
         notes, snapshot = Open(), await self.logs.catch_up()
         if will_render and self.interactions:
             self.interactions.prefetch_activity(viewer_id)
-        return Reader(snapshot, await self.content.viewer(viewer_id), notes)
+        # Begun here, the requests of one catch-up share one read.
+        seen = self.seen.read(viewer_id) if will_rank else None
+        return Reader(snapshot, await self.content.viewer(viewer_id), notes, seen)
 
     async def page(
         self, reader: Reader, query: FeedQuery, cursor: FeedCursor | None, size: int, ranked: bool

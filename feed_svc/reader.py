@@ -1,5 +1,6 @@
 """One request's viewer, and what the stages of the pipeline note about the request."""
 
+from asyncio import Future
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, repeat
@@ -7,6 +8,7 @@ from operator import add, attrgetter
 
 from circulo.feed.v1.feed_pb2 import Degradation
 from circulo_core.api import limits
+from feed_svc.caches.columns import Codes
 from feed_svc.caches.content import Content, FeedPost
 from feed_svc.caches.invalidation import CacheInvalidator, Snapshot
 from feed_svc.caches.viewers import CachedViewer
@@ -17,13 +19,21 @@ _author, _community, _size = map(attrgetter, ("origin.author", "community", "siz
 
 
 class Reader:
-    def __init__(self, snapshot: Snapshot, cached: CachedViewer, notes: Open) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        cached: CachedViewer,
+        notes: Open,
+        seen: Future[Codes] | None = None,
+    ) -> None:
         self.snapshot = snapshot
         self.cached = cached
         self.viewer = cached.unpacked()
         # The viewer's relations include every revocation that preceded this post log position.
         self.facts_position = snapshot.position
         self.notes = notes
+        # The viewer's seen marks, for a request that will rank.
+        self.seen = seen
         # The authors and communities of the posts checked so far, as the viewer is shown them.
         self.profiles: dict[str, bytes] = {}
         self.degradations: set[Degradation.ValueType] = set()

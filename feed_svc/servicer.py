@@ -26,7 +26,6 @@ from feed_svc.live import Live
 from feed_svc.metrics import Path
 from feed_svc.pipeline import Page, Pipeline
 from feed_svc.query import FeedQuery, Filter
-from feed_svc.ranking.seen import SeenPosts
 from feed_svc.reader import Reader
 
 MOST_COUNTED = 100
@@ -38,7 +37,6 @@ class FeedServicer:
 
     pipeline: Pipeline
     live: Live
-    seen: SeenPosts
     explainer: Explainer
     page_stats: PageStats
     shadow: ShadowReads
@@ -47,7 +45,8 @@ class FeedServicer:
     async def GetHomeFeed(self, request: pb.GetHomeFeedRequest) -> bytes:
         viewer_id, query = request.viewer_id, FeedQuery(Filter.of(request.filter), _since(request))
         ranked = request.order != pb.FEED_ORDER_CHRONOLOGICAL and not request.since_token
-        reader, response = await self.pipeline.open(viewer_id), pb.GetHomeFeedResponse()
+        reader = await self.pipeline.open(viewer_id, will_rank=ranked and not request.page_token)
+        response = pb.GetHomeFeedResponse()
         items, cursor, _ = await self._page(request, response, reader, query, "home", ranked)
         if reader.notes.path in (Path.STORED, Path.REMEMBERED):
             self.shadow.note_page(viewer_id, cursor.before if request.page_token else ABOVE_ALL)
@@ -110,7 +109,7 @@ class FeedServicer:
         await self.pipeline.logs.catch_up()
         if not await self.pipeline.content.viewers.one(request.actor_id):
             raise NotFound("actor", request.actor_id)
-        await self.seen.mark(request.actor_id, request.post_ids[:])
+        await self.pipeline.seen.mark(request.actor_id, request.post_ids[:])
         return pb.MarkSeenResponse()
 
     async def ExplainPost(self, request: pb.ExplainPostRequest) -> pb.ExplainPostResponse:

@@ -40,7 +40,8 @@ class Explainer:
     async def explain(self, viewer_id: str, post_id: str) -> pb.ExplainPostResponse:
         # The post is loaded before catching up with the logs, so that the snapshot includes it.
         posts = await self.pipeline.content.posts_by_id([post_id])
-        reader, variant = await self.pipeline.open(viewer_id), self.policies.variant_of(viewer_id)
+        reader = await self.pipeline.open(viewer_id, will_rank=True)
+        variant = self.policies.variant_of(viewer_id)
         answer = pb.ExplainPostResponse(reason=pb.EXPLAIN_REASON_NO_SUCH_POST, variant=variant.name)
         if not posts:
             return answer

@@ -19,14 +19,13 @@ from circulo_core.errors import ApiError, Unavailable
 from circulo_core.runtime.clock import Clock
 from circulo_core.runtime.deadlines import deadline
 from feed_svc.caches.activity import NO_ACTIVITY, Activity
-from feed_svc.caches.columns import CountRows
+from feed_svc.caches.columns import NO_CODES, Codes, CountRows
 from feed_svc.caches.content import FeedPost
 from feed_svc.caches.interactions import Interactions
 from feed_svc.caches.recent_posts import RecentPosts
 from feed_svc.ranking.client import BadAnswer, RankerClient, check_scores
 from feed_svc.ranking.features import feature_matrix
 from feed_svc.ranking.placement import placements
-from feed_svc.ranking.seen import SeenPosts
 from feed_svc.ranking.selection import Candidates
 from feed_svc.reader import Reader
 
@@ -50,13 +49,11 @@ class Ranker:
         reach: Callable[[str], grpc.aio.Channel],
         recent_posts: RecentPosts,
         interactions: Interactions | None,
-        seen: SeenPosts,
         clock: Clock,
     ) -> None:
         self._reach = reach
         self._recent_posts = recent_posts
         self._interactions = interactions
-        self._seen = seen
         self._clock = clock
         self._failing_variants: set[str] = set()
         # By a variant's `ranker_target`, and by the serialized variant.
@@ -80,7 +77,6 @@ class Ranker:
         """
         outer, end, client = deadline.get(), monotonic() + DEADLINE, self._client(variant)
         viewer_id, summaries = reader.viewer.user_id, candidates.summaries
-        reading_seen = self._seen.read(viewer_id)
         try:
             # Signals get half of the time, so that late ones still leave time to rank.
             counts, activity = await self._signals(reader, candidates, wait=DEADLINE / 2)
@@ -95,12 +91,12 @@ class Ranker:
                 answer = await client.breaker.call(rank, end - monotonic())
                 scores, terms = np.array(answer.scores[:]), answer.terms
                 check_scores(scores, len(posts))
-            placed = placements(summaries, viewer_id, activity.acted(), await reading_seen, now)
+            seen = await _seen_by(reader, end)
+            placed = placements(summaries, viewer_id, activity.acted(), seen, now)
         except Exception as error:
             self._log_failure(variant, error)
             return None
         finally:
-            reading_seen.cancel()
             deadline.set(outer)
         self._failing_variants.discard(variant.name)
         return Scored(scores, placed, matrix, terms)
@@ -148,6 +144,13 @@ class Ranker:
             whose = f" of the variant {variant.name}" if variant.name else ""
             logger.warning("ranking failed, so pages%s are chronological: %s", whose, cause)
         self._failing_variants.add(variant.name)
+
+
+async def _seen_by(reader: Reader, end: float) -> Codes:
+    """The viewer's seen marks, or none if they haven't come by the deadline."""
+    if reader.seen and not reader.seen.done():
+        await asyncio.wait([reader.seen], timeout=end - monotonic())
+    return reader.seen.result() if reader.seen and reader.seen.done() else NO_CODES
 
 
 def _described(

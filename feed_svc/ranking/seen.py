@@ -36,12 +36,12 @@ class SeenPosts:
         self._store = feed_store
         self._clock = clock
         self._read_timeout = read_timeout
-        self._breaker = Breaker("the feed store")
+        self._breaker = Breaker("the feed store", slowest_answer=read_timeout / 4)
         self._is_failing = False
         self._last_micros = 0
         self._add = Batcher(self._add_all, capacity=256, concurrency=4)
         # Gives a viewer's codes in ascending order, or none if the store fails or is slow.
-        self.read = Batcher(self._read_all, capacity=64, concurrency=10_000)
+        self.read = Batcher(self._read_all, capacity=128, concurrency=8)
 
     async def mark(self, user_id: str, post_ids: Sequence[str]) -> None:
         if post_ids:

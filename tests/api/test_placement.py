@@ -102,7 +102,7 @@ def test_without_the_marks_a_walk_is_still_ranked_and_whole(serve, monkeypatch, 
     monkeypatch.setattr("feed_svc.ranking.ranker.DEADLINE", 2)
     for store in (SqlFeedStore, CqlFeedStore):
         monkeypatch.setattr(store, "read_seen", read_seen)
-    net = serve()
+    net = serve(feed_store_timeout=4)
     posts = followed_posts(net, 5)
     net.MarkSeen(actor_id="v", post_ids=posts[:2])
     page = net.GetHomeFeed(viewer_id="v")
