@@ -119,11 +119,11 @@ DIRECTED_RULES = {
         ),
     },
     SocialMachine: {
-        "counts follow the log": (Interactions, "_apply_log", "by_key[key] = both", "pass"),
+        "counts follow the log": (Interactions, "_apply_log", "by_key[key] = counts", "pass"),
         "counts without a key find their post": (
             Interactions,
             "_apply_log",
-            "self._keyless_counts[post_id] = both",
+            "self._keyless_counts[post_id] = counts",
             "pass",
         ),
         "missed events void the counts": (
