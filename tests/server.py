@@ -253,13 +253,17 @@ class Server(Client):
         steps = []
         databases = [store for store in self.stores.values() if isinstance(store, Database)]
         readers = [d._reader.connection.driver_connection for d in databases]
-        for reader in readers:
-            reader.set_progress_handler(lambda: steps.append(1), 1)
+
+        # From another thread, this would deadlock with a read that is calling the handler.
+        async def set_handler(handler):
+            for reader in readers:
+                reader.set_progress_handler(handler, 1)
+
+        run(set_handler(lambda: steps.append(1)))
         try:
             yield lambda: len(steps)
         finally:
-            for reader in readers:
-                reader.set_progress_handler(None, 1)
+            run(set_handler(None))
 
     def _postgres_rows_read(self):
         for connection, _ in self.stores["post"].pool.idle:
