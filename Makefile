@@ -8,8 +8,8 @@ MESHES := tests/faults tests/deploy
 LOGS ?= ../shared/data/engagement
 RELEASED := dev/released-contracts.binpb
 
-.PHONY: run mesh cassandra test test-mesh test-long bench bench-long bench-bounds bench-calls lint protos stubs \
-	check-protos reference released-contracts constraints default-model
+.PHONY: run mesh cassandra test test-mesh test-long bench bench-long bench-bounds bench-calls bench-interfaces \
+	lint protos stubs check-protos reference released-contracts constraints default-model
 
 run: .venv/.test
 	$(BIN)/circulo demo $(ARGS)
@@ -46,6 +46,9 @@ bench-bounds: .venv/.test
 
 bench-calls: .venv/.test
 	$(BIN)/python -m bench.calls $(ARGS)
+
+bench-interfaces: .venv/.test
+	$(BIN)/python -m bench.interfaces
 
 lint: .venv/.dev check-protos
 	$(BIN)/buf lint

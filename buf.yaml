@@ -6,7 +6,7 @@ lint:
     - STANDARD
     - COMMENTS
   ignore_only:
-    # The three logs take the same request.
+    # The three logs take the same requests.
     RPC_REQUEST_RESPONSE_UNIQUE:
       - protos/circulo/internal
 breaking:

@@ -10,6 +10,7 @@ x-circulo: &circulo
     CIRCULO_SCYLLA_HOSTS: scylla
     CIRCULO_SCYLLA_REPLICATION: "1"
     CIRCULO_REDIS_URL: redis://redis:6379
+    CIRCULO_HTTP_LISTEN: 0.0.0.0:50080
     CIRCULO_GRAPH_TARGET: graph:50051
     CIRCULO_POST_TARGET: post:50051
     CIRCULO_RANKING_TARGET: ranking:50051
@@ -51,31 +52,31 @@ services:
   graph:
     <<: *circulo
     command: [serve, graph]
-    ports: ["127.0.0.1:50061:50051"]
+    ports: ["127.0.0.1:50061:50051", "127.0.0.1:50081:50080"]
   post:
     <<: *circulo
     command: [serve, post]
-    ports: ["127.0.0.1:50062:50051"]
+    ports: ["127.0.0.1:50062:50051", "127.0.0.1:50082:50080"]
   fanout:
     <<: *circulo
     command: [serve, fanout]
-    ports: ["127.0.0.1:50063:50051"]
+    ports: ["127.0.0.1:50063:50051", "127.0.0.1:50083:50080"]
   feed:
     <<: *circulo
     command: [serve, feed]
-    ports: ["127.0.0.1:50064:50051"]
+    ports: ["127.0.0.1:50064:50051", "127.0.0.1:50084:50080"]
   interaction:
     <<: *circulo
     command: [serve, interaction]
-    ports: ["127.0.0.1:50065:50051"]
+    ports: ["127.0.0.1:50065:50051", "127.0.0.1:50085:50080"]
   notification:
     <<: *circulo
     command: [serve, notification]
-    ports: ["127.0.0.1:50066:50051"]
+    ports: ["127.0.0.1:50066:50051", "127.0.0.1:50086:50080"]
   search:
     <<: *circulo
     command: [serve, search]
-    ports: ["127.0.0.1:50067:50051"]
+    ports: ["127.0.0.1:50067:50051", "127.0.0.1:50087:50080"]
   ranking:
     <<: *circulo
     command: [serve, ranking]

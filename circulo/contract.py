@@ -7,9 +7,12 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
 from circulo.targets import SERVICES
 
+# The service that answers the RPCs of each package of the contract.
+_SERVED_BY = {service: service for service in SERVICES} | {"events": "notification"}
+
 APIS: list[ServiceDescriptor] = [
     api
-    for package in (import_module(f"circulo.{service}.v1") for service in SERVICES)
+    for package in (import_module(f"circulo.{name}.v1") for name in _SERVED_BY)
     for module in iter_modules(package.__path__, f"{package.__name__}.")
     if module.name.endswith("_pb2")
     for api in import_module(module.name).DESCRIPTOR.services_by_name.values()
@@ -20,7 +23,7 @@ RPCS: dict[str, MethodDescriptor] = {rpc.name: rpc for api in APIS for rpc in ap
 
 def service_of(rpc: MethodDescriptor) -> str:
     """Which of `SERVICES` answers the RPC."""
-    return rpc.full_name.split(".")[1]
+    return _SERVED_BY[rpc.full_name.split(".")[1]]
 
 
 def path_of(rpc: MethodDescriptor) -> str:

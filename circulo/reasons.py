@@ -44,6 +44,7 @@ class Reason(StrEnum):
     ID_DELETED = auto(), "ALREADY_EXISTS", "A deleted id is never used again"
     LAST_OWNER = auto(), "FAILED_PRECONDITION", "The community would have no owner"
     ALREADY_RESOLVED = auto(), "FAILED_PRECONDITION", "The report was closed otherwise"
+    EVENTS_LOST = auto(), "OUT_OF_RANGE", "Events after the token are gone; export again"
     OVERLOADED = auto(), "RESOURCE_EXHAUSTED", "Back off, then retry"
     RATE_LIMITED = auto(), "RESOURCE_EXHAUSTED", "Wait for its `RetryInfo`"
     DEPENDENCY_UNAVAILABLE = auto(), "UNAVAILABLE", "A store or service is away; retry"

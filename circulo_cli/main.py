@@ -94,6 +94,13 @@ def demo(
         str,
         Option(metavar="HOST:PORT", help="Address to serve on. --exit takes a free port instead."),
     ] = DEFAULT_ADDRESS,
+    http_listen: Annotated[
+        str,
+        Option(
+            metavar="HOST:PORT",
+            help="Address of HTTP and the console. Default: port 50080, or with --listen any.",
+        ),
+    ] = "",
     exit: Annotated[bool, Option("--exit", help="Print the examples, then exit.")] = False,
 ) -> None:
     """Serve a generated network from a temporary folder, and show how to call it."""
@@ -101,7 +108,9 @@ def demo(
 
     from circulo_cli.commands.demo import run_demo
 
-    asyncio.run(run_demo("127.0.0.1:0" if exit else listen, exit))
+    listen = "127.0.0.1:0" if exit else listen
+    usual = "127.0.0.1:50080" if listen == DEFAULT_ADDRESS else "127.0.0.1:0"
+    asyncio.run(run_demo(listen, usual if exit else http_listen or usual, exit))
 
 
 @command(app, "feed ada", "feed ada --order chronological --json")

@@ -220,3 +220,23 @@ def export(
     if user == "":
         raise UsageError("--user is empty; leave it out to export everyone")
     export(settings, folder, user or "", json)
+
+
+@command(commands, "events", "events --kinds post_created,post_deleted --with-resources")
+def events(
+    settings: ClientSettings,
+    resume_token: Annotated[
+        str,
+        Option(metavar="TOKEN", help="Go on from a printed token, or an export's. Default: now."),
+    ] = "",
+    kinds: Annotated[
+        list[str] | None, Option(metavar="KIND,…", help="Kinds of event to print. Default: all.")
+    ] = None,
+    with_resources: Annotated[
+        bool, Option("--with-resources", help="Add each changed thing as it is now. For admins.")
+    ] = False,
+) -> None:
+    """Print every change as a line of JSON, until interrupted."""
+    from circulo_cli.commands.events import print_events
+
+    print_events(settings, resume_token, kinds or (), with_resources)

@@ -95,8 +95,11 @@ class Runtime:
         return cast(grpc.aio.Channel, channel)
 
     def optional_channel(self, service: str) -> grpc.aio.Channel | None:
-        is_deployed = service in self.local or self.settings.target_of(service)
-        return self.channel(service) if is_deployed else None
+        return self.channel(service) if self.is_deployed(service) else None
+
+    def is_deployed(self, service: str) -> bool:
+        """Whether the service runs in this process, or this process has been given its target."""
+        return service in self.local or bool(self.settings.target_of(service))
 
     def database(self, schema: Schema, url: str = "") -> Database:
         settings = self.settings

@@ -13,6 +13,8 @@ from circulo_core.api.auth.caller import expired
 from circulo_core.errors import ApiError, Unavailable
 
 CALLS_A_PROBE = 100
+# How long a server that is stopping waits for the calls in progress.
+GRACE_SECONDS = 10
 
 
 class Admission:
@@ -36,6 +38,7 @@ class Admission:
         self._probe: asyncio.Future[object] | None = None
         self._probe_time = 0.0
         self._calls = 0
+        self._is_stopping = False
 
     def __enter__(self) -> None:
         if self._is_backed_up() or self._room <= 0:
@@ -57,6 +60,8 @@ class Admission:
     @asynccontextmanager
     async def stream(self, expiry: float) -> AsyncIterator[None]:
         """Ends the stream when the caller's token expires or the server stops."""
+        if self._is_stopping:
+            raise _stopping()
         if len(self._streams) >= self._max_streams:
             raise ApiError(Reason.OVERLOADED, "the server has too many streams; back off and retry")
         try:
@@ -66,15 +71,13 @@ class Admission:
         except TimeoutError:
             if not end.expired():
                 raise
-            is_stopping = end.when() == 0
-            raise (
-                Unavailable("this replica, which is stopping,") if is_stopping else expired()
-            ) from None
+            raise (_stopping() if self._is_stopping else expired()) from None
         finally:
             self._streams.discard(end)
 
     def end_streams(self) -> None:
         """Streams never end by themselves, and so would delay a shutdown."""
+        self._is_stopping = True
         for end in self._streams:
             if not end.expired():
                 end.reschedule(0)
@@ -89,3 +92,7 @@ class Admission:
             self._probe_time, self._calls = monotonic(), 0
             return False
         return monotonic() - self._probe_time > self._max_wait
+
+
+def _stopping() -> Unavailable:
+    return Unavailable("this replica, which is stopping,")

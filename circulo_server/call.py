@@ -1,4 +1,4 @@
-"""What `dispatch` needs from a transport, such as gRPC, for one call."""
+"""What `dispatch` needs from a transport, gRPC or HTTP, for one call."""
 
 from collections.abc import Callable, Mapping
 from typing import Protocol

@@ -110,6 +110,9 @@ class Dispatcher:
                 _measure(endpoint, began, refusal)
             raise refusal from None
 
+    def end_streams(self) -> None:
+        self._admission.end_streams()
+
     async def authenticate(self, metadata: Mapping[str, str]) -> Caller:
         if self._verifier is None:
             return ANYONE

@@ -26,7 +26,8 @@ class Endpoint:
         self.rule = Rule.of(rpc)
         self.labels = {"service": api.descriptor.name, "rpc": rpc.name}
         self.request_name = rpc.input_type.name
-        self._most_bytes = limits.request_bytes(rpc)
+        self.rpc = rpc
+        self.most_bytes = limits.request_bytes(rpc)
         self._fields = rpc.input_type.fields_by_name
         self._request_type = message_factory.GetMessageClass(rpc.input_type)
 
@@ -34,12 +35,12 @@ class Endpoint:
         """Parses and validates a request. An import's handler checks its own `Rows`."""
         if not self.is_public:
             return wire.parse(self._request_type, data, limits.LARGEST_REQUEST_BYTES)
-        wire.check_size(self.request_name, len(data), self._most_bytes)
+        wire.check_size(self.request_name, len(data), self.most_bytes)
         if self.is_import:
             return wire.Rows(self._fields["rows"], data)
         if len(data) > limits.REQUEST_BYTES and self._request_type is RankRequest:
             return await self._large_rank_request(data)
-        request = wire.parse(self._request_type, data, self._most_bytes)
+        request = wire.parse(self._request_type, data, self.most_bytes)
         self.rule.apply(who, request)
         check_message(request)
         return wire.compacted(request, len(data))

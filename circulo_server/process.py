@@ -1,4 +1,4 @@
-"""One process: its services, their stores and background work, behind one gRPC server."""
+"""One process: its services, their stores and background work, behind gRPC and maybe HTTP."""
 
 import asyncio
 import time
@@ -29,6 +29,8 @@ class Process:
     services: Sequence[str]
     runtime: Runtime
     jobs: Sequence[Job]
+    # Such as `http://127.0.0.1:50080`. Empty without `--http-listen`.
+    http_url: str
 
 
 def create_services(runtime: Runtime, names: Collection[str]) -> dict[str, Service]:
@@ -41,7 +43,11 @@ def create_services(runtime: Runtime, names: Collection[str]) -> dict[str, Servi
 async def running(
     settings: Settings, named: Sequence[str] = (), clock: Clock = time.time, run_jobs: bool = True
 ) -> AsyncIterator[Process]:
-    check_listen(settings.listen, settings.has_keys)
+    check_listen("--listen", settings.listen, settings.has_keys)
+    if settings.http_listen:
+        check_listen("--http-listen", settings.http_listen, settings.has_keys)
+    elif settings.http_origins or settings.console:
+        raise UsageError("--http-origins and --console need --http-listen, such as 127.0.0.1:50080")
     names = {*named} or {name for name in SERVICES if not settings.target_of(name)}
     if "feed" in names and not settings.ranking_target:
         names.add("ranking")
@@ -88,8 +94,20 @@ async def running(
         server = serving(
             settings, apis, health.servicer, verifier, rates, certificate, serves_the_mesh
         )
-        address = await resources.enter_async_context(server)
-        yield Process(address, list(services), runtime, jobs)
+        (address, dispatcher), http_url = await resources.enter_async_context(server), ""
+        if settings.http_listen:
+            # The HTTP libraries take a fifth of a second to import.
+            from circulo_server.http.server import serving_http
+
+            http = serving_http(settings, apis, dispatcher, certificate)
+            http_url = await resources.enter_async_context(http)
+        try:
+            yield Process(address, list(services), runtime, jobs, http_url)
+        finally:
+            # Health turns to not serving first, and clients get the drain time to notice.
+            await health.servicer.enter_graceful_shutdown()
+            await asyncio.sleep(settings.drain_seconds)
+            dispatcher.end_streams()
 
 
 async def _reload_certificates(runtime: Runtime) -> bool:

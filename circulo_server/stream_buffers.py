@@ -5,7 +5,7 @@ the call. So room is checked before each write, and a stream that finds none is 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Hashable, Iterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from itertools import takewhile
 from time import monotonic
@@ -120,24 +120,14 @@ class Sender:
         if len(data) <= limits.SMALL_MESSAGE_BYTES:
             return await self._call.write(data)
         self._buffers.reserve(self, len(data))
-        for start, end in _pieces(data) if is_divisible else [(0, len(data))]:
+        pieces = wire.pieces(data, limits.MESSAGE_BYTES) if is_divisible else [(0, len(data))]
+        for start, end in pieces:
             self.writing = end - start
             self._buffers.note_write(self, is_piece=self.writing < len(data))
             await self._call.write(data[start:end])
         self.writing = 0
         self._buffers.note_write(self, is_piece=False)
         self._buffers.hold(self, 0)
-
-
-def _pieces(data: bytes) -> Iterator[tuple[int, int]]:
-    """Ranges of whole rows, each up to `MESSAGE_BYTES` unless it is a single row."""
-    start = end = 0
-    for span in wire.spans(data):
-        if span.end - start > limits.MESSAGE_BYTES and end > start:
-            yield start, end
-            start = end
-        end = span.end
-    yield start, end
 
 
 def _ended(why: str) -> ApiError:

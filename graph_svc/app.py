@@ -8,7 +8,7 @@ from circulo_core.events.log import LogServer
 from circulo_core.runtime.jobs import Job
 from circulo_core.runtime.pacing import StepSize
 from circulo_core.wiring import Runtime, Service
-from graph_svc import deletion, store, tables
+from graph_svc import deletion, erasure, store, tables
 from graph_svc.servicer import GraphServicer
 
 
@@ -27,10 +27,16 @@ def create(runtime: Runtime) -> Service:
                 await unlink(sources[next(turns) % len(sources)])
         return bool(sources)
 
+    known = [name for name in erasure.ERASING_SERVICES if runtime.is_deployed(name)]
     return Service(
         apis(servicer, graph_pb2, imports_pb2, admin_pb2, internal_pb2),
         jobs=[
             Job("unlinking", unlink_deleted, interval=2),
+            Job(
+                "announcing erasures",
+                partial(erasure.announce, database, runtime.clock, known),
+                interval=2,
+            ),
             log.trimming,
         ],
         store=database,

@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from circulo.events.v1 import events_pb2
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER
 from circulo.internal.graph.v1.graph_pb2 import GraphEvent
-from circulo.internal.log.v1 import log_pb2
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_FOLLOW, NotificationKind
 from circulo.post.v1.moderation_pb2 import AuditEntry
 from circulo_core.domain.notification_events import notices
@@ -22,18 +22,18 @@ from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge
 # Indexes into each list of amounts that `store.add_to_counters` takes.
 _FOLLOWERS, _FOLLOWING, _SUBSCRIPTIONS = range(3)
 _MEMBERS = 0
-_EDGE_CHANGES = {
-    FOLLOW: log_pb2.CHANGE_KIND_FOLLOW_CHANGED,
-    BLOCK: log_pb2.CHANGE_KIND_BLOCK_CHANGED,
-    MUTE: log_pb2.CHANGE_KIND_MUTE_CHANGED,
-    MEMBER: log_pb2.CHANGE_KIND_MEMBERSHIP_CHANGED,
+EDGE_EVENTS = {
+    FOLLOW: events_pb2.EVENT_KIND_FOLLOW_CHANGED,
+    BLOCK: events_pb2.EVENT_KIND_BLOCK_CHANGED,
+    MUTE: events_pb2.EVENT_KIND_MUTE_CHANGED,
+    MEMBER: events_pb2.EVENT_KIND_MEMBERSHIP_CHANGED,
 }
 # By the node's type, and by whether the change deletes the node.
-_NODE_CHANGES = {
-    ("user", False): log_pb2.CHANGE_KIND_USER_CHANGED,
-    ("user", True): log_pb2.CHANGE_KIND_USER_DELETED,
-    ("community", False): log_pb2.CHANGE_KIND_COMMUNITY_CHANGED,
-    ("community", True): log_pb2.CHANGE_KIND_COMMUNITY_DELETED,
+_NODE_EVENTS = {
+    ("user", False): events_pb2.EVENT_KIND_USER_CHANGED,
+    ("user", True): events_pb2.EVENT_KIND_USER_DELETED,
+    ("community", False): events_pb2.EVENT_KIND_COMMUNITY_CHANGED,
+    ("community", True): events_pb2.EVENT_KIND_COMMUNITY_DELETED,
 }
 
 
@@ -49,9 +49,10 @@ class Change:
         self._actor_id = ""
         self.event = GraphEvent(commit_millis=int(now * 1000))
 
-    def check_actor(self, actor_id: str) -> None:
+    def check_actor(self, actor_id: str, as_admin: bool = False) -> None:
+        """An admin needn't be a user."""
         self._actor_id = actor_id
-        if USERS.stored(self.connection, actor_id, called="actor").is_suspended:
+        if not as_admin and USERS.stored(self.connection, actor_id, called="actor").is_suspended:
             raise Suspended(actor_id)
 
     def notify(
@@ -80,8 +81,10 @@ class Change:
             self._touch(USERS, row["id"], row)
 
     def update(self, node_type: NodeType[Any], id_: str, values: Mapping[str, Any]) -> None:
-        store.update_node(self.connection, node_type.table, id_, values)
-        self._touch(node_type, id_, values)
+        stored = node_type.stored(self.connection, id_)
+        if any(getattr(stored, name) != value for name, value in values.items()):
+            store.update_node(self.connection, node_type.table, id_, values)
+            self._touch(node_type, id_, values)
 
     def edge(self, from_id: str, kind: int, to_id: str) -> Edge:
         """Returns the stored edge, or else an ended edge whose `since` is 0."""
@@ -133,9 +136,7 @@ class Change:
         self._stale_sources.update(map(community_source, of_communities))
 
     def log(self) -> None:
-        if self._stale_viewers or self._stale_sources or self.event.audit:
-            if self._is_import:
-                self.event.changes.add(kind=log_pb2.CHANGE_KIND_IMPORTED)
+        if self._stale_viewers or self._stale_sources or self.event.audit or self.event.changes:
             self.event.viewer_ids.extend(self._stale_viewers)
             self.event.sources.extend(self._stale_sources)
             tables.log.append(self.connection, self.now, [self.event])
@@ -147,12 +148,12 @@ class Change:
         if node_type is USERS:
             self._stale_viewers.add(id_)
         if not self._is_import:
-            kind = _NODE_CHANGES[node_type.name, "is_deleted" in values]
+            kind = _NODE_EVENTS[node_type.name, "is_deleted" in values]
             record = self.event.changes.add(kind=kind, actor_id=self._actor_id)
             setattr(record, f"{node_type.name}_id", id_)
 
     def _record_edge(self, edge: Edge) -> None:
-        record = self.event.changes.add(kind=_EDGE_CHANGES[edge.kind])
+        record = self.event.changes.add(kind=EDGE_EVENTS[edge.kind])
         if edge.kind == MEMBER:
             record.actor_id = self._actor_id
             record.user_id, record.community_id = edge.from_id, edge.to_id

@@ -137,8 +137,7 @@ def pass_on_ownership(change: Change, owner: Edge) -> None:
 def require_role(change: Change, request: Any, community_id: str, role: Role.ValueType) -> None:
     """Raises unless the request's actor has this role or a higher one, or is an admin."""
     is_admin = getattr(request, "as_admin", False)
-    if not is_admin:
-        change.check_actor(request.actor_id)
+    change.check_actor(request.actor_id, is_admin)
     COMMUNITIES.get(change.connection, community_id)
     if not is_admin and change.edge(request.actor_id, MEMBER, community_id).role < role:
         needed = "an owner" if role == ROLE_OWNER else "a moderator or owner"

@@ -27,8 +27,7 @@ def delete_user(change: Change, request: DeleteUserRequest) -> DeleteUserRespons
 
 def delete_community(change: Change, request: DeleteCommunityRequest) -> DeleteCommunityResponse:
     community_id = request.community_id
-    if not request.as_admin:
-        change.check_actor(request.actor_id)
+    change.check_actor(request.actor_id, request.as_admin)
     if not COMMUNITIES.is_deleted(change.connection, community_id):
         communities.require_role(change, request, community_id, ROLE_OWNER)
         owner_id = next(iter(store.staff(change.connection, community_id, limit=1)), "")

@@ -1,14 +1,17 @@
-"""Reads the whole graph, a chunk at a time: for exports, checks and planning."""
+"""Reads the graph as an export's rows, and its sizes for checks and planning, in chunks."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Table
+from sqlalchemy import Connection, Table
 
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED, STANDING_SUSPENDED
+from circulo.events.v1 import events_pb2
+from circulo.events.v1.events_pb2 import Event
 from circulo.graph.v1 import admin_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_OWNER
 from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
+from circulo.internal.log.v1.log_pb2 import LoadResourcesRequest, LoadResourcesResponse
 from circulo.post.v1.moderation_pb2 import AuditEntry
 from circulo_core.api.paging import fitting
 from circulo_core.domain.audit import export_entry
@@ -16,14 +19,28 @@ from circulo_core.runtime.clock import timestamp
 from circulo_core.runtime.pacing import Pacer
 from circulo_core.storage.database import Database
 from graph_svc import store, tables
+from graph_svc.change import EDGE_EVENTS
 from graph_svc.nodes import COMMUNITIES, USERS, M, NodeType
-from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, PENDING, Node, Side
+from graph_svc.store import (
+    ACTIVE,
+    BANNED,
+    BLOCK,
+    ENDED,
+    FOLLOW,
+    MEMBER,
+    MUTE,
+    PENDING,
+    EdgeKey,
+    Node,
+    Side,
+)
 
 NODES = 100
 # The most that a profile takes besides its `custom`.
 _PROFILE_BYTES = 22_000
 ROWS = 2_000
 _FIELD_OF_KIND = {FOLLOW: "follows", BLOCK: "blocks", MUTE: "mutes", MEMBER: "members"}
+_EDGE_KINDS = {event_kind: edge_kind for edge_kind, event_kind in EDGE_EVENTS.items()}
 
 
 class GraphExport:
@@ -103,6 +120,37 @@ class GraphExport:
             after = rows[-1].id
             yield rows
             await pacer.rest()
+
+
+def load_resources(connection: Connection, request: LoadResourcesRequest) -> LoadResourcesResponse:
+    events = request.events
+    user_ids = {e.user_id for e in events if e.kind == events_pb2.EVENT_KIND_USER_CHANGED}
+    community_ids = {
+        e.community_id for e in events if e.kind == events_pb2.EVENT_KIND_COMMUNITY_CHANGED
+    }
+    users = store.nodes(connection, tables.users, user_ids)
+    communities = store.nodes(connection, tables.communities, community_ids)
+    edges = store.get_edges(connection, {_edge_key(e) for e in events if e.kind in _EDGE_KINDS})
+
+    def resource_of(event: Event) -> Event:
+        if event.kind in _EDGE_KINDS:
+            if (edge := edges.get(_edge_key(event))) and edge.state != ENDED:
+                ((field, (row,)),) = _relations([edge]).ListFields()
+                return Event(**{field.name.removesuffix("s"): row})
+        elif event.kind == events_pb2.EVENT_KIND_USER_CHANGED:
+            if (user := users.get(event.user_id)) and not user.is_deleted:
+                return Event(user=_row(USERS, user))
+        elif (community := communities.get(event.community_id)) and not community.is_deleted:
+            return Event(community=_row(COMMUNITIES, community))
+        return Event()
+
+    return LoadResourcesResponse(resources=map(resource_of, events))
+
+
+def _edge_key(event: Event) -> EdgeKey:
+    if (kind := _EDGE_KINDS[event.kind]) == MEMBER:
+        return event.user_id, kind, event.community_id
+    return event.actor_id, kind, event.user_id
 
 
 def _row(node_type: NodeType[M], node: Node) -> M:

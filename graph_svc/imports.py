@@ -10,11 +10,14 @@ from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_OWNER
 from circulo.graph.v1.user_pb2 import User
 from circulo_core.api.wire import Rows
 from circulo_core.domain.import_rows import Kept, Outcome, differs
+from circulo_core.events.log import IMPORT_STEP
 from circulo_core.storage.import_slices import STANDING_WORK, checked, write_in_slices
 from graph_svc import deletion, store, users
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType
 from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge, EdgeKey
+
+StoreSlice = Callable[[Change, Sequence[Any]], list[Outcome]]
 
 _ABSENT = Edge("", 0, "")
 _EDGE_ROWS = (pb.FollowRow, pb.PairRow, pb.MemberRow)
@@ -22,13 +25,19 @@ _MOST_BLOCKS_READ = 1_000
 
 
 def rpc(
-    write: Callable[[list[Any]], Awaitable[list[Outcome]]], response_type: Callable[..., Any]
+    writer: Callable[[StoreSlice], Callable[[Sequence[Any]], Awaitable[list[Outcome]]]],
+    store_slice: StoreSlice,
+    response_type: Callable[..., Any],
 ) -> Callable[[Rows[Any]], Awaitable[Any]]:
-    """Builds an Import RPC from `write`, the transaction that stores one slice of the rows."""
+    """Builds an Import RPC. `writer` makes a transaction of the work on one slice of the rows."""
+
+    def store_and_log(change: Change, rows: Sequence[Any]) -> list[Outcome]:
+        change.event.changes.append(IMPORT_STEP)
+        return store_slice(change, rows)
 
     async def run(rows: Rows[Any]) -> Any:
         work = [_work_of(row) async for row in checked(rows)]
-        return response_type(report=await write_in_slices(rows, work, write))
+        return response_type(report=await write_in_slices(rows, work, writer(store_and_log)))
 
     return run
 

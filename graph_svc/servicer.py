@@ -19,6 +19,7 @@ from circulo_core.storage.database import Database
 from graph_svc import (
     communities,
     deletion,
+    erasure,
     facts,
     follows,
     imports,
@@ -29,7 +30,7 @@ from graph_svc import (
     users,
 )
 from graph_svc.change import Change
-from graph_svc.exports import GraphExport
+from graph_svc.exports import GraphExport, load_resources
 from graph_svc.lists import Lists
 
 Q = TypeVar("Q")
@@ -87,15 +88,16 @@ class GraphServicer:
         self.ListMembers = lists.members
         self.ListUserCommunities = lists.user_communities
 
-        load = partial(write, is_import=True)
-        self.ImportUsers = imports.rpc(load(imports.import_users), bulk.ImportUsersResponse)
-        self.ImportFollows = imports.rpc(load(imports.import_follows), bulk.ImportFollowsResponse)
-        self.ImportBlocks = imports.rpc(load(imports.import_blocks), bulk.ImportBlocksResponse)
-        self.ImportMutes = imports.rpc(load(imports.import_mutes), bulk.ImportMutesResponse)
-        self.ImportCommunities = imports.rpc(
-            load(imports.import_communities), bulk.ImportCommunitiesResponse
-        )
-        self.ImportMembers = imports.rpc(load(imports.import_members), bulk.ImportMembersResponse)
+        def load(store_slice: imports.StoreSlice, response_type: type) -> object:
+            rpc = imports.rpc(partial(write, is_import=True), store_slice, response_type)
+            return log.import_rpc(rpc)
+
+        self.ImportUsers = load(imports.import_users, bulk.ImportUsersResponse)
+        self.ImportFollows = load(imports.import_follows, bulk.ImportFollowsResponse)
+        self.ImportBlocks = load(imports.import_blocks, bulk.ImportBlocksResponse)
+        self.ImportMutes = load(imports.import_mutes, bulk.ImportMutesResponse)
+        self.ImportCommunities = load(imports.import_communities, bulk.ImportCommunitiesResponse)
+        self.ImportMembers = load(imports.import_members, bulk.ImportMembersResponse)
 
         export = GraphExport(database, audit=write(Change.audit))
         self.ExportGraph = export.run
@@ -107,6 +109,8 @@ class GraphServicer:
         self.ReadAudiences = lambda request: database.read(facts.read_audiences, request)
         self.ListNames = read(names.list_names)
         self.CheckNotices = read(notification_events.check)
+        self.LoadResources = read(load_resources)
+        self.ReportErasure = partial(erasure.note_progress, database)
 
     async def ReadLog(self, request: ReadLogRequest) -> internal.ReadLogResponse:
         return await self._log.read(request)

@@ -23,7 +23,15 @@ from circulo_core.domain.sources import community_source, is_community, source_i
 from circulo_core.sql import ID, INT64
 from circulo_core.storage import bulk, sql
 from circulo_core.storage.prepared import Prepared, Query, together
-from graph_svc.tables import communities, edges, page_key, stamps, tombstones, users
+from graph_svc.tables import (
+    communities,
+    edges,
+    erasure_progress,
+    page_key,
+    stamps,
+    tombstones,
+    users,
+)
 
 # Kinds of edge. A membership leads to a community, the others to a user.
 FOLLOW, BLOCK, MUTE, MEMBER = 1, 2, 3, 4
@@ -91,6 +99,8 @@ _TOMBSTONES_AFTER = Prepared(
     .order_by(tombstones.c.position)
     .limit(1_000)
 )
+_ERASURE_POSITIONS = Prepared(select(erasure_progress))
+_put_erasure_position = bulk.upsert(erasure_progress, replacing=["position"])
 _WAITING_TO_UNLINK = Prepared(
     select(tombstones.c.source).where(~tombstones.c.is_unlinked).limit(50)
 )
@@ -298,6 +308,21 @@ def add_tombstone(connection: Connection, source: str, now: float) -> None:
 
 def tombstones_after(connection: Connection, position: int) -> list[Tombstone]:
     return [Tombstone(**row._asdict()) for row in _TOMBSTONES_AFTER(connection, after=position)]
+
+
+def erasure_positions(connection: Connection) -> dict[str, int]:
+    return {row.service: row.position for row in _ERASURE_POSITIONS(connection)}
+
+
+def raise_erasure_position(connection: Connection, service: str, position: int) -> None:
+    highest = max(position, erasure_positions(connection).get(service, 0))
+    _put_erasure_position(connection, [(service, highest)])
+
+
+def tombstones_between(connection: Connection, after: int, last: int, limit: int) -> Sequence[Any]:
+    position = tombstones.c.position
+    query = select(tombstones).where(position > after, position <= last)
+    return connection.execute(query.order_by(position).limit(limit)).all()
 
 
 def all_edges(connection: Connection, source: str, limit: int) -> list[Edge]:

@@ -90,5 +90,14 @@ tombstones = Table(
     Column("position", INT64, nullable=False, server_default=text("0"), index=True),
 )
 
+# The tombstone position up to which each service has erased. A service that has never run has no
+# row, and no data. The graph's own row is the position up to which USER_ERASED has been logged.
+erasure_progress = Table(
+    "erasure_progress",
+    metadata,
+    Column("service", ID, primary_key=True),
+    Column("position", INT64, nullable=False),
+)
+
 # Always one row.
 page_key = Table("graph_page_key", metadata, Column("key", LargeBinary, nullable=False))

@@ -39,17 +39,21 @@ def create(runtime: Runtime) -> Service:
     if DEFAULT_KIND in negative_kinds(negative_reactions):
         raise UsageError(f"--negative-reactions can't hold `{DEFAULT_KIND}`, the default kind")
     new_effects = partial(effects.Effects, clock, negative_kinds(negative_reactions))
+    log = LogServer(tables.log, database, clock)
+    export = InteractionExport(database, facts, posts, outbox, clock)
     servicer = InteractionServicer(
         Reactions(database, access, pages, new_effects, wakeup),
         Comments(database, access, facts, outbox, pages, clock, new_effects, wakeup),
         InteractionImport(database, graph, facts, posts, outbox, clock, new_effects),
-        InteractionExport(database, facts, posts, outbox, clock),
+        export,
+        log,
     )
-    log = LogServer(tables.log, database, clock)
     deleted = DeletedPosts(database, posts)
     consumer = LogConsumer(post_log(post), database, tables.offsets, deleted.digest, deleted.rescan)
 
-    erasure = Erasure(database, tables.tombstones, graph, partial(erase, new_effects))
+    erasure = Erasure(
+        "interaction", database, tables.tombstones, graph, partial(erase, new_effects)
+    )
 
     async def fold_counts() -> bool:
         if await database.read(counts.has_deltas):
@@ -58,7 +62,9 @@ def create(runtime: Runtime) -> Service:
 
     return Service(
         apis(servicer, interaction_pb2, imports_pb2)
-        + apis(InteractionInternalServicer(database, log, negative_reactions), internal_pb2),
+        + apis(
+            InteractionInternalServicer(database, log, export, negative_reactions), internal_pb2
+        ),
         jobs=[
             Job("folding counts", fold_counts, interval=1),
             Job("reporting decisions", outbox.send, interval=5),

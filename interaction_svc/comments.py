@@ -91,7 +91,7 @@ class Comments:
             )
         context.require_may_answer()
         edited = await self._database.write(
-            threads.edit, self._new_effects, values, paths, context.post().author_id
+            threads.edit, self._new_effects, values, paths, context.post()
         )
         self._wakeup.notify()
         return pb.UpdateCommentResponse(comment=edited)
@@ -113,7 +113,10 @@ class Comments:
             raise ApiError(
                 Reason.NOT_THE_AUTHOR, f"only its author or the post's may delete {comment_id!r}"
             )
-        await self._database.write(threads.delete, self._new_effects, comment_id, actor_id)
+        community_id = context.loaded.post.community_id if context.loaded else ""
+        await self._database.write(
+            threads.delete, self._new_effects, comment_id, actor_id, community_id
+        )
         return pb.DeleteCommentResponse()
 
     async def remove(self, request: pb.RemoveCommentRequest) -> pb.RemoveCommentResponse:

@@ -8,10 +8,11 @@ from typing import Protocol
 from sqlalchemy import Connection
 
 from circulo.internal.interaction.v1.interaction_pb2 import InteractionEvent, PostCounts
-from circulo.internal.log.v1.log_pb2 import CHANGE_KIND_IMPORTED, ChangeRecord
+from circulo.internal.log.v1.log_pb2 import ChangeRecord
 from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo_core.domain.engagement import DEFAULT_KIND, Counts
 from circulo_core.domain.sources import is_post, source_id
+from circulo_core.events.log import IMPORT_STEP
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import Clock
 from interaction_svc.store import StoredReaction, counts
@@ -73,9 +74,7 @@ class Effects:
         ]
         first = events[0]
         first.commit_millis = int(self.now * 1000)
-        first.changes.extend(
-            [ChangeRecord(kind=CHANGE_KIND_IMPORTED)] if self._is_import else self.changes
-        )
+        first.changes.extend([IMPORT_STEP] if self._is_import else self.changes)
         first.stale_user_ids.extend(self.stale_user_ids)
         first.counts.CopyFrom(
             PostCounts(

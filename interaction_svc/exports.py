@@ -3,20 +3,25 @@
 from collections.abc import AsyncGenerator, Collection, Sequence
 
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
+from circulo.events.v1 import events_pb2
+from circulo.events.v1.events_pb2 import Event
 from circulo.interaction.v1 import imports_pb2 as pb
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.interaction.v1.imports_pb2 import ReactionRow
+from circulo.internal.log.v1.log_pb2 import LoadResourcesRequest, LoadResourcesResponse
 from circulo_core.api.paging import fitting
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.clients.loaders import BATCH_POSTS, PostLoader
 from circulo_core.domain.audit import export_entry
 from circulo_core.domain.moderation_state import OF_REMOVAL
-from circulo_core.domain.sources import is_comment, source_id, user_source
+from circulo_core.domain.sources import is_comment, item_ref, source_id, user_source
 from circulo_core.runtime.clock import Clock, clamp_to_present, timestamp
 from circulo_core.storage.database import Database
 from interaction_svc import store
 from interaction_svc.outbox import Outbox
 from interaction_svc.store import StoredComment, StoredReaction, decisions
+
+_OF_REACTIONS = events_pb2.EVENT_KIND_REACTION_SET, events_pb2.EVENT_KIND_REACTION_DELETED
 
 
 class InteractionExport:
@@ -54,6 +59,31 @@ class InteractionExport:
                 comments=[row for row in exported if row.post_id],
                 ended_comments=[row for row in exported if not (row.post_id or user_id)],
             )
+
+    async def resources(self, request: LoadResourcesRequest) -> LoadResourcesResponse:
+        read, events = self._database.read, request.events
+        keys = [(e.actor_id, item_ref(e.post_id, e.comment_id)) for e in events]
+        asked = {key for key, e in zip(keys, events, strict=True) if e.kind in _OF_REACTIONS}
+        reactions = {
+            (row.user_id, item_ref(row.post_id, row.comment_id)): row
+            for row in await self._reactions(await read(store.get_reactions, asked))
+            if not row.standing
+        }
+        comment_ids = {event.comment_id for event in events if event.kind not in _OF_REACTIONS}
+        stored = await read(store.get_comments, comment_ids)
+        comments = {
+            row.comment_id: row
+            for row in await self._comments([*stored.values()])
+            if row.standing != STANDING_DELETED
+        }
+        return LoadResourcesResponse(
+            resources=[
+                Event(reaction=reactions.get(key))
+                if event.kind in _OF_REACTIONS
+                else Event(comment=comments.get(event.comment_id))
+                for key, event in zip(keys, events, strict=True)
+            ]
+        )
 
     async def _reactions(self, found: Sequence[StoredReaction]) -> list[ReactionRow]:
         ids = {source_id(row.ref) for row in found if is_comment(row.ref)}

@@ -154,7 +154,7 @@ class InteractionImport:
         self, connection: Connection, row: Comment, added: Added, removal: Decision | None
     ) -> Outcome:
         if removal and added.outcome is Kept.ADDED:
-            threads.moderate(connection, self._new_effects, removal)
+            threads.moderate(connection, self._new_effects, removal, is_import=True)
         is_in_doubt = row.standing or added.outcome == left_out.ROW_OUTCOME_DIFFERS
         stored = store.get_comment(connection, row.comment_id) if is_in_doubt else None
         # Under another post, the stored comment has another audience.

@@ -5,12 +5,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from circulo.bulk.v1 import report_pb2 as left_out
+from circulo.events.v1.events_pb2 import EVENT_KIND_REACTION_DELETED, EVENT_KIND_REACTION_SET
 from circulo.interaction.v1 import reaction_pb2 as pb
-from circulo.internal.log.v1.log_pb2 import (
-    CHANGE_KIND_REACTION_DELETED,
-    CHANGE_KIND_REACTION_SET,
-    ChangeRecord,
-)
+from circulo.internal.log.v1.log_pb2 import ChangeRecord
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_REACTION
 from circulo_core.api.paging import Pages, Scanned
@@ -45,6 +42,7 @@ class ReactionChange(NamedTuple):
     author_id: str = ""
     post_id: str = ""
     post_key: int = 0
+    community_id: str = ""
 
     @classmethod
     def of(
@@ -60,7 +58,7 @@ class ReactionChange(NamedTuple):
         ref = item_ref(post.post_id, comment.comment_id if comment else "")
         features = taught_features(user_id, author_id, None if comment else post)
         reaction = StoredReaction(user_id, ref, kind or DEFAULT_KIND, micros, features)
-        return cls(reaction, author_id, post.post_id, loaded.key)
+        return cls(reaction, author_id, post.post_id, loaded.key, post.community_id)
 
     def names(self) -> tuple[str, ...]:
         return user_source(self.reaction.user_id), self.reaction.ref, post_ref(self.post_id)
@@ -68,9 +66,10 @@ class ReactionChange(NamedTuple):
     def record(self, is_negative: bool) -> ChangeRecord:
         user_id, ref, kind, _, features = self.reaction
         return ChangeRecord(
-            kind=CHANGE_KIND_REACTION_SET if kind else CHANGE_KIND_REACTION_DELETED,
+            kind=EVENT_KIND_REACTION_SET if kind else EVENT_KIND_REACTION_DELETED,
             actor_id=user_id,
             user_id=self.author_id,
+            community_id=self.community_id,
             post_id=source_id(ref) if is_post(ref) else self.post_id,
             comment_id="" if is_post(ref) else source_id(ref),
             reaction_kind=reaction_kind_checksum(kind) if kind else 0,
@@ -117,7 +116,10 @@ class Reactions:
         target = context.stored if request.comment_id else loaded and loaded.post
         change = ReactionChange(StoredReaction(*key), target.author_id if target else "")
         if loaded:
-            change = change._replace(post_id=loaded.post.post_id, post_key=loaded.key)
+            post = loaded.post
+            change = change._replace(
+                post_id=post.post_id, post_key=loaded.key, community_id=post.community_id
+            )
         await self._apply(change)
         return pb.DeleteReactionResponse()
 

@@ -20,6 +20,7 @@ class InteractionServicer:
         comments: Comments,
         imports: InteractionImport,
         export: InteractionExport,
+        log: LogServer[internal.ReadLogResponse],
     ) -> None:
         self.SetReaction = reactions.set
         self.DeleteReaction = reactions.delete
@@ -33,15 +34,20 @@ class InteractionServicer:
         self.RemoveComment = comments.remove
         self.RestoreComment = comments.restore
 
-        self.ImportReactions = imports.reactions
-        self.ImportComments = imports.comments
+        self.ImportReactions = log.import_rpc(imports.reactions)
+        self.ImportComments = log.import_rpc(imports.comments)
         self.ExportInteractions = export.run
 
 
 class InteractionInternalServicer:
     def __init__(
-        self, database: Database, log: LogServer[internal.ReadLogResponse], negative_reactions: str
+        self,
+        database: Database,
+        log: LogServer[internal.ReadLogResponse],
+        export: InteractionExport,
+        negative_reactions: str,
     ) -> None:
+        self.LoadResources = export.resources
         self._negative_reactions = negative_reactions
         self._negative_kinds = negative_kinds(negative_reactions)
         self._log = log

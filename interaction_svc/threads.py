@@ -12,11 +12,13 @@ from sqlalchemy import Connection
 
 from circulo.bulk.v1 import report_pb2 as left_out
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
+from circulo.events.v1 import events_pb2
+from circulo.events.v1.events_pb2 import EventKind
 from circulo.interaction.v1.comment_pb2 import Comment
-from circulo.internal.log.v1 import log_pb2
-from circulo.internal.log.v1.log_pb2 import ChangeKind, ChangeRecord
+from circulo.internal.log.v1.log_pb2 import ChangeRecord
 from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1 import notification_pb2 as kinds
+from circulo.post.v1.post_pb2 import Post
 from circulo_core.api import limits
 from circulo_core.clients.loaders import LoadedPost
 from circulo_core.domain.content_features import taught_features
@@ -46,6 +48,7 @@ class Draft:
     traits: bytes
     post_author_id: str
     post_key: int
+    community_id: str
 
     @classmethod
     def of(cls, given: Comment, loaded: LoadedPost, now: float) -> Self:
@@ -60,7 +63,8 @@ class Draft:
             comment.ClearField("create_time")
             comment.ClearField("update_time")
         features = taught_features(comment.author_id, post.author_id, post)
-        return cls(comment, fingerprint(as_sent(given)), features, post.author_id, loaded.key)
+        of_post = post.author_id, loaded.key, post.community_id
+        return cls(comment, fingerprint(as_sent(given)), features, *of_post)
 
 
 def add(
@@ -108,7 +112,8 @@ def add(
         effects.count(post_ref(row.post_id), Counts(comments=int(row.shows)), draft.post_key)
         if row.shows:
             effects.stale_user_ids.add(row.author_id)
-            effects.changes.append(_record(log_pb2.CHANGE_KIND_COMMENT_CREATED, row, row.author_id))
+            kind = events_pb2.EVENT_KIND_COMMENT_CREATED
+            effects.changes.append(_record(kind, row, row.author_id, draft.community_id))
         known[row.comment_id] = row
         new.append(row)
         return Added(Kept.ADDED if row.body else left_out.ROW_OUTCOME_DELETED, row.body)
@@ -153,7 +158,7 @@ def edit(
     new_effects: NewEffects,
     values: Comment,
     paths: Sequence[str],
-    post_author_id: str,
+    post: Post,
 ) -> Comment:
     stored = store.get_comment(connection, values.comment_id)
     if not (stored and stored.shows):
@@ -166,33 +171,43 @@ def edit(
         comment.update_time.FromMicroseconds(micros)
         parent = store.get_comment(connection, stored.parent_id)
         mentioned = set(comment.mentioned_user_ids) - set(old.mentioned_user_ids)
-        told = _notification_events(comment, post_author_id, parent, effects.now)
+        told = _notification_events(comment, post.author_id, parent, effects.now)
         mention = kinds.NOTIFICATION_KIND_MENTION
         effects.notifications += [n for n in told if n.kind == mention and n.user_id in mentioned]
-        kind = log_pb2.CHANGE_KIND_COMMENT_UPDATED
-        effects.changes.append(_record(kind, stored, stored.author_id))
+        kind = events_pb2.EVENT_KIND_COMMENT_UPDATED
+        effects.changes.append(_record(kind, stored, stored.author_id, post.community_id))
         replace(connection, effects, [(stored, stored._replace(body=comment.SerializeToString()))])
     return comment
 
 
-def delete(connection: Connection, new_effects: NewEffects, comment_id: str, actor_id: str) -> None:
+def delete(
+    connection: Connection,
+    new_effects: NewEffects,
+    comment_id: str,
+    actor_id: str,
+    community_id: str,
+) -> None:
     stored = store.get_comment(connection, comment_id)
     if stored and stored.body:
         effects = new_effects()
-        effects.changes.append(_record(log_pb2.CHANGE_KIND_COMMENT_DELETED, stored, actor_id))
+        kind = events_pb2.EVENT_KIND_COMMENT_DELETED
+        effects.changes.append(_record(kind, stored, actor_id, community_id))
         effects.stale_user_ids.add(stored.author_id)
         replace(connection, effects, [(stored, stored.deleted())])
 
 
-def moderate(connection: Connection, new_effects: NewEffects, decision: Decision) -> None:
+def moderate(
+    connection: Connection, new_effects: NewEffects, decision: Decision, is_import: bool = False
+) -> None:
     stored = store.get_comment(connection, decision.entry.comment_id)
     if not (stored and stored.body):
         raise NotFound("comment", decision.entry.comment_id)
     if (removed_by := decision.outcome(stored.removed_by)) != stored.removed_by:
-        effects, kind = new_effects(), log_pb2.CHANGE_KIND_COMMENT_RESTORED
+        effects, kind = new_effects(is_import), events_pb2.EVENT_KIND_COMMENT_RESTORED
         if removed_by:
-            kind = log_pb2.CHANGE_KIND_COMMENT_REMOVED
-        effects.changes.append(_record(kind, stored, decision.entry.actor_id))
+            kind = events_pb2.EVENT_KIND_COMMENT_REMOVED
+        entry = decision.entry
+        effects.changes.append(_record(kind, stored, entry.actor_id, entry.community_id))
         replace(connection, effects, [(stored, stored._replace(removed_by=removed_by.value))])
         decisions.add(connection, effects.now, decision.entry)
 
@@ -278,11 +293,14 @@ def _notification_events(
     ]
 
 
-def _record(kind: ChangeKind.ValueType, row: StoredComment, actor_id: str) -> ChangeRecord:
+def _record(
+    kind: EventKind.ValueType, row: StoredComment, actor_id: str, community_id: str
+) -> ChangeRecord:
     return ChangeRecord(
         kind=kind,
         actor_id=actor_id,
         user_id=row.author_id,
+        community_id=community_id,
         post_id=row.post_id,
         comment_id=row.comment_id,
     )

@@ -1,3 +1,4 @@
+from circulo.events.v1 import events_pb2
 from circulo.notification.v1 import notification_pb2
 from circulo_core.api.paging import Pages
 from circulo_core.api.rpc import apis
@@ -10,6 +11,8 @@ from circulo_core.wiring import Runtime, Service
 from notification_svc import store, tables
 from notification_svc.checks import Checks
 from notification_svc.collector import Collector
+from notification_svc.events.heads import Heads
+from notification_svc.events.servicer import EventServicer
 from notification_svc.inbox import Inbox
 from notification_svc.live import Live
 from notification_svc.retention import Retention
@@ -41,11 +44,18 @@ def create(runtime: Runtime) -> Service:
         )
         for name, source in sources.items()
     ]
-    erasure = Erasure(database, tables.tombstones, graph, store.erase)
+    erasure = Erasure("notification", database, tables.tombstones, graph, store.erase)
     jobs += [
         Job("live notifications", live.poll, _POLL_SECONDS, arrived, _REST_SECONDS),
         Job("notification erasure", erasure.step, interval=2),
         Job("inbox trim", Retention(database, clock).step, HOUR),
     ]
     servicer = NotificationServicer(inbox, live, facts)
-    return Service(apis(servicer, notification_pb2), jobs, database, needs=["graph", "post"])
+    heads = Heads(logs := [*sources.values()])
+    return Service(
+        apis(servicer, notification_pb2)
+        + apis(EventServicer(logs, heads, post, clock), events_pb2),
+        jobs + heads.jobs,
+        database,
+        needs=["graph", "post"],
+    )

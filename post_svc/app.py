@@ -29,14 +29,14 @@ def create(runtime: Runtime) -> Service:
     posts = Posts(database, facts, clock, runtime.wakeups["posts"])
     reported = ReportedLoader(database, CommentLoader(runtime.optional_channel("interaction")))
     moderation = Moderation(database, graph, facts, reported, clock)
-    erasure = Erasure(database, tables.tombstones, graph, partial(erase, clock))
+    erasure = Erasure("post", database, tables.tombstones, graph, partial(erase, clock))
     export = PostExport(database, facts, moderation, clock)
     bulk = PostImport(database, graph, facts, clock), ModerationImport(database, clock), export
     log = LogServer(tables.log, database, clock)
     return Service(
-        apis(PostServicer(posts, *bulk), post_pb2, imports_pb2)
+        apis(PostServicer(posts, *bulk, log), post_pb2, imports_pb2)
         + apis(ModerationServicer(posts, moderation), moderation_pb2)
-        + apis(PostInternalServicer(database, log, moderation, clock), internal_pb2),
+        + apis(PostInternalServicer(database, log, moderation, export, clock), internal_pb2),
         jobs=[
             Job("post erasure", erasure.step, interval=2),
             Job("auditing the graph", moderation.graph_entries.step, interval=5),

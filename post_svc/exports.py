@@ -4,10 +4,13 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from urllib.parse import quote
 
 from circulo.bulk.v1.standing_pb2 import STANDING_DELETED
+from circulo.events.v1.events_pb2 import Event
+from circulo.internal.log.v1.log_pb2 import LoadResourcesRequest, LoadResourcesResponse
 from circulo.post.v1.imports_pb2 import ExportPostsRequest, ExportPostsResponse
 from circulo.post.v1.moderation_pb2 import AuditEntry, Report
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.api import limits
+from circulo_core.api.paging import fitting
 from circulo_core.api.validation import check_message
 from circulo_core.clients.graph_facts import GraphFacts
 from circulo_core.domain.audit import export_entry
@@ -19,7 +22,7 @@ from circulo_core.runtime.clock import Clock, clamp_to_present, timestamp
 from circulo_core.storage.database import Database
 from post_svc import store
 from post_svc.moderation import Moderation
-from post_svc.reports import REPORTS_AT_ONCE, as_entries, as_report, with_evidence
+from post_svc.reports import REPORTS_AT_ONCE, as_entries, as_report, reasons_of, with_evidence
 from post_svc.store import Record, moderation
 
 _ROWS = 200
@@ -50,6 +53,32 @@ class PostExport:
             yield ExportPostsResponse(reports=reports)
         async for entries in self._entries(user_id):
             yield ExportPostsResponse(audit=entries)
+
+    async def resources(self, request: LoadResourcesRequest) -> LoadResourcesResponse:
+        read = self._database.read
+        sizes = await read(store.body_sizes, {event.post_id for event in request.events})
+        events = fitting(request.events, lambda event: sizes.get(event.post_id, 0))
+        records = await read(store.records, {e.post_id for e in events if not e.report_id})
+        posts = {
+            post.post_id: post
+            for post in await self._rows([*records.items()])
+            if post.standing != STANDING_DELETED
+        }
+        rows = await read(moderation.reports_by_id, {e.report_id for e in events} - {""})
+        reports = {
+            row.report_id: as_report(row, reason=reason, is_current=row.is_current)
+            for row, reason in zip(rows, await reasons_of(self._facts, rows), strict=True)
+        }
+        for report in reports.values():
+            clamp_to_present(report, self._clock())
+        return LoadResourcesResponse(
+            resources=[
+                Event(report=reports.get(event.report_id))
+                if event.report_id
+                else Event(post=posts.get(event.post_id))
+                for event in events
+            ]
+        )
 
     async def _reports(self, user_id: str) -> AsyncIterator[list[Report]]:
         while await self._moderation.finish_closings():

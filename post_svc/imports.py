@@ -114,7 +114,7 @@ class PostImport:
         self, connection: Connection, row: Post, added: Added, removal: Decision | None
     ) -> Outcome:
         if removal and added.outcome is Kept.ADDED:
-            writes.moderate(connection, self._clock, removal)
+            writes.moderate(connection, self._clock, removal, is_import=True)
         stored = store.records(connection, [row.post_id]).get(row.post_id) if removal else None
         if stored and stored.body and not stored.removed_by:
             return differs(row_is_stricter=True)

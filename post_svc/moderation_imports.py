@@ -10,10 +10,12 @@ from circulo.post.v1 import imports_pb2 as pb
 from circulo.post.v1.moderation_pb2 import AuditEntry, Report
 from circulo_core.api.wire import Rows
 from circulo_core.domain.import_rows import Outcome
+from circulo_core.events.log import IMPORT_STEP
 from circulo_core.runtime.clock import Clock, is_too_far_ahead
 from circulo_core.storage.database import Database
 from circulo_core.storage.import_slices import STANDING_WORK, checked, write_in_slices
 from post_svc.store import moderation_imports
+from post_svc.tables import log
 
 M = TypeVar("M", Report, AuditEntry)
 
@@ -36,6 +38,7 @@ class ModerationImport:
     ) -> ImportReport:
         def add_all(connection: Connection, some: Sequence[M]) -> list[Outcome]:
             now = self._clock()
+            log.append_changes(connection, now, [IMPORT_STEP])
             return [
                 ROW_OUTCOME_FUTURE_TIME
                 if is_too_far_ahead(row.create_time, now)

@@ -29,11 +29,12 @@ class PostServicer:
         post_import: PostImport,
         moderation: ModerationImport,
         export: PostExport,
+        log: LogServer[internal.ReadLogResponse],
     ) -> None:
         self._posts = posts
-        self.ImportPosts = post_import.run
-        self.ImportReports = moderation.reports
-        self.ImportAuditEntries = moderation.entries
+        self.ImportPosts = log.import_rpc(post_import.run)
+        self.ImportReports = log.import_rpc(moderation.reports)
+        self.ImportAuditEntries = log.import_rpc(moderation.entries)
         self.ExportPosts = export.run
 
     async def CreatePost(self, request: pb.CreatePostRequest) -> pb.CreatePostResponse:
@@ -89,8 +90,10 @@ class PostInternalServicer:
         database: Database,
         log: LogServer[internal.ReadLogResponse],
         moderation: Moderation,
+        export: PostExport,
         clock: Clock,
     ) -> None:
+        self.LoadResources = export.resources
         self._log = log
         self._database = database
         self._moderation = moderation

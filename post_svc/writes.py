@@ -8,8 +8,8 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from sqlalchemy import Connection
 
 from circulo.bulk.v1 import report_pb2 as left_out
-from circulo.internal.log.v1 import log_pb2
-from circulo.internal.log.v1.log_pb2 import ChangeKind
+from circulo.events.v1 import events_pb2
+from circulo.events.v1.events_pb2 import EventKind
 from circulo.internal.post.v1 import post_pb2 as events
 from circulo.internal.post.v1.post_pb2 import PostEvent, PostEventKind
 from circulo.notification.v1.notification_pb2 import NOTIFICATION_KIND_MENTION
@@ -25,6 +25,7 @@ from circulo_core.domain.removal import Decision
 from circulo_core.domain.sources import community_source, post_ref, post_source, user_source
 from circulo_core.errors import NotFound
 from circulo_core.events.erasure import drop_mentions
+from circulo_core.events.log import IMPORT_STEP
 from circulo_core.runtime.clock import Clock, millis_of, true_micros
 from circulo_core.storage.prepared import writing_together
 from post_svc import store
@@ -82,7 +83,7 @@ def add(
             logged[-1].traceparent = draft.trace_headers.get("traceparent", "")
             logged[-1].tracestate = draft.trace_headers.get("tracestate", "")
             if not is_import:
-                _record(logged[-1], log_pb2.CHANGE_KIND_POST_CREATED, post, post.author_id)
+                _record(logged[-1], events_pb2.EVENT_KIND_POST_CREATED, post, post.author_id)
         body = post.SerializeToString()
         position = head.position + (len(logged) or 1)
         known[post.post_id] = Record(key, post.author_id, draft.fingerprint, position, body)
@@ -97,7 +98,7 @@ def add(
         head_values["import_id"] = secrets.randbits(63)
         head_values["import_high_key"] = max(head.import_high_key, *logged[0].imported_keys)
     if is_import:
-        logged[0].changes.add(kind=log_pb2.CHANGE_KIND_IMPORTED)
+        logged[0].changes.append(IMPORT_STEP)
     with writing_together(connection):
         store.insert(connection, new, now)
         log.append(connection, now, logged, **head_values)
@@ -156,7 +157,7 @@ def replace(
     is_removed = old.origin.is_removed
     event = _event(events.POST_EVENT_KIND_EDITED, old.key, new, now, mentioned, is_removed)
     if actor_id:
-        _record(event, log_pb2.CHANGE_KIND_POST_UPDATED, new, actor_id)
+        _record(event, events_pb2.EVENT_KIND_POST_UPDATED, new, actor_id)
     log.append(connection, now, [event])
     position = log.head(connection).position
     store.replace_body(connection, old.key, position, old.post, new, event.summaries)
@@ -177,13 +178,15 @@ def delete_all(
     for key, post in posts.items():
         logged.append(_event(events.POST_EVENT_KIND_DELETED, key, post, now, is_hidden=True))
         if actor_id:
-            _record(logged[-1], log_pb2.CHANGE_KIND_POST_DELETED, post, actor_id)
+            _record(logged[-1], events_pb2.EVENT_KIND_POST_DELETED, post, actor_id)
     if posts:
         store.delete(connection, posts)
         log.append(connection, now, logged)
 
 
-def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
+def moderate(
+    connection: Connection, clock: Clock, decision: Decision, is_import: bool = False
+) -> None:
     post_id, now = decision.entry.post_id, clock()
     record = store.records(connection, [post_id])[post_id]
     if record.body is None:
@@ -191,8 +194,13 @@ def moderate(connection: Connection, clock: Clock, decision: Decision) -> None:
     if (removed_by := decision.outcome(record.removed_by)) != record.removed_by:
         post, is_removed = Post.FromString(record.body), bool(removed_by)
         event = _event(events.POST_EVENT_KIND_EDITED, record.key, post, now, is_hidden=is_removed)
-        kind = log_pb2.CHANGE_KIND_POST_REMOVED if is_removed else log_pb2.CHANGE_KIND_POST_RESTORED
-        _record(event, kind, post, decision.entry.actor_id)
+        kind = (
+            events_pb2.EVENT_KIND_POST_REMOVED
+            if is_removed
+            else events_pb2.EVENT_KIND_POST_RESTORED
+        )
+        if not is_import:
+            _record(event, kind, post, decision.entry.actor_id)
         log.append(connection, now, [event])
         position = log.head(connection).position
         store.set_removed_by(connection, record.key, position, removed_by, event.summaries)
@@ -268,7 +276,7 @@ def _imported_event(posts: Sequence[NewPost], now: float) -> PostEvent:
     )
 
 
-def _record(event: PostEvent, kind: ChangeKind.ValueType, post: Post, actor_id: str) -> None:
+def _record(event: PostEvent, kind: EventKind.ValueType, post: Post, actor_id: str) -> None:
     event.changes.add(
         kind=kind,
         actor_id=actor_id,

@@ -4,6 +4,7 @@ from circulo_core.api.rpc import apis
 from circulo_core.clients.logs import graph_log, post_log
 from circulo_core.runtime.jobs import Job
 from circulo_core.wiring import Runtime, Service
+from search_svc.erasure import IndexErasure
 from search_svc.indexer import Indexer
 from search_svc.names import NameCorpus, NameSearch
 from search_svc.posts import PostCorpus, PostSearch
@@ -22,6 +23,7 @@ def create(runtime: Runtime) -> Service:
         jobs=[
             Job("indexing posts", of_posts.step, interval=0.5),
             Job("indexing names", of_names.step, interval=0.5),
+            Job("index erasure", IndexErasure(graph, [of_posts, of_names]).step, interval=2),
         ],
         store=database,
         needs=["graph", "feed"],

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
 from itertools import chain
+from time import monotonic
 from typing import Any, Protocol
 
 from sqlalchemy import Connection
@@ -56,6 +57,8 @@ class Indexer:
         self._corpus = corpus
         self._size = StepSize(BATCH_POSTS)
         self._has_queued_many = False
+        # Everything that was logged before this monotonic time is in the index.
+        self.caught_up_time = 0.0
         self._consumer = LogConsumer[Any](
             source,
             database,
@@ -70,7 +73,7 @@ class Indexer:
             # Any other folding version counts, so that a rollback rebuilds too. Replicas that
             # differ restart each other's rebuild, until only one version is left.
             await self.rebuild()
-        self._has_queued_many = False
+        self._has_queued_many, began = False, monotonic()
         more = await self._consumer.step()
         # While an import adds items faster than they can be indexed, a round queues them all and
         # indexes only the newest few. That leaves the import its CPU, and holds up no live post.
@@ -80,6 +83,8 @@ class Indexer:
             has_more_queued = await self._index_queued(size)
         if self._has_queued_many:
             await asyncio.sleep(_REST_BESIDE_AN_IMPORT)
+        if not (more or has_more_queued):
+            self.caught_up_time = began
         return more or has_more_queued
 
     async def rebuild(self) -> None:

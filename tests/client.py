@@ -1,4 +1,4 @@
-"""A client for tests: every public RPC by its name, through real gRPC, and a few shorthands."""
+"""A client for tests: every public RPC by its name, through gRPC or HTTP, and a few shorthands."""
 
 import time
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from grpc_status import rpc_status
 
 from circulo.contract import RPCS, path_of
 from circulo.feed.v1 import feed_pb2
+from tests import http_calls
 
 RANKED, CHRONOLOGICAL = feed_pb2.FEED_ORDER_RANKED, feed_pb2.FEED_ORDER_CHRONOLOGICAL
 
@@ -30,6 +31,8 @@ def ids(page):
 
 
 def reason_of(error):
+    if isinstance(error, http_calls.HttpError):
+        return error.reason
     status = rpc_status.from_call(error)
     info = ErrorInfo()
     return info.reason if status and status.details[0].Unpack(info) else None
@@ -86,6 +89,8 @@ class Stream:
 class Client:
     timeout = 60
     token = ""
+    # If set, RPCs go over HTTP.
+    http_url = ""
 
     def __init__(self, address, token="", options=(), credentials=None):
         self.token = token
@@ -113,6 +118,9 @@ class Client:
         return lambda **fields: self.send(name, request_type(name)(**fields).SerializeToString())
 
     def send(self, name, data):
+        if self.http_url:
+            answer = http_calls.call(self.http_url, RPCS[name], data, self.token)
+            return Stream(answer) if RPCS[name].server_streaming else answer
         parse = message_factory.GetMessageClass(RPCS[name].output_type).FromString
         if RPCS[name].server_streaming:
             call = self.channel.unary_stream(path_of(RPCS[name]), response_deserializer=parse)

@@ -12,7 +12,7 @@ from tests.client import wait_for
 from tests.engines import missing
 from tests.server import Server
 
-pytest.register_assert_rewrite("tests.lost_writes")
+pytest.register_assert_rewrite("tests.event_copy", "tests.lost_writes")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,9 +39,16 @@ def stores(engine):
 
 
 @pytest.fixture
-def serve(tmp_path, stores):
+def transport():
+    return "grpc"
+
+
+@pytest.fixture
+def serve(tmp_path, stores, transport):
     """Starts servers. On an engine that allows it, they share their stores."""
     numbers = count()
+    if transport == "http":
+        stores = stores | {"http_listen": "127.0.0.1:0"}
     with ExitStack() as stack:
 
         def start(*services, **options):

@@ -77,6 +77,7 @@ class Server(Client):
             with suppress(Unavailable):
                 self.step("feed policy poll")
         self.connect(self.process.address)
+        self.http_url = self.process.http_url
 
     def close(self):
         self.channel.close()
@@ -122,6 +123,18 @@ class Server(Client):
     def erase(self):
         for job in ERASURE_JOBS:
             self.finish(job)
+
+    def announce_erasures(self):
+        self.erase()
+        # Search learns what is due, catches up, and reports. It may have had older work due.
+        for _ in range(3):
+            self.index()
+            self.step("index erasure")
+        self.finish("announcing erasures")
+
+    def wake_event_streams(self):
+        for log in ("graph", "post", "interaction"):
+            self.step(f"live {log} events")
 
     def sql(self, store, work):
         return run(self.stores[store].write(work))
@@ -247,8 +260,14 @@ class Server(Client):
     def rows_examined(self):
         """Gives a function that tells the work that reads did, in the engine's own unit."""
         if self.settings.database_url:
-            before = run(greenlet_spawn(self._postgres_rows_read))
-            yield lambda: run(greenlet_spawn(self._postgres_rows_read)) - before
+
+            def rows_read():
+                # Only an idle connection can be made to publish its statistics.
+                run(_shared_calls_ended())
+                return run(greenlet_spawn(self._postgres_rows_read))
+
+            before = rows_read()
+            yield lambda: rows_read() - before
             return
         steps = []
         databases = [store for store in self.stores.values() if isinstance(store, Database)]

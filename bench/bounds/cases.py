@@ -160,6 +160,7 @@ def _writes() -> Iterator[Case]:
     yield Case("GetHomeFeed", "the first visit", {"viewer_id": FAN, **PAGE})
     yield Case("WatchNotifications", "from now", {"viewer_id": FAN})
     yield Case("WatchAllNotifications", "from now")
+    yield Case("WatchEvents", "from now")
     for n, (what, text) in enumerate(TEXTS.items()):
         post = content.post_content(text, MENTIONED)
         ids = {"post_id": long_id(f"new{n}") if n else POST, "community_id": CLUB}
@@ -233,6 +234,7 @@ def _reads() -> Iterator[Case]:
 
     yield resumed("WatchNotifications", fan)
     yield resumed("WatchAllNotifications", {})
+    yield resumed("WatchEvents", {"with_resources": True})
     yield Case("GetUnreadCount", "", fan)
     yield Case("ListNotifications", "", fan | PAGE)
     yield Case(

@@ -92,6 +92,7 @@ def cases_of(round_: int, subjects: Subjects) -> dict[str, Case]:
         },
         "WatchNotifications": viewer,
         "WatchAllNotifications": {},
+        "WatchEvents": {},
         "CreateReport": {**by_user, **own_post, "reason": "Spam"},
         "ListReports": {"viewer_id": new, **club},
         "ResolveReport": lambda answers: {

@@ -11,12 +11,14 @@ from circulo.client.errors import (
     FailedPrecondition,
     InvalidArgument,
     NotFound,
+    OutOfRange,
     PermissionDenied,
     ResourceExhausted,
     Unauthenticated,
     Unavailable,
 )
 from circulo.client.rpcs import Rpcs
+from circulo.events.v1.events_pb2 import Event, EventKind
 from circulo.feed.v1.feed_pb2 import Degradation, FeedFilter, FeedItem, FeedOrder
 from circulo.graph.v1.community_pb2 import Community, MembershipState, Role
 from circulo.graph.v1.follow_pb2 import FollowState
@@ -37,6 +39,8 @@ __all__ = [
     "Community",
     "DeadlineExceeded",
     "Degradation",
+    "Event",
+    "EventKind",
     "FailedPrecondition",
     "FeedFilter",
     "FeedItem",
@@ -50,6 +54,7 @@ __all__ = [
     "NotFound",
     "Notification",
     "NotificationKind",
+    "OutOfRange",
     "PermissionDenied",
     "Post",
     "Reason",

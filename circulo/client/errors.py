@@ -55,6 +55,10 @@ class AlreadyExists(CirculoError): ...
 class FailedPrecondition(CirculoError): ...
 
 
+class OutOfRange(CirculoError):
+    """The events after a `resume_token` are no longer kept."""
+
+
 class ResourceExhausted(CirculoError): ...
 
 

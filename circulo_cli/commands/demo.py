@@ -22,22 +22,29 @@ from circulo_server import process
 from circulo_server.logs import start_logging
 
 
-async def run_demo(listen: str, then_exit: bool) -> None:
+async def run_demo(listen: str, http_listen: str, then_exit: bool) -> None:
     start_logging()
     stop = stop_signal()
     with tempfile.TemporaryDirectory(prefix="circulo-demo-") as folder:
-        settings = Settings(listen=listen, data_dir=Path(folder), drain_seconds=0)
+        settings = Settings(
+            listen=listen,
+            http_listen=http_listen,
+            console=True,
+            data_dir=Path(folder),
+            drain_seconds=0,
+        )
         async with process.running(settings) as server:
-            await asyncio.to_thread(_present, server.address)
+            await asyncio.to_thread(_present, server.address, server.http_url)
             if not then_exit:
                 print(
-                    f"\nServing on {server.address}. Ctrl-C stops it and deletes its data.",
+                    f"\nServing on {server.address}, with the console at {server.http_url}/\n"
+                    "Ctrl-C stops it and deletes its data.",
                     flush=True,
                 )
                 await stop.wait()
 
 
-def _present(address: str) -> None:
+def _present(address: str, http_url: str) -> None:
     network, settings = generate(), ClientSettings(target=address)
     audience = Counter(follow.followee_id for follow in network.follows)
     followed = [f.followee_id for f in network.follows if f.follower_id == VIEWER]
@@ -51,6 +58,8 @@ def _present(address: str) -> None:
             friend: f"Just {audience[friend]} follow me, so this one is pushed to their feeds.",
         }.items():
             client.create_post(actor_id=author, post=Post(post_id=f"hello-{author}", text=text))
+        reported = next(post for post in network.posts if post.author_id == star)
+        client.create_report(actor_id=VIEWER, post_id=reported.post_id, reason="Posted twice")
 
     print(
         f"A made-up network of {len(network.users)} people, {len(network.follows):,} follows, "
@@ -80,6 +89,9 @@ def _present(address: str) -> None:
         },
     }.items():
         print(f"  grpcurl -plaintext -d '{json.dumps(request)}' {address} circulo.{method}")
+    body = json.dumps({"viewer_id": VIEWER, "page_size": 2})
+    url = f"{http_url}/circulo.feed.v1.FeedService/GetHomeFeed"
+    print(f"  curl -H 'Content-Type: application/json' -d '{body}' {url}")
 
 
 def _load(client: Client, network: Network) -> None:

@@ -3,17 +3,18 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from circulo.client import Client
+from circulo.client import CirculoError, Client
 from circulo_cli.client import connect
 from circulo_cli.importing.kinds import KINDS
 from circulo_cli.output import plain
+from circulo_cli.terminal import warn
 from circulo_core.errors import UsageError
 from circulo_core.runtime.settings import ClientSettings
 
@@ -37,16 +38,30 @@ def export(settings: ClientSettings, folder: Path, user_id: str, as_json: bool) 
                 files = {
                     k: stack.enter_context(p.open("w", encoding="utf-8")) for k, p in paths.items()
                 }
+                if not user_id and (token := _resume_token(client)):
+                    Path(partial, "resume_token.txt").write_text(token + "\n")
                 for kind, values in _rows(client, user_id):
                     print(json.dumps(values, ensure_ascii=False), file=files[kind])
                     counts[kind] += 1
-            for path in paths.values():
+            for path in [*Path(partial).iterdir()]:
                 path.chmod(0o600)
                 shutil.move(path, folder)
     except OSError as error:
         raise UsageError(f"can't write to {folder}: {error.strerror}") from None
     lines = (f"{count:>12,} {kind}" for kind, count in counts.items())
     print(json.dumps(counts) if as_json else "\n".join(lines))
+
+
+def _resume_token(client: Client) -> str:
+    """Taken before any row is read, so that every change that the rows lack comes after it."""
+    try:
+        with closing(client.watch_events()) as stream:
+            return next(stream).resume_token
+    except CirculoError as error:
+        if error.reason or error.code.name != "UNIMPLEMENTED":
+            raise
+        warn(f"circulo: the export has no resume_token.txt, because {error}")
+        return ""
 
 
 def _rows(client: Client, user_id: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -28,6 +28,7 @@ async def serve(settings: Settings, named: Sequence[str]) -> None:
             gc.freeze()
             gc.set_threshold(20_000, 20, 100)
             print(f"Serving {', '.join(server.services)} on {server.address}", end="")
+            print(f" and {server.http_url}" if server.http_url else "", end="")
             embedded = [s for s in server.runtime.stores.values() if isinstance(s, SqliteDatabase)]
             print(f", with data in {settings.data_dir}" if embedded else "", end="")
             print("" if settings.has_keys else ", and no key: it needs no tokens", flush=True)

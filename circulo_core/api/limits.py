@@ -52,6 +52,12 @@ REQUEST_BYTES = 1024 * 1024
 METADATA_BYTES = 36 * 1024
 # The ceiling of any RPC's `max_request_bytes`, and the size limit of a call between services.
 LARGEST_REQUEST_BYTES = 32 * 1024 * 1024
+# The values in a request's JSON, or in one row of an import's. A `custom` has up to 8,192.
+JSON_VALUES = 50_000
+# The commas and opening brackets of a JSON body, in its strings too. They bound what parsing takes.
+JSON_MARKS = 1_000_000
+# How long an HTTP connection may go without a request's whole headers.
+IDLE_SECONDS = 75
 
 # How many calls one process handles at once. Further calls wait with their requests unread.
 USER_CALLS = 4

@@ -50,6 +50,17 @@ def spans(data: bytes) -> Iterator[Span]:
         yield Span(tag, start, at)
 
 
+def pieces(data: bytes, most_bytes: int) -> Iterator[tuple[int, int]]:
+    """Ranges of whole top-level fields, each up to `most_bytes` unless it is a single field."""
+    start = end = 0
+    for span in spans(data):
+        if span.end - start > most_bytes and end > start:
+            yield start, end
+            start = end
+        end = span.end
+    yield start, end
+
+
 def parse(message_type: type[M], data: bytes, limit: int) -> M:
     check_size(message_type.DESCRIPTOR.name, len(data), limit)
     try:

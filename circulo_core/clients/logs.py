@@ -16,14 +16,15 @@ MOST_EVENTS = 2_000
 
 class LogClient(NamedTuple):
     name: str
-    read_log: Any
+    # The stub of the log owner's internal service.
+    owner: Any
 
     async def read(
         self, after: int, after_id: int = 0, limit: int = MOST_EVENTS, keep_for: str = ""
     ) -> Any:
         """Returns the `ReadLogResponse` of the service that owns the log."""
         request = ReadLogRequest(after=after, after_id=after_id, limit=limit, keep_for=keep_for)
-        return await self.read_log(request)
+        return await self.owner.ReadLog(request)
 
     async def scan(self, after: int, count: int) -> AsyncIterator[tuple[int, Any]]:
         """About `count` events with their positions, passing over any that the log has dropped."""
@@ -42,15 +43,15 @@ class LogClient(NamedTuple):
 
 
 def graph_log(graph: grpc.aio.Channel) -> LogClient:
-    return LogClient("graph", GraphInternalServiceStub(graph).ReadLog)
+    return LogClient("graph", GraphInternalServiceStub(graph))
 
 
 def post_log(post: grpc.aio.Channel) -> LogClient:
-    return LogClient("post", PostInternalServiceStub(post).ReadLog)
+    return LogClient("post", PostInternalServiceStub(post))
 
 
 def interaction_log(interaction: grpc.aio.Channel) -> LogClient:
-    return LogClient("interaction", InteractionInternalServiceStub(interaction).ReadLog)
+    return LogClient("interaction", InteractionInternalServiceStub(interaction))
 
 
 class LogTail:

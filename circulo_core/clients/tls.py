@@ -18,6 +18,7 @@ class ServerCertificate:
         self._settings = settings
         self._first = _server_configuration(settings)
         self._renewed: Any = None
+        self._context = _server_context(settings) if self._first else None
         self._files = watch(settings)
 
     def credentials(self) -> grpc.ServerCredentials | None:
@@ -27,10 +28,21 @@ class ServerCertificate:
             self._first, self._take_renewed, self._settings.tls_mutual
         )
 
+    def ssl_context(self) -> ssl.SSLContext | None:
+        """For HTTP. Each handshake switches to the context with the latest certificate."""
+
+        def switch(connection: Any, *_: object) -> None:
+            connection.context = self._context
+
+        if self._context:
+            self._context.sni_callback = switch
+        return self._context
+
     async def reload(self) -> None:
         with self._files.changes() as has_changed:
             if has_changed:
                 self._renewed = _server_configuration(self._settings)
+                self._context = _server_context(self._settings)
 
     def _take_renewed(self) -> Any:
         """gRPC calls this for each new connection, and keeps its certificate if given None."""
@@ -57,6 +69,15 @@ def _server_configuration(settings: Settings) -> Any:
         raise UsageError(f"--tls-cert-file expired on {expiry:%Y-%m-%d}")
     trusted = authority if settings.tls_mutual else None
     return grpc.ssl_server_certificate_configuration([(key, certificate)], trusted)
+
+
+def _server_context(settings: Settings) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, password="")
+    if settings.tls_mutual:
+        context.load_verify_locations(settings.tls_ca_file)
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
 
 
 def channel_credentials(settings: TlsSettings) -> grpc.ChannelCredentials | None:

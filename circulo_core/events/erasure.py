@@ -1,13 +1,17 @@
 """Erases what a service holds about deleted things, in chunks, from a copy of the tombstones."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import grpc
-from sqlalchemy import Boolean, Column, Connection, Index, MetaData, Table, func, select
+from sqlalchemy import Boolean, Column, Connection, Index, MetaData, Table, bindparam, func, select
 
 from circulo.interaction.v1.comment_pb2 import Comment
-from circulo.internal.graph.v1.graph_pb2 import ListTombstonesRequest, Tombstone
+from circulo.internal.graph.v1.graph_pb2 import (
+    ListTombstonesRequest,
+    ReportErasureRequest,
+    Tombstone,
+)
 from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.domain.sources import user_source
@@ -55,6 +59,10 @@ class Tombstones:
             select(table.c.name).where(~table.c.is_erased).limit(_NAMES_A_CHUNK)
         )
         self._last = Prepared(select(func.max(table.c.position)))
+        later = select(table.c.position).where(table.c.position > bindparam("after"))
+        self._first_waiting = Prepared(
+            later.where(~table.c.is_erased).order_by(table.c.position).limit(1)
+        )
 
     def add(self, connection: Connection, names: Iterable[str]) -> None:
         self._add(connection, [(name, 0, False) for name in set(names)])
@@ -71,6 +79,12 @@ class Tombstones:
 
     def last_position(self, connection: Connection) -> int:
         return self._last.column(connection)[0] or 0
+
+    def erased_position(self, connection: Connection, after: int) -> int:
+        """The position up to which all is erased. Everything up to `after` is known to be."""
+        # The last position is read first, so that a tombstone that is copied meanwhile is above it.
+        last = self.last_position(connection)
+        return min([last, *(at - 1 for at in self._first_waiting.column(connection, after=after))])
 
     def after(self, connection: Connection, position: int, limit: int) -> dict[int, str]:
         """The names of the graph's next tombstones, by position."""
@@ -95,10 +109,33 @@ class Tombstones:
         connection.execute(finish.values(is_erased=True), {"names": done})
 
 
+class ErasureProgress:
+    """Tells the graph how far a service has erased, so that it can log USER_ERASED."""
+
+    def __init__(self, graph: grpc.aio.Channel, service: str) -> None:
+        self._graph = GraphInternalServiceStub(graph)
+        self._service = service
+        # The highest position that any replica of the service has reported.
+        self.position = 0
+
+    async def report(self, position: int) -> Mapping[str, int]:
+        """Returns every service's position."""
+        request = ReportErasureRequest(service=self._service, position=position)
+        positions: Mapping[str, int] = (await self._graph.ReportErasure(request)).positions
+        self.position = positions[self._service]
+        return positions
+
+
 class Erasure:
     def __init__(
-        self, database: Database, tombstones: Tombstones, graph: grpc.aio.Channel, erase: Erase
+        self,
+        service: str,
+        database: Database,
+        tombstones: Tombstones,
+        graph: grpc.aio.Channel,
+        erase: Erase,
     ) -> None:
+        self._progress = ErasureProgress(graph, service)
         self._database = database
         self._tombstones = tombstones
         self._graph = GraphInternalServiceStub(graph)
@@ -117,6 +154,10 @@ class Erasure:
             names = names[self._turn :] + names[: self._turn]
             with self._size.step() as room:
                 await self._database.write(self._tombstones.erase_chunk, names, room, self._erase)
+        known = self._progress.position
+        await self._progress.report(
+            await self._database.read(self._tombstones.erased_position, known)
+        )
         return bool(new or names)
 
 

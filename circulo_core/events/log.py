@@ -1,7 +1,7 @@
 """A service's log: events in commit order, appended in the transaction of each change."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar, cast
 
 from google.protobuf.message import Message
@@ -17,7 +17,8 @@ from sqlalchemy import (
     text,
 )
 
-from circulo.internal.log.v1.log_pb2 import ReadLogRequest
+from circulo.events.v1.events_pb2 import EVENT_KIND_IMPORTED
+from circulo.internal.log.v1.log_pb2 import ChangeRecord, ReadLogRequest
 from circulo_core.api.paging import fitting
 from circulo_core.clients.logs import MOST_EVENTS
 from circulo_core.runtime.batching import Batcher
@@ -30,6 +31,11 @@ from circulo_core.storage.prepared import Prepared, Query
 from circulo_core.storage.sql import server_id
 
 R = TypeVar("R", bound=Message)
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+# Each transaction of an import logs this, so that streams learn of a call that is cut short too.
+IMPORT_STEP = ChangeRecord(kind=EVENT_KIND_IMPORTED, is_partial=True)
 
 RETENTION = 7 * DAY
 # For events that a named consumer hasn't read. Older notifications would have expired anyway.
@@ -130,6 +136,15 @@ class Log(Generic[R]):
         values = {f"new_{name}": value for name, value in head_values.items()}
         self._advance.write(connection, count=len(events), new_head_id=ids[-1], **values)
 
+    def append_changes(
+        self, connection: Connection, now: float, changes: Sequence[ChangeRecord]
+    ) -> None:
+        """For changes that concern the event stream alone, and no cache or index."""
+        if changes:
+            response: Any = self._response_type()
+            event = response.events.add(changes=changes, commit_millis=int(now * 1000))
+            self.append(connection, now, [event])
+
     def read(self, connection: Connection, request: ReadLogRequest) -> R:
         return self.read_each(connection, [request])[0]
 
@@ -208,6 +223,16 @@ class LogServer(Generic[R]):
         if request.keep_for:
             self._positions[request.keep_for] = request.after
         return await self._read(request)
+
+    def import_rpc(self, run: Callable[[Q], Awaitable[A]]) -> Callable[[Q], Awaitable[A]]:
+        """Wraps an import's handler, so that each call ends by logging IMPORTED."""
+
+        async def run_and_log(rows: Q) -> A:
+            response, ended = await run(rows), ChangeRecord(kind=EVENT_KIND_IMPORTED)
+            await self._database.write(self._log.append_changes, self._clock(), [ended])
+            return response
+
+        return run_and_log
 
     async def _read_all(self, requests: list[ReadLogRequest]) -> list[R]:
         return await self._database.read(self._log.read_each, requests)

@@ -146,6 +146,13 @@ class Settings(TlsSettings, KeySettings, ServiceTargets, StoreSettings):
     listen: str = _setting(
         DEFAULT_ADDRESS, "Address to serve gRPC on. Without a JWT key, loopback only.", "HOST:PORT"
     )
+    http_listen: str = _setting(
+        "", "Address to serve HTTP with JSON on, like --listen. By default, none.", "HOST:PORT"
+    )
+    http_origins: str = _setting(
+        "", "Sites whose pages may call over HTTP, as https://app.example. Default: none.", "URL,…"
+    )
+    console: bool = _setting(False, "Serve the console at / on --http-listen.")
     health_listen: str = _setting(
         "", "An extra address for health checks only, without TLS. By default, none.", "HOST:PORT"
     )

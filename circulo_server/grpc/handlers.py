@@ -18,7 +18,8 @@ from circulo_core.errors import ApiError
 from circulo_server.call import ClientGone
 from circulo_server.dispatch import Dispatcher
 from circulo_server.endpoint import Endpoint
-from circulo_server.grpc.statuses import Context, forget_frames, refuse
+from circulo_server.grpc.statuses import Context, refuse
+from circulo_server.refusals import forget_frames
 
 
 class GrpcCall:

@@ -1,4 +1,3 @@
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from tempfile import TemporaryDirectory
@@ -14,12 +13,11 @@ from circulo_core.api.rpc import Api
 from circulo_core.clients import tls
 from circulo_core.errors import UsageError
 from circulo_core.runtime.settings import Settings
-from circulo_server.admission import Admission
+from circulo_server.admission import GRACE_SECONDS, Admission
 from circulo_server.dispatch import Dispatcher
 from circulo_server.grpc.handlers import add_apis
 from circulo_server.grpc.standard_services import StandardServices
 
-_GRACE_SECONDS = 10
 _COMMON_OPTIONS = [
     # Otherwise a second server would share the port, and get some of the calls.
     ("grpc.so_reuseport", 0),
@@ -53,7 +51,8 @@ async def serving(
     rates: Rates,
     certificate: tls.ServerCertificate,
     serves_the_mesh: bool,
-) -> AsyncIterator[str]:
+) -> AsyncIterator[tuple[str, Dispatcher]]:
+    """Yields the address, and the dispatcher, whose limits every transport shares."""
     async with AsyncExitStack() as stack:
         server, credentials = grpc.aio.server(options=_OPTIONS), certificate.credentials()
         address = own_address = _listen(server, settings.listen, credentials)
@@ -83,13 +82,9 @@ async def serving(
             await stack.enter_async_context(_serving_health(settings.health_listen, standard))
         await server.start()
         try:
-            yield address
+            yield address, dispatcher
         finally:
-            # Health turns to not serving first, and clients get the drain time to notice.
-            await status.enter_graceful_shutdown()
-            await asyncio.sleep(settings.drain_seconds)
-            admission.end_streams()
-            await server.stop(_GRACE_SECONDS)
+            await server.stop(GRACE_SECONDS)
 
 
 @asynccontextmanager

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 import grpc
 import numpy as np
 
+from circulo.events.v1.events_pb2 import EVENT_KIND_REACTION_SET
 from circulo.internal.interaction.v1 import interaction_pb2 as pb
 from circulo.internal.interaction.v1.interaction_pb2_grpc import InteractionInternalServiceStub
-from circulo.internal.log.v1.log_pb2 import CHANGE_KIND_REACTION_SET, ChangeRecord
+from circulo.internal.log.v1.log_pb2 import ChangeRecord
 from circulo.internal.post.v1.post_pb2 import LoadSummariesRequest
 from circulo.internal.post.v1.post_pb2_grpc import PostInternalServiceStub
 from circulo_core.clients.logs import LogTail, interaction_log
@@ -173,7 +174,7 @@ class Interactions:
         by_key: dict[int, list[int]] = {}
         for event in () if has_skipped else log.events:
             for change in event.changes:
-                if change.kind == CHANGE_KIND_REACTION_SET:
+                if change.kind == EVENT_KIND_REACTION_SET:
                     self._note_reaction(change, event.commit_millis)
             for user_id in event.stale_user_ids[:]:
                 self.activities.evict(user_id)

@@ -13,6 +13,7 @@ from circulo.internal.graph.v1.graph_pb2_grpc import GraphInternalServiceStub
 from circulo_core.domain.post_summary import post_codes
 from circulo_core.domain.sources import is_user, post_ref, source_id
 from circulo_core.errors import Unavailable
+from circulo_core.events.erasure import ErasureProgress
 from circulo_core.runtime import metrics
 from circulo_core.runtime.batching import Batcher
 from circulo_core.runtime.breaker import Breaker
@@ -75,9 +76,11 @@ class SeenErasure:
         self._store = feed_store
         self._database = database
         self._graph = GraphInternalServiceStub(graph)
+        self._progress = ErasureProgress(graph, "feed")
 
     async def step(self) -> bool:
         after = await self._database.read(store.erased_position)
+        await self._progress.report(after)
         new = (await self._graph.ListTombstones(ListTombstonesRequest(after=after))).tombstones
         if new:
             await asyncio.sleep(_LANDING_SECONDS)

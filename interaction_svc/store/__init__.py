@@ -82,6 +82,12 @@ def reactions_query(keys: Collection[tuple[str, str]]) -> Query | None:
     return (_REACTIONS, {"keys": list(keys)}) if keys else None
 
 
+def get_reactions(
+    connection: Connection, keys: Collection[tuple[str, str]]
+) -> list[StoredReaction]:
+    return [StoredReaction(*row) for row in _REACTIONS(connection, keys=list(keys))] if keys else []
+
+
 def has_reaction(connection: Connection, user_id: str, ref: str) -> bool:
     """Tells whether the user has reacted, even if they have taken it back."""
     return bool(_REACTIONS(connection, keys=[(user_id, ref)]))

@@ -34,4 +34,4 @@ spec:
         - namespaceSelector: {}
           podSelector:
             matchLabels: {circulo-caller: "true"}
-      ports: [{port: 50051}]
+      ports: [{port: 50051}, {port: 50080}]

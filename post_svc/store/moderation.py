@@ -4,9 +4,11 @@ import uuid
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, exists, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, Update, exists, select
 
+from circulo.events.v1 import events_pb2
 from circulo.interaction.v1.comment_pb2 import Comment
+from circulo.internal.log.v1.log_pb2 import ChangeRecord
 from circulo.post.v1 import moderation_pb2 as pb
 from circulo.post.v1.moderation_pb2 import REPORT_STATE_OPEN, AuditEntry
 from circulo.post.v1.post_pb2 import Post
@@ -17,7 +19,7 @@ from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.runtime.clock import true_micros
 from circulo_core.storage import bulk, sql
 from post_svc.store import evidence
-from post_svc.tables import audit, closings, reasons, removals, reports, stamps, tombstones
+from post_svc.tables import audit, closings, log, reasons, removals, reports, stamps, tombstones
 
 Record = Row[*tuple[Any, ...]]
 
@@ -65,12 +67,12 @@ def _note_removal(connection: Connection, now: float, position: int, entry: Audi
         reports.c.state == REPORT_STATE_OPEN,
     )
     if entry.action == pb.AUDIT_ACTION_RESTORE:
-        connection.execute(open_appeal.values(state=pb.REPORT_STATE_UPHELD, close_time=int(now)))
+        _close(connection, now, open_appeal, pb.REPORT_STATE_UPHELD, entry.actor_id)
         connection.execute(removals.delete().where(removals.c.ref == ref))
     else:
         # Otherwise an owner could close reports about themself, by removing and restoring.
         if entry.as_admin or entry.actor_id != entry.user_id:
-            _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD)
+            _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD, entry.actor_id)
         # An admin who takes over a moderator's removal takes over its open appeal too. After a
         # dismissed appeal, the author may appeal again, now to the admins.
         is_appealed = connection.execute(open_appeal.values(community_id="")).rowcount
@@ -80,10 +82,10 @@ def _note_removal(connection: Connection, now: float, position: int, entry: Audi
         _put_removal(connection, [row])
 
 
-def _close_reports(connection: Connection, now: float, ref: str, state: int) -> None:
+def _close_reports(connection: Connection, now: float, ref: str, state: int, actor_id: str) -> None:
     """Closes every open report of one target: at once, or else through `finish_closings`."""
     (position,) = stamps.take(connection, now)
-    if not _close_some(connection, now, position, ref, state):
+    if not _close_some(connection, now, position, ref, state, actor_id):
         connection.execute(closings.insert().values((position, ref, state)))
 
 
@@ -97,7 +99,9 @@ def finish_closings(connection: Connection, now: float) -> None:
         connection.execute(closings.delete().where(closings.c.position == oldest.position))
 
 
-def _close_some(connection: Connection, now: float, position: int, ref: str, state: int) -> bool:
+def _close_some(
+    connection: Connection, now: float, position: int, ref: str, state: int, actor_id: str = ""
+) -> bool:
     """Closes some reports made before `position`, and returns whether none of them is left."""
     waiting = select(reports.c.position).filter_by(
         ref=ref, state=REPORT_STATE_OPEN, is_appeal=False
@@ -105,8 +109,26 @@ def _close_some(connection: Connection, now: float, position: int, ref: str, sta
     # The `+ 0` keeps the planner on the index of `ref`.
     some = waiting.where(reports.c.position + 0 < position).limit(REPORTS_A_STEP).correlate(None)
     close = reports.update().where(reports.c.position.in_(some))
-    return (
-        connection.execute(close.values(state=state, close_time=int(now))).rowcount < REPORTS_A_STEP
+    return _close(connection, now, close, state, actor_id) < REPORTS_A_STEP
+
+
+def _close(connection: Connection, now: float, chosen: Update, state: int, actor_id: str) -> int:
+    """Closes the chosen reports, logs an event for each, and returns how many there were."""
+    update = chosen.values(state=state, close_time=int(now)).returning(*reports.c)
+    closed = sorted(connection.execute(update), key=lambda row: row.position)
+    kind = events_pb2.EVENT_KIND_REPORT_RESOLVED
+    log.append_changes(connection, now, [_change(kind, row, actor_id) for row in closed])
+    return len(closed)
+
+
+def _change(kind: events_pb2.EventKind.ValueType, row: Record, actor_id: str) -> ChangeRecord:
+    return ChangeRecord(
+        kind=kind,
+        actor_id=actor_id,
+        user_id=row.user_id,
+        community_id=row.community_id,
+        report_id=row.report_id,
+        **ids_of(row.ref),
     )
 
 
@@ -140,7 +162,10 @@ def add_report(
     own["evidence_id"] = None if content is None else evidence.keep(connection, content)
     connection.execute(reports.insert(), {**row, **own})
     keep_reason(connection, position, row["reporter_id"], row["user_id"], reason)
-    return connection.execute(latest).one()
+    added = connection.execute(latest).one()
+    created = _change(events_pb2.EVENT_KIND_REPORT_CREATED, added, added.reporter_id)
+    log.append_changes(connection, now, [created])
+    return added
 
 
 def add_appeal(
@@ -179,9 +204,9 @@ def resolve(connection: Connection, now: float, request: pb.ResolveReportRequest
     if is_upheld and found.is_appeal:
         raise InvalidField("state", "can't be UPHELD for an appeal; restore what was removed")
     close = reports.update().where(reports.c.position == found.position)
-    connection.execute(close.values(state=state, close_time=int(now)))
+    _close(connection, now, close, state, request.actor_id)
     if not found.is_appeal:
-        _close_reports(connection, now, found.ref, state)
+        _close_reports(connection, now, found.ref, state, request.actor_id)
     entry = audit_entry(
         pb.AUDIT_ACTION_UPHOLD if is_upheld else pb.AUDIT_ACTION_DISMISS,
         actor_id=request.actor_id,
@@ -199,6 +224,11 @@ def report(connection: Connection, report_id: str) -> Record | None:
     return connection.execute(_with_reason(reports).where(reports.c.report_id == report_id)).first()
 
 
+def reports_by_id(connection: Connection, report_ids: Collection[str]) -> Sequence[Record]:
+    query = _exported_reports().where(sql.one_of(reports.c.report_id, "ids"))
+    return connection.execute(query, {"ids": list(report_ids)}).all() if report_ids else ()
+
+
 def reports_after(
     connection: Connection, community_id: str, state: int, position: int, limit: int
 ) -> Sequence[Record]:
@@ -210,11 +240,7 @@ def reports_after(
 
 def reports_by(connection: Connection, user_id: str, position: int, limit: int) -> Sequence[Record]:
     """Returns the user's reports after `position`, or everyone's if `user_id` is empty."""
-    is_current = exists().where(
-        removals.c.ref == reports.c.ref, removals.c.appeal_id == reports.c.report_id
-    )
-    query = _with_reason(reports).add_columns(is_current.label("is_current"))
-    query = query.where(reports.c.position > position)
+    query = _exported_reports().where(reports.c.position > position)
     query = query.where(reports.c.reporter_id == user_id) if user_id else query
     return connection.execute(query.order_by(reports.c.position).limit(limit)).all()
 
@@ -263,6 +289,13 @@ def keep_reason(
 ) -> None:
     if reason and not tombstones.among(connection, [user_source(writer_id), user_source(user_id)]):
         connection.execute(reasons.insert().values((position, writer_id, user_id, reason)))
+
+
+def _exported_reports() -> Select[*tuple[Any, ...]]:
+    is_current = exists().where(
+        removals.c.ref == reports.c.ref, removals.c.appeal_id == reports.c.report_id
+    )
+    return _with_reason(reports).add_columns(is_current.label("is_current"))
 
 
 def _with_reason(table: Table) -> Select[*tuple[Any, ...]]:

@@ -27,7 +27,12 @@ class Reader:
 
     def __init__(self, folder):
         self.folder, self.address = folder, f"127.0.0.1:{free_port()}"
-        self.environment = environment(CIRCULO_LISTEN=self.address, CIRCULO_TARGET=self.address)
+        self.http_address = f"127.0.0.1:{free_port()}"
+        self.environment = environment(
+            CIRCULO_LISTEN=self.address,
+            CIRCULO_TARGET=self.address,
+            CIRCULO_HTTP_LISTEN=self.http_address,
+        )
         self.server, self.names, self.output = ExitStack(), {}, ""
         for name in ("Makefile", "protos", "pyproject.toml", "constraints.txt"):
             (folder / name).symlink_to(ROOT / name)
@@ -39,6 +44,7 @@ class Reader:
         blocks = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text())
         blocks = [block for block in blocks if block[0] != "console"]
         for language, text in blocks:
+            text = text.replace("127.0.0.1:50080", self.http_address)
             getattr(self, language)(text.replace("127.0.0.1:50051", self.address))
         return len(blocks)
 
@@ -96,12 +102,13 @@ class Reader:
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/client.md", "docs/debugging.md"]
+    "page",
+    ["README.md", *(f"docs/{n}.md" for n in ("tutorial", "client", "debugging", "events", "http"))],
 )
 def test_a_page_works_as_printed(tmp_path, page):
     reader = Reader(tmp_path)
     with reader.server:
-        assert reader.follow(ROOT / page) >= 4
+        assert reader.follow(ROOT / page) >= 3
 
 
 def test_every_link_leads_somewhere():

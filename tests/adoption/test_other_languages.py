@@ -7,6 +7,8 @@ import pytest
 from google.protobuf import descriptor_pool
 
 from tests.engines import missing
+from tests.processes import environment
+from tests.tokens import SECRET, token
 
 ROOT = Path(__file__).parents[2]
 TOOLS = Path(sys.executable).parent
@@ -41,6 +43,25 @@ def test_the_go_example_posts_and_reads_a_feed(buf, circulo_address, tmp_path):
         ["go", "run", "-trimpath", ".", circulo_address], cwd=example, text=True
     )
     assert said == "Gopher: Hello from Go\n"
+
+
+@pytest.mark.parametrize(("engine", "transport"), [("sqlite", "http")])
+def test_the_typescript_example_posts_reads_a_feed_and_follows_a_stream(serve, tmp_path):
+    if not shutil.which("npm"):
+        missing("Node.js")
+    made = shutil.ignore_patterns("gen", "build", "node_modules")
+    for part in ("protos", "examples/typescript"):
+        shutil.copytree(ROOT / part, tmp_path / part, ignore=made)
+
+    def npm(*arguments):
+        variables = environment(CIRCULO_TOKEN=token("service"))
+        command, folder = ["npm", "--silent", *arguments], tmp_path / "examples/typescript"
+        return subprocess.check_output(command, cwd=folder, env=variables, text=True, timeout=300)
+
+    npm("install", "--no-audit", "--no-fund")
+    npm("run", "generate")
+    said = npm("start", "--", serve(jwt_secret=SECRET).http_url)
+    assert said == "Tess: Hello from TypeScript\nNew: This one is live\n"
 
 
 def test_a_change_that_breaks_a_released_contract_is_refused(buf, tmp_path):

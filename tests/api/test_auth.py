@@ -16,11 +16,12 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from circulo.rules.v1 import rules_pb2
 from circulo_core.api.auth.rules import Rule
 from circulo_core.errors import UsageError
+from tests import http_calls
 from tests.client import RPCS, Client, reason_of, refused
 from tests.rankers import ranker, scoring
 from tests.tokens import SECRET, token
 
-BACK_END = {"CreateUser", "DeleteUser", "WatchAllNotifications"}
+BACK_END = {"CreateUser", "DeleteUser", "WatchAllNotifications", "WatchEvents"}
 ADMIN = {"SuspendUser", "UnsuspendUser", "RebuildIndex", "GetIndexStatus", "ExplainPost"}
 NAMES = {"jwt_issuer": "https://id.example", "jwt_audience": "circulo"}
 CLAIMS = {"iss": "https://id.example", "aud": "circulo"}
@@ -62,7 +63,12 @@ def answer(net, rpc, bearer):
     path = f"/{rpc.containing_service.full_name}/{rpc.name}"
     options = Client(net.address, bearer).options()
     try:
-        if rpc.server_streaming:
+        if net.http_url:
+            response = http_calls.call(net.http_url, rpc, data, bearer)
+            if rpc.server_streaming:
+                next(response, None)
+                response.cancel()
+        elif rpc.server_streaming:
             next(net.channel.unary_stream(path)(data, **options), None)
         else:
             net.channel.unary_unary(path)(data, **options)
@@ -71,6 +77,7 @@ def answer(net, rpc, bearer):
             return error.code().name, reason_of(error)
 
 
+@pytest.mark.parametrize("transport", ["grpc", "http"])
 def test_every_rpc_gives_every_token_the_contracts_answer(net):
     paths = net.process.runtime.local_methods
     names = [path[1:].replace("/", ".") for path in paths]
@@ -87,6 +94,8 @@ def test_every_rpc_gives_every_token_the_contracts_answer(net):
             token("ranking"): None if rpc.name in ("Rank", "Score") else no_scope,
             **{token(s, "v"): None if s in scopes else no_scope for s in everything.split()},
         }
+        if net.http_url and ".internal." in rpc.full_name:
+            expected = dict.fromkeys(expected, ("UNIMPLEMENTED", None))
         assert {bearer: answer(net, rpc, bearer) for bearer in expected} == expected, rpc.full_name
 
 

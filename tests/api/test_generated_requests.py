@@ -9,7 +9,7 @@ from circulo.contract import RPCS
 from circulo.internal.feed.v1.feed_pb2 import FeedCursor
 from circulo.reasons import Reason
 from circulo_core.api.page_tokens import PageTokens, Tokens
-from tests.client import Stream, reason_of, refused
+from tests.client import Client, Stream, reason_of, refused
 from tests.generated import Requests, populate
 
 READS = (
@@ -27,6 +27,8 @@ READS = (
 # They go late, or little would be left for the others to act on.
 DESTRUCTIVE = ("Delete", "Suspend", "Block", "Remove", "Leave", "SetMemberRole", "Import")
 OUR_FAULTS = (Reason.INTERNAL_ERROR, Reason.DEPENDENCY_UNAVAILABLE, Reason.OVERLOADED)
+# Their answers depend on the moment, or on the calls before.
+CHANGING = ("ExplainPost", "ExportPosts", "GetFeedStatus", "GetStatus", "SampleTraffic")
 
 
 class Trial:
@@ -35,6 +37,7 @@ class Trial:
         self.requests = Requests(seed, populate(net), net.address)
         self.taken, self.refusals = Counter(), Counter()
         self._stored = None
+        self._over_grpc = Client(net.address) if net.http_url else None
 
     def run(self, rounds):
         chance = self.requests.chance
@@ -79,6 +82,15 @@ class Trial:
                     setattr(again, given_as, sent)
                     self.send(reader, again.SerializeToString())
 
+    def compare_with_grpc(self, name, data, over_http):
+        try:
+            over_grpc = self._over_grpc.send(name, data)
+        except grpc.RpcError as error:
+            over_grpc = error
+        if isinstance(over_grpc, Stream):
+            over_grpc.call.cancel()
+        assert comparable(name, over_http) == comparable(name, over_grpc), (name, data)
+
     def send(self, name, data):
         is_write = not name.startswith(READS)
         if is_write:
@@ -87,6 +99,9 @@ class Trial:
             response = self.net.send(name, data)
         except grpc.RpcError as error:
             response = error
+        # A write that was taken is the only call that can't be repeated with the same answer.
+        if self._over_grpc and (isinstance(response, grpc.RpcError) or not is_write):
+            self.compare_with_grpc(name, data, response)
         if isinstance(response, grpc.RpcError):
             assert reason_of(response) in {*Reason} - {*OUR_FAULTS}, (name, data, response)
             assert not is_write or self.stored() == self._stored, (name, data, response)
@@ -104,6 +119,15 @@ class Trial:
         return response
 
 
+def comparable(name, answer):
+    if isinstance(answer, grpc.RpcError):
+        return answer.code(), reason_of(answer), answer.details()
+    message = answer.first if isinstance(answer, Stream) else answer
+    if message is None or name in CHANGING:
+        return None
+    return [(f.name, value) for f, value in message.ListFields() if not f.name.endswith("_token")]
+
+
 def try_requests(net, monkeypatch, seed, rounds):
     trial, write = Trial(net, seed), Tokens.write
     chance, forged = trial.requests.chance, trial.requests.forged
@@ -117,7 +141,10 @@ def try_requests(net, monkeypatch, seed, rounds):
     assert len(trial.refusals) >= 12
 
 
-@pytest.mark.parametrize(("engine", "is_mesh"), [("sqlite", True)])
+@pytest.mark.usefixtures("patient")
+@pytest.mark.parametrize(
+    ("engine", "is_mesh", "transport"), [("sqlite", True, "grpc"), ("sqlite", False, "http")]
+)
 def test_generated_requests(net, monkeypatch):
     try_requests(net, monkeypatch, seed=0, rounds=10)
 

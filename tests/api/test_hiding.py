@@ -12,7 +12,10 @@ from tests.client import CHRONOLOGICAL, RANKED, reason_of
 
 pytestmark = [
     pytest.mark.usefixtures("patient"),
-    pytest.mark.parametrize(("engine", "is_mesh"), [("sqlite", False), ("postgresql", True)]),
+    pytest.mark.parametrize(
+        ("engine", "is_mesh", "transport"),
+        [("sqlite", False, "grpc"), ("sqlite", False, "http"), ("postgresql", True, "grpc")],
+    ),
 ]
 
 # It is in all that must be hidden, and in nothing else.
@@ -275,6 +278,7 @@ OTHERS = {
         "ExportPosts",
         "ExportInteractions",
     ],
+    "it has content only for admins, and test_events.py has its rules": ["WatchEvents"],
     "it is for admins, and returns no content": [
         *("ExplainPost", "GetFeedPolicy", "UpdateFeedPolicy", "VerifyFeeds", "GetFeedStatus"),
         *("ListUserIds", "GetGraphShape", "SampleTraffic"),

@@ -208,7 +208,8 @@ def test_a_server_that_nobody_else_calls_imports_in_larger_transactions(net, mon
     rows = [{"follower_id": "v", "followee_id": f"u{n}"} for n in range(5_000)]
     with transactions(net, monkeypatch, "ImportFollows") as made:
         assert outcomes(net.ImportFollows(rows=rows)) == (5_000, 0, {})
-    assert len(made) == 2
+    # Two slices, and the call's IMPORTED event.
+    assert len(made) == 3
 
 
 def test_small_rows_that_name_large_comments_go_in_more_transactions(net, monkeypatch, in_use):
@@ -238,7 +239,7 @@ def test_each_slice_of_a_large_import_logs_one_reset_with_its_own_posts(net, in_
     assert [len(event.imported_keys) for event in events if event.bytes] == [416, 184]
     # Only the posts that a call adds count towards a reset.
     net.ImportPosts(rows=old_posts(610))
-    assert [bool(event.key) for event in post_events(net)[len(events) :]] == [True] * 10
+    assert [bool(event.key) for event in post_events(net)[len(events) : -1]] == [True] * 10
 
 
 def test_feeds_are_exact_after_an_import_that_was_cut_short_and_a_retry_finishes_it(

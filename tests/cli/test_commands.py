@@ -93,7 +93,7 @@ def test_a_damaged_data_file_is_one_line_and_is_left_alone(tmp_path):
     assert (tmp_path / "post.sqlite").read_text() == "not a database" * 100
 
 
-def test_the_demos_grpcurl_lines_work_as_printed():
+def test_the_demos_grpcurl_and_curl_lines_work_as_printed():
     if not shutil.which("grpcurl"):
         missing("grpcurl")
     with Process("demo", "--listen", "127.0.0.1:0") as demo:
@@ -109,6 +109,8 @@ def test_the_demos_grpcurl_lines_work_as_printed():
         )
         wait_for(lambda: json.loads(commented)["comment"]["text"] in told())
         wait_for(lambda: len(json.loads(found()).get("items", ())) == 2)
+        (curl,) = (line for line in demo.output.splitlines() if line.startswith("  curl"))
+        assert len(json.loads(subprocess.check_output(curl, shell=True))["items"]) == 2
         demo.process.terminate()
         assert demo.process.wait() == 0
     assert "circulo.feed.v1.FeedService" in listing

@@ -25,7 +25,7 @@ REMADE_OR_LOST = "notification|inbox|feed_|fanout_|search_|sqlite_"
 def read(folder):
     return {
         path.stem: [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-        for path in folder.iterdir()
+        for path in folder.glob("*.jsonl")
     }
 
 

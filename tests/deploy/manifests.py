@@ -54,6 +54,7 @@ class Pod:
             free_port(),
             free_port(),
         )
+        self.http_port = free_port()
         self.folder = folder / f"{workload['metadata']['name']}-{self.port}"
         self.folder.mkdir()
         assert container["command"] == ["circulo"]
@@ -69,6 +70,7 @@ class Pod:
         variables |= {each["name"]: each["value"] for each in container["env"]}
         local = {
             "0.0.0.0:50051": f"127.0.0.1:{self.port}",
+            "0.0.0.0:50080": f"127.0.0.1:{self.http_port}",
             "0.0.0.0": "127.0.0.1",
             "9464": str(self.metrics_port),
             **(addresses or {}),

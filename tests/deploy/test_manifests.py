@@ -8,6 +8,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from circulo.contract import service_of
 from circulo.targets import SERVICES
 from dev.daemon import Daemon, free_port
 from tests.client import RPCS, Client, wait_for
@@ -137,15 +138,21 @@ def test_network_policies_open_just_the_calls_that_services_make():
 
 
 def test_the_gateway_routes_each_public_service_to_its_own_pods(tmp_path):
-    (route,) = of_kind(render("production", tmp_path, ["gateway"]), "GRPCRoute").values()
+    objects = render("production", tmp_path, ["gateway"])
+    (route,), (http,) = (of_kind(objects, kind).values() for kind in ("GRPCRoute", "HTTPRoute"))
     routed = {
         match["method"]["service"]: rule["backendRefs"][0]["name"]
         for rule in route["spec"]["rules"]
         for match in rule["matches"]
         if match["method"]["service"].startswith("circulo.")
     }
-    public = {rpc.containing_service.full_name for name, rpc in RPCS.items() if name != "Rank"}
-    assert routed == {service: f"circulo-{service.split('.')[1]}" for service in public}
+    public = [rpc for name, rpc in RPCS.items() if name != "Rank"]
+    assert routed == {r.containing_service.full_name: f"circulo-{service_of(r)}" for r in public}
+    assert {
+        match["path"]["value"]: rule["backendRefs"]
+        for rule in http["spec"]["rules"]
+        for match in rule["matches"]
+    } == {f"/{service}": [{"name": name, "port": 50080}] for service, name in routed.items()}
 
 
 @pytest.mark.parametrize(
@@ -165,7 +172,10 @@ def test_the_single_overlay_serves_from_its_volume(tmp_path):
     pod.daemon.start()
     try:
         pod.daemon.wait_until_ready()
-        Client(pod.daemon.address, token("service")).users("a")
+        client = Client(pod.daemon.address, token("service"))
+        client.users("a")
+        client.http_url = f"http://127.0.0.1:{pod.http_port}"
+        assert client.post("a", "p").author_id == "a"
         assert Client(f"127.0.0.1:{pod.health_port}").health("live")
     finally:
         pod.daemon.stop()

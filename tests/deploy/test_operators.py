@@ -85,7 +85,9 @@ def test_scylladb_is_a_supported_release_with_a_rack_for_each_copy_and_pinned_cp
 def test_the_gateway_lets_streams_run_and_speaks_tls_to_servers_that_require_it(everything):
     (route,) = of_kind(everything, "GRPCRoute").values()
     timeouts = of_kind(everything, "BackendTrafficPolicy")["circulo"]["spec"]
-    assert [ref["name"] for ref in timeouts["targetRefs"]] == [route["metadata"]["name"]]
+    assert [(ref["kind"], ref["name"]) for ref in timeouts["targetRefs"]] == [
+        (kind, name) for kind in ("GRPCRoute", "HTTPRoute") for name in of_kind(everything, kind)
+    ]
     assert timeouts["timeout"]["http"]["requestTimeout"] == "0s"
     assert "grpc.reflection.v1.ServerReflection" in str(route)
     backends = {ref["name"] for rule in route["spec"]["rules"] for ref in rule["backendRefs"]}

@@ -8,15 +8,21 @@ from hypothesis.stateful import initialize, rule
 from circulo.feed.v1.feed_pb2 import DEGRADATION_INTERACTIONS, EXPLAIN_REASON_IN_FEED
 from circulo_core.runtime.clock import DAY
 from tests.client import ids
+from tests.event_copy import EventCopy
 from tests.model.definition import need
 from tests.model.machine import FeedMachine, sizes
 from tests.model.social_definition import Comment, SocialDefinition, row_key
-from tests.model.writing_machine import picks
+from tests.model.writing_machine import imported_rows, picks
 from tests.server import ERASURE_JOBS
 
 some_users = st.lists(picks, max_size=2)
 kinds = st.sampled_from(["like", "wow", None])
-BACKGROUND = [*ERASURE_JOBS, *(f"notifying of {log}" for log in ("graph", "posts", "interactions"))]
+BACKGROUND = [
+    *ERASURE_JOBS,
+    "index erasure",
+    "announcing erasures",
+    *(f"notifying of {log}" for log in ("graph", "posts", "interactions")),
+]
 
 
 def key_of(row):
@@ -31,6 +37,7 @@ class SocialMachine(FeedMachine):
         super().__init__(engine)
         self.model.clock = self.net.now
         self.read_tokens = {}
+        self.copy = EventCopy(self.net)
 
     def write(self, rpc, **fields):
         # An act that is undone before it is collected leaves no trace, which the definition can't
@@ -59,6 +66,7 @@ class SocialMachine(FeedMachine):
                     self.check_explanations_and_stored_feeds(viewer)
                 self.check_society(size=20)
                 self.check_the_queue(dismiss=False)
+                self.copy.check()
         finally:
             super().teardown()
 
@@ -69,6 +77,21 @@ class SocialMachine(FeedMachine):
         # The definition knows nothing of an inbox's 90 days.
         if self.net.clock_offset < 80 * DAY:
             super().pass_time(seconds, None)
+
+    @rule(messages=st.integers(1, 6))
+    def follow_events_and_hang_up(self, messages):
+        self.copy.follow(messages)
+
+    @rule()
+    def check_the_copy_of_events(self):
+        self.copy.check()
+
+    @rule(rows=imported_rows)
+    def import_posts(self, rows):
+        # The consumer exports again after an import, which would mend any mistake unseen.
+        self.copy.check()
+        super().import_posts(rows)
+        self.copy.follow()
 
     @rule(acts=st.lists(st.tuples(picks, picks, st.booleans(), some_users), min_size=1, max_size=4))
     def comment(self, acts):
@@ -182,7 +205,7 @@ class SocialMachine(FeedMachine):
         id_, named = self.item(pick, of_comment)
         for actor_id in map(self.user, actors):
             self.agree(
-                lambda a=actor_id: self.net.CreateReport(actor_id=a, **named),
+                lambda a=actor_id: self.net.CreateReport(actor_id=a, reason="rude", **named),
                 lambda a=actor_id: self.model.report(a, id_),
             )
 

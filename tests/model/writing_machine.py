@@ -19,6 +19,7 @@ from tests.server import Server
 # An index into the users, communities or posts so far.
 picks = st.integers(0, 59)
 tags = st.sampled_from([(), ("red",), ("blue", "Réd"), ("#ｒｅｄ",), ("red+",), (*"abcd", "red")])
+imported_rows = st.lists(st.tuples(picks, st.none() | picks, st.integers(1, 3)), max_size=4)
 JOBS = [
     "community fan-out",
     "personal fan-out",
@@ -218,7 +219,7 @@ class WritingMachine(RuleBasedStateMachine):
         if settle:
             self.net.settle()
 
-    @rule(rows=st.lists(st.tuples(picks, st.none() | picks, st.integers(1, 3)), max_size=4))
+    @rule(rows=imported_rows)
     def import_posts(self, rows):
         drafts = [self.new_post(author, c, False, (), second) for author, c, second in rows]
         report = self.net.ImportPosts(rows=[{**f, "author_id": p.author} for p, f in drafts]).report

@@ -1,5 +1,7 @@
 """Certificates that are renewed while a mesh runs."""
 
+import ssl
+
 import grpc
 import pytest
 import trustme
@@ -7,6 +9,7 @@ import trustme
 from circulo_core.errors import UsageError
 from dev.daemon import free_port
 from tests.client import Client, refused, wait_for
+from tests.http_calls import send
 from tests.tokens import SECRET, token
 
 
@@ -58,3 +61,30 @@ def test_servers_and_their_calls_to_each_other_take_up_renewed_certificates(serv
     graph.restart()
     wait_for(post.process.runtime.remotes["graph"].is_ready)
     assert client(post, new).post("b", "after").author_id == "b"
+
+
+@pytest.mark.parametrize(("engine", "transport"), [("sqlite", "http")])
+def test_http_has_the_same_mutual_tls_and_takes_up_renewed_certificates(serve, tmp_path):
+    def caller(with_certificate=True):
+        context = ssl.create_default_context(cafile=tmp_path / "ca")
+        context.check_hostname = False
+        if with_certificate:
+            context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+        return context
+
+    def is_answered(context):
+        path = "/circulo.graph.v1.GraphAdminService/GetGraphShape"
+        try:
+            return send(net.http_url, path, tls=context).status == 200
+        except OSError:
+            return False
+
+    issue(tmp_path)
+    files = {f"tls_{name}_file": str(tmp_path / name) for name in ("ca", "key", "cert")}
+    net, old = serve("graph", tls_mutual=True, **files), caller()
+    assert net.http_url.startswith("https://")
+    assert [is_answered(each) for each in (old, caller(False), None)] == [True, False, False]
+    issue(tmp_path)
+    net.step("reloading certificates")
+    old.load_verify_locations(tmp_path / "ca")
+    assert [is_answered(each) for each in (caller(), caller(False), old)] == [True, False, False]

@@ -87,6 +87,8 @@ class _AuditActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AuditActi
     """RemoveMember of an active member, without `ban`."""
     AUDIT_ACTION_UPDATE_COMMUNITY: _AuditAction.ValueType  # 14
     """UpdateCommunity, by an admin."""
+    AUDIT_ACTION_WATCH_RESOURCES: _AuditAction.ValueType  # 15
+    """WatchEvents, with `with_resources`."""
 
 class AuditAction(_AuditAction, metaclass=_AuditActionEnumTypeWrapper):
     """The action that an audit entry records."""
@@ -121,6 +123,8 @@ AUDIT_ACTION_REMOVE_MEMBER: AuditAction.ValueType  # 13
 """RemoveMember of an active member, without `ban`."""
 AUDIT_ACTION_UPDATE_COMMUNITY: AuditAction.ValueType  # 14
 """UpdateCommunity, by an admin."""
+AUDIT_ACTION_WATCH_RESOURCES: AuditAction.ValueType  # 15
+"""WatchEvents, with `with_resources`."""
 Global___AuditAction: _TypeAlias = AuditAction  # noqa: Y015
 
 @_typing.final

@@ -58,6 +58,8 @@ class Rule(NamedTuple):
                     raise ApiError(Reason.WRONG_USER, f"{field} must be the token's `sub`")
             if getattr(request, "allow_missing", False):
                 raise _needs("service", "allow_missing")
+        if getattr(request, "with_resources", False) and "admin" not in caller.scopes:
+            raise _needs("admin", "with_resources")
         if caller is not ANYONE and hasattr(request, "as_admin"):
             if request.as_admin and "admin" not in caller.scopes:
                 raise _needs("admin", "as_admin")

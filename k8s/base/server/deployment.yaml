@@ -27,12 +27,14 @@ spec:
             - secretRef: {name: circulo-extra, optional: true}
           env:
             - {name: CIRCULO_LISTEN, value: "0.0.0.0:50051"}
+            - {name: CIRCULO_HTTP_LISTEN, value: "0.0.0.0:50080"}
             - {name: CIRCULO_HEALTH_LISTEN, value: "0.0.0.0:50052"}
             - {name: CIRCULO_JWT_SECRET_FILE, value: /run/secrets/circulo-jwt/secret}
             - {name: OTEL_EXPORTER_PROMETHEUS_HOST, value: "0.0.0.0"}
             - {name: OTEL_EXPORTER_PROMETHEUS_PORT, value: "9464"}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 50080}
             - {name: metrics, containerPort: 9464}
           startupProbe:
             grpc: {port: 50052, service: live}

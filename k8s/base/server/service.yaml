@@ -8,3 +8,4 @@ spec:
   selector: {app.kubernetes.io/name: circulo}
   ports:
     - {name: grpc, port: 50051, targetPort: grpc, appProtocol: kubernetes.io/h2c}
+    - {name: http, port: 50080, targetPort: http, appProtocol: http}

@@ -2,4 +2,5 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - route.yaml
+  - http-route.yaml
   - timeout.yaml

@@ -28,6 +28,7 @@ spec:
       backendRefs: [{name: circulo-interaction, port: 50051}]
     - matches:
         - method: {service: circulo.notification.v1.NotificationService}
+        - method: {service: circulo.events.v1.EventService}
       backendRefs: [{name: circulo-notification, port: 50051}]
     - matches:
         - method: {service: circulo.search.v1.SearchService}

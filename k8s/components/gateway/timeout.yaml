@@ -8,5 +8,6 @@ metadata:
 spec:
   targetRefs:
     - {group: gateway.networking.k8s.io, kind: GRPCRoute, name: circulo}
+    - {group: gateway.networking.k8s.io, kind: HTTPRoute, name: circulo}
   timeout:
     http: {requestTimeout: 0s}

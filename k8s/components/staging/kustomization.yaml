@@ -22,7 +22,7 @@ patches:
   - target: {kind: ConfigMap, labelSelector: circulo-feed-store=scylladb}
     patch: |-
       - {op: replace, path: /data/CIRCULO_SCYLLA_HOSTS, value: circulo-client.circulo-staging-scylla}
-  - target: {kind: GRPCRoute}
+  - target: {kind: "GRPCRoute|HTTPRoute"}
     patch: |-
       - {op: replace, path: /spec/parentRefs/0/name, value: circulo-staging}
   - target: {kind: ScaledObject}

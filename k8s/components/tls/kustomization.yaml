@@ -10,3 +10,4 @@ patches:
       name: circulo(-(graph|post|fanout|ranking|interaction|feed|notification|search))?
     patch: |-
       - {op: replace, path: /spec/ports/0/appProtocol, value: https}
+      - {op: replace, path: /spec/ports/1/appProtocol, value: https}

@@ -47,6 +47,11 @@ class GraphInternalServiceStub:
                 request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogResponse.FromString,
                 _registered_method=True)
+        self.LoadResources = channel.unary_unary(
+                '/circulo.internal.graph.v1.GraphInternalService/LoadResources',
+                request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesRequest.SerializeToString,
+                response_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesResponse.FromString,
+                _registered_method=True)
         self.ReadAudiences = channel.unary_unary(
                 '/circulo.internal.graph.v1.GraphInternalService/ReadAudiences',
                 request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadAudiencesRequest.SerializeToString,
@@ -61,6 +66,11 @@ class GraphInternalServiceStub:
                 '/circulo.internal.graph.v1.GraphInternalService/ListTombstones',
                 request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListTombstonesRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListTombstonesResponse.FromString,
+                _registered_method=True)
+        self.ReportErasure = channel.unary_unary(
+                '/circulo.internal.graph.v1.GraphInternalService/ReportErasure',
+                request_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReportErasureRequest.SerializeToString,
+                response_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReportErasureResponse.FromString,
                 _registered_method=True)
         self.ListNames = channel.unary_unary(
                 '/circulo.internal.graph.v1.GraphInternalService/ListNames',
@@ -103,6 +113,13 @@ class GraphInternalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LoadResources(self, request, context):
+        """Returns the things that events of the graph log are about, as they are now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReadAudiences(self, request, context):
         """Lists the followers or members of each source in turn, until the answer's row limit is reached.
         """
@@ -119,6 +136,13 @@ class GraphInternalServiceServicer:
 
     def ListTombstones(self, request, context):
         """Lists deleted users and communities, in the order of their deletion.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportErasure(self, request, context):
+        """Notes how far a service has erased. The graph logs USER_ERASED once all services are past a user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -165,6 +189,11 @@ def add_GraphInternalServiceServicer_to_server(servicer, server):
                     request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadLogResponse.SerializeToString,
             ),
+            'LoadResources': grpc.unary_unary_rpc_method_handler(
+                    servicer.LoadResources,
+                    request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesRequest.FromString,
+                    response_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesResponse.SerializeToString,
+            ),
             'ReadAudiences': grpc.unary_unary_rpc_method_handler(
                     servicer.ReadAudiences,
                     request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReadAudiencesRequest.FromString,
@@ -179,6 +208,11 @@ def add_GraphInternalServiceServicer_to_server(servicer, server):
                     servicer.ListTombstones,
                     request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListTombstonesRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListTombstonesResponse.SerializeToString,
+            ),
+            'ReportErasure': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportErasure,
+                    request_deserializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReportErasureRequest.FromString,
+                    response_serializer=circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReportErasureResponse.SerializeToString,
             ),
             'ListNames': grpc.unary_unary_rpc_method_handler(
                     servicer.ListNames,
@@ -268,6 +302,33 @@ class GraphInternalService:
             _registered_method=True)
 
     @staticmethod
+    def LoadResources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.internal.graph.v1.GraphInternalService/LoadResources',
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesRequest.SerializeToString,
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ReadAudiences(request,
             target,
             options=(),
@@ -338,6 +399,33 @@ class GraphInternalService:
             '/circulo.internal.graph.v1.GraphInternalService/ListTombstones',
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListTombstonesRequest.SerializeToString,
             circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ListTombstonesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportErasure(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.internal.graph.v1.GraphInternalService/ReportErasure',
+            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReportErasureRequest.SerializeToString,
+            circulo_dot_internal_dot_graph_dot_v1_dot_graph__pb2.ReportErasureResponse.FromString,
             options,
             channel_credentials,
             insecure,

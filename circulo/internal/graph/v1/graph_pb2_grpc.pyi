@@ -40,12 +40,16 @@ class GraphInternalServiceStub:
     """Returns the relations and profiles that visibility is decided from."""
     ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]
     """Returns the graph log's events after a position, in commit order."""
+    LoadResources: _grpc.UnaryUnaryMultiCallable[_log_pb2.LoadResourcesRequest, _log_pb2.LoadResourcesResponse]
+    """Returns the things that events of the graph log are about, as they are now."""
     ReadAudiences: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ReadAudiencesRequest, _graph_pb2.ReadAudiencesResponse]
     """Lists the followers or members of each source in turn, until the answer's row limit is reached."""
     EnsureUsers: _grpc.UnaryUnaryMultiCallable[_graph_pb2.EnsureUsersRequest, _graph_pb2.EnsureUsersResponse]
     """Creates blank users for the ids that are unknown, for an import to fill in."""
     ListTombstones: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListTombstonesRequest, _graph_pb2.ListTombstonesResponse]
     """Lists deleted users and communities, in the order of their deletion."""
+    ReportErasure: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ReportErasureRequest, _graph_pb2.ReportErasureResponse]
+    """Notes how far a service has erased. The graph logs USER_ERASED once all services are past a user."""
     ListNames: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListNamesRequest, _graph_pb2.ListNamesResponse]
     """Returns the text that search indexes for users and communities."""
     CheckNotices: _grpc.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]
@@ -66,12 +70,16 @@ class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
     """Returns the relations and profiles that visibility is decided from."""
     ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _graph_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the graph log's events after a position, in commit order."""
+    LoadResources: _aio.UnaryUnaryMultiCallable[_log_pb2.LoadResourcesRequest, _log_pb2.LoadResourcesResponse]  # type: ignore[assignment]
+    """Returns the things that events of the graph log are about, as they are now."""
     ReadAudiences: _aio.UnaryUnaryMultiCallable[_graph_pb2.ReadAudiencesRequest, _graph_pb2.ReadAudiencesResponse]  # type: ignore[assignment]
     """Lists the followers or members of each source in turn, until the answer's row limit is reached."""
     EnsureUsers: _aio.UnaryUnaryMultiCallable[_graph_pb2.EnsureUsersRequest, _graph_pb2.EnsureUsersResponse]  # type: ignore[assignment]
     """Creates blank users for the ids that are unknown, for an import to fill in."""
     ListTombstones: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListTombstonesRequest, _graph_pb2.ListTombstonesResponse]  # type: ignore[assignment]
     """Lists deleted users and communities, in the order of their deletion."""
+    ReportErasure: _aio.UnaryUnaryMultiCallable[_graph_pb2.ReportErasureRequest, _graph_pb2.ReportErasureResponse]  # type: ignore[assignment]
+    """Notes how far a service has erased. The graph logs USER_ERASED once all services are past a user."""
     ListNames: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListNamesRequest, _graph_pb2.ListNamesResponse]  # type: ignore[assignment]
     """Returns the text that search indexes for users and communities."""
     CheckNotices: _aio.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]  # type: ignore[assignment]
@@ -103,6 +111,14 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns the graph log's events after a position, in commit order."""
 
     @_abc_1.abstractmethod
+    def LoadResources(
+        self,
+        request: _log_pb2.LoadResourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_log_pb2.LoadResourcesResponse, _abc.Awaitable[_log_pb2.LoadResourcesResponse]]:
+        """Returns the things that events of the graph log are about, as they are now."""
+
+    @_abc_1.abstractmethod
     def ReadAudiences(
         self,
         request: _graph_pb2.ReadAudiencesRequest,
@@ -125,6 +141,14 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.ListTombstonesResponse, _abc.Awaitable[_graph_pb2.ListTombstonesResponse]]:
         """Lists deleted users and communities, in the order of their deletion."""
+
+    @_abc_1.abstractmethod
+    def ReportErasure(
+        self,
+        request: _graph_pb2.ReportErasureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_graph_pb2.ReportErasureResponse, _abc.Awaitable[_graph_pb2.ReportErasureResponse]]:
+        """Notes how far a service has erased. The graph logs USER_ERASED once all services are past a user."""
 
     @_abc_1.abstractmethod
     def ListNames(

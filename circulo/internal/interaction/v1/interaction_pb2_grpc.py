@@ -42,6 +42,11 @@ class InteractionInternalServiceStub:
                 request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
                 response_deserializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogResponse.FromString,
                 _registered_method=True)
+        self.LoadResources = channel.unary_unary(
+                '/circulo.internal.interaction.v1.InteractionInternalService/LoadResources',
+                request_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesRequest.SerializeToString,
+                response_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesResponse.FromString,
+                _registered_method=True)
         self.GetTallies = channel.unary_unary(
                 '/circulo.internal.interaction.v1.InteractionInternalService/GetTallies',
                 request_serializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.GetTalliesRequest.SerializeToString,
@@ -66,6 +71,13 @@ class InteractionInternalServiceServicer:
 
     def ReadLog(self, request, context):
         """Returns the interaction log's events after a position, in commit order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LoadResources(self, request, context):
+        """Returns the things that events of the interaction log are about, as they are now.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -99,6 +111,11 @@ def add_InteractionInternalServiceServicer_to_server(servicer, server):
                     servicer.ReadLog,
                     request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.FromString,
                     response_serializer=circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogResponse.SerializeToString,
+            ),
+            'LoadResources': grpc.unary_unary_rpc_method_handler(
+                    servicer.LoadResources,
+                    request_deserializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesRequest.FromString,
+                    response_serializer=circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesResponse.SerializeToString,
             ),
             'GetTallies': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTallies,
@@ -145,6 +162,33 @@ class InteractionInternalService:
             '/circulo.internal.interaction.v1.InteractionInternalService/ReadLog',
             circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.ReadLogRequest.SerializeToString,
             circulo_dot_internal_dot_interaction_dot_v1_dot_interaction__pb2.ReadLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LoadResources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.internal.interaction.v1.InteractionInternalService/LoadResources',
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesRequest.SerializeToString,
+            circulo_dot_internal_dot_log_dot_v1_dot_log__pb2.LoadResourcesResponse.FromString,
             options,
             channel_credentials,
             insecure,

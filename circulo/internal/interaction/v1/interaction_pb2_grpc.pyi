@@ -38,6 +38,8 @@ class InteractionInternalServiceStub:
     def __new__(cls, channel: _aio.Channel) -> InteractionInternalServiceAsyncStub: ...
     ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]
     """Returns the interaction log's events after a position, in commit order."""
+    LoadResources: _grpc.UnaryUnaryMultiCallable[_log_pb2.LoadResourcesRequest, _log_pb2.LoadResourcesResponse]
+    """Returns the things that events of the interaction log are about, as they are now."""
     GetTallies: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]
     """Returns reaction and comment counts, and users' own reactions."""
     GetActivity: _grpc.UnaryUnaryMultiCallable[_interaction_pb2.GetActivityRequest, _interaction_pb2.GetActivityResponse]
@@ -54,6 +56,8 @@ class InteractionInternalServiceAsyncStub(InteractionInternalServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _interaction_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the interaction log's events after a position, in commit order."""
+    LoadResources: _aio.UnaryUnaryMultiCallable[_log_pb2.LoadResourcesRequest, _log_pb2.LoadResourcesResponse]  # type: ignore[assignment]
+    """Returns the things that events of the interaction log are about, as they are now."""
     GetTallies: _aio.UnaryUnaryMultiCallable[_interaction_pb2.GetTalliesRequest, _interaction_pb2.GetTalliesResponse]  # type: ignore[assignment]
     """Returns reaction and comment counts, and users' own reactions."""
     GetActivity: _aio.UnaryUnaryMultiCallable[_interaction_pb2.GetActivityRequest, _interaction_pb2.GetActivityResponse]  # type: ignore[assignment]
@@ -73,6 +77,14 @@ class InteractionInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_interaction_pb2.ReadLogResponse, _abc.Awaitable[_interaction_pb2.ReadLogResponse]]:
         """Returns the interaction log's events after a position, in commit order."""
+
+    @_abc_1.abstractmethod
+    def LoadResources(
+        self,
+        request: _log_pb2.LoadResourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_log_pb2.LoadResourcesResponse, _abc.Awaitable[_log_pb2.LoadResourcesResponse]]:
+        """Returns the things that events of the interaction log are about, as they are now."""
 
     @_abc_1.abstractmethod
     def GetTallies(

@@ -22,19 +22,26 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from circulo.events.v1 import events_pb2 as circulo_dot_events_dot_v1_dot_events__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!circulo/internal/log/v1/log.proto\x12\x17\x63irculo.internal.log.v1\"R\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08keep_for\x18\x04 \x01(\t\"\xc8\x01\n\x0c\x43hangeRecord\x12\x31\n\x04kind\x18\x01 \x01(\x0e\x32#.circulo.internal.log.v1.ChangeKind\x12\x10\n\x08\x61\x63tor_id\x18\x02 \x01(\t\x12\x0f\n\x07user_id\x18\x03 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x04 \x01(\t\x12\x0f\n\x07post_id\x18\x05 \x01(\t\x12\x12\n\ncomment_id\x18\x06 \x01(\t\x12\x15\n\rreaction_kind\x18\x07 \x01(\x06\x12\x10\n\x08\x66\x65\x61tures\x18\x08 \x01(\x0c*\xc3\x05\n\nChangeKind\x12\x1b\n\x17\x43HANGE_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x43HANGE_KIND_USER_CHANGED\x10\x01\x12\x1c\n\x18\x43HANGE_KIND_USER_DELETED\x10\x02\x12\x1e\n\x1a\x43HANGE_KIND_FOLLOW_CHANGED\x10\x03\x12\x1d\n\x19\x43HANGE_KIND_BLOCK_CHANGED\x10\x04\x12\x1c\n\x18\x43HANGE_KIND_MUTE_CHANGED\x10\x05\x12!\n\x1d\x43HANGE_KIND_COMMUNITY_CHANGED\x10\x06\x12!\n\x1d\x43HANGE_KIND_COMMUNITY_DELETED\x10\x07\x12\"\n\x1e\x43HANGE_KIND_MEMBERSHIP_CHANGED\x10\x08\x12\x1c\n\x18\x43HANGE_KIND_POST_CREATED\x10\t\x12\x1c\n\x18\x43HANGE_KIND_POST_UPDATED\x10\n\x12\x1c\n\x18\x43HANGE_KIND_POST_DELETED\x10\x0b\x12\x1c\n\x18\x43HANGE_KIND_POST_REMOVED\x10\x0c\x12\x1d\n\x19\x43HANGE_KIND_POST_RESTORED\x10\r\x12\x1f\n\x1b\x43HANGE_KIND_COMMENT_CREATED\x10\x0e\x12\x1f\n\x1b\x43HANGE_KIND_COMMENT_UPDATED\x10\x0f\x12\x1f\n\x1b\x43HANGE_KIND_COMMENT_DELETED\x10\x10\x12\x1f\n\x1b\x43HANGE_KIND_COMMENT_REMOVED\x10\x11\x12 \n\x1c\x43HANGE_KIND_COMMENT_RESTORED\x10\x12\x12\x1c\n\x18\x43HANGE_KIND_REACTION_SET\x10\x13\x12 \n\x1c\x43HANGE_KIND_REACTION_DELETED\x10\x14\x12\x18\n\x14\x43HANGE_KIND_IMPORTED\x10\x15\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!circulo/internal/log/v1/log.proto\x12\x17\x63irculo.internal.log.v1\x1a\x1e\x63irculo/events/v1/events.proto\"R\n\x0eReadLogRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\r\n\x05limit\x18\x02 \x01(\r\x12\x10\n\x08\x61\x66ter_id\x18\x03 \x01(\x03\x12\x10\n\x08keep_for\x18\x04 \x01(\t\"\xe8\x01\n\x0c\x43hangeRecord\x12*\n\x04kind\x18\x01 \x01(\x0e\x32\x1c.circulo.events.v1.EventKind\x12\x10\n\x08\x61\x63tor_id\x18\x02 \x01(\t\x12\x0f\n\x07user_id\x18\x03 \x01(\t\x12\x14\n\x0c\x63ommunity_id\x18\x04 \x01(\t\x12\x0f\n\x07post_id\x18\x05 \x01(\t\x12\x12\n\ncomment_id\x18\x06 \x01(\t\x12\x15\n\rreaction_kind\x18\x07 \x01(\x06\x12\x10\n\x08\x66\x65\x61tures\x18\x08 \x01(\x0c\x12\x11\n\treport_id\x18\t \x01(\t\x12\x12\n\nis_partial\x18\n \x01(\x08\"@\n\x14LoadResourcesRequest\x12(\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x18.circulo.events.v1.Event\"D\n\x15LoadResourcesResponse\x12+\n\tresources\x18\x01 \x03(\x0b\x32\x18.circulo.events.v1.Event\"V\n\tLogCursor\x12\x10\n\x08position\x18\x01 \x01(\x03\x12\x10\n\x08\x65ntry_id\x18\x02 \x01(\x10\x12\x0e\n\x06passed\x18\x03 \x01(\r\x12\x15\n\rnext_entry_id\x18\x04 \x01(\x10\"\xdb\x01\n\x0b\x45ventCursor\x12\x31\n\x05graph\x18\x01 \x01(\x0b\x32\".circulo.internal.log.v1.LogCursor\x12\x30\n\x04post\x18\x02 \x01(\x0b\x32\".circulo.internal.log.v1.LogCursor\x12\x37\n\x0binteraction\x18\x03 \x01(\x0b\x32\".circulo.internal.log.v1.LogCursor\x12\x17\n\x0fimport_entry_id\x18\x04 \x01(\x10\x12\x15\n\rimport_millis\x18\x05 \x01(\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.internal.log.v1.log_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CHANGEKIND']._serialized_start=350
-  _globals['_CHANGEKIND']._serialized_end=1057
-  _globals['_READLOGREQUEST']._serialized_start=62
-  _globals['_READLOGREQUEST']._serialized_end=144
-  _globals['_CHANGERECORD']._serialized_start=147
-  _globals['_CHANGERECORD']._serialized_end=347
+  _globals['_READLOGREQUEST']._serialized_start=94
+  _globals['_READLOGREQUEST']._serialized_end=176
+  _globals['_CHANGERECORD']._serialized_start=179
+  _globals['_CHANGERECORD']._serialized_end=411
+  _globals['_LOADRESOURCESREQUEST']._serialized_start=413
+  _globals['_LOADRESOURCESREQUEST']._serialized_end=477
+  _globals['_LOADRESOURCESRESPONSE']._serialized_start=479
+  _globals['_LOADRESOURCESRESPONSE']._serialized_end=547
+  _globals['_LOGCURSOR']._serialized_start=549
+  _globals['_LOGCURSOR']._serialized_end=635
+  _globals['_EVENTCURSOR']._serialized_start=638
+  _globals['_EVENTCURSOR']._serialized_end=857
 # @@protoc_insertion_point(module_scope)

@@ -3,9 +3,11 @@
 isort:skip_file
 """
 
+from circulo.events.v1 import events_pb2 as _events_pb2
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -16,106 +18,6 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
-
-class _ChangeKind:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _ChangeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChangeKind.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    CHANGE_KIND_UNSPECIFIED: _ChangeKind.ValueType  # 0
-    """Never written."""
-    CHANGE_KIND_USER_CHANGED: _ChangeKind.ValueType  # 1
-    """A user was created, updated, suspended or unsuspended."""
-    CHANGE_KIND_USER_DELETED: _ChangeKind.ValueType  # 2
-    """A user was deleted."""
-    CHANGE_KIND_FOLLOW_CHANGED: _ChangeKind.ValueType  # 3
-    """A follow or a request to follow began, was approved or ended."""
-    CHANGE_KIND_BLOCK_CHANGED: _ChangeKind.ValueType  # 4
-    """A block began or ended."""
-    CHANGE_KIND_MUTE_CHANGED: _ChangeKind.ValueType  # 5
-    """A mute began or ended."""
-    CHANGE_KIND_COMMUNITY_CHANGED: _ChangeKind.ValueType  # 6
-    """A community was created or updated."""
-    CHANGE_KIND_COMMUNITY_DELETED: _ChangeKind.ValueType  # 7
-    """A community was deleted."""
-    CHANGE_KIND_MEMBERSHIP_CHANGED: _ChangeKind.ValueType  # 8
-    """A membership changed its state or its role."""
-    CHANGE_KIND_POST_CREATED: _ChangeKind.ValueType  # 9
-    """A post was created."""
-    CHANGE_KIND_POST_UPDATED: _ChangeKind.ValueType  # 10
-    """A post was edited by its author."""
-    CHANGE_KIND_POST_DELETED: _ChangeKind.ValueType  # 11
-    """A post was deleted by its author."""
-    CHANGE_KIND_POST_REMOVED: _ChangeKind.ValueType  # 12
-    """A post was removed by a moderator or admin."""
-    CHANGE_KIND_POST_RESTORED: _ChangeKind.ValueType  # 13
-    """A removed post was restored."""
-    CHANGE_KIND_COMMENT_CREATED: _ChangeKind.ValueType  # 14
-    """A comment was created."""
-    CHANGE_KIND_COMMENT_UPDATED: _ChangeKind.ValueType  # 15
-    """A comment was edited by its author."""
-    CHANGE_KIND_COMMENT_DELETED: _ChangeKind.ValueType  # 16
-    """A comment was deleted by its author or by its post's author."""
-    CHANGE_KIND_COMMENT_REMOVED: _ChangeKind.ValueType  # 17
-    """A comment was removed by a moderator or admin."""
-    CHANGE_KIND_COMMENT_RESTORED: _ChangeKind.ValueType  # 18
-    """A removed comment was restored."""
-    CHANGE_KIND_REACTION_SET: _ChangeKind.ValueType  # 19
-    """A reaction was set, or changed to another kind."""
-    CHANGE_KIND_REACTION_DELETED: _ChangeKind.ValueType  # 20
-    """A reaction was taken back."""
-    CHANGE_KIND_IMPORTED: _ChangeKind.ValueType  # 21
-    """One transaction of an import stored rows, which are not recorded one by one."""
-
-class ChangeKind(_ChangeKind, metaclass=_ChangeKindEnumTypeWrapper):
-    """What a change did."""
-
-CHANGE_KIND_UNSPECIFIED: ChangeKind.ValueType  # 0
-"""Never written."""
-CHANGE_KIND_USER_CHANGED: ChangeKind.ValueType  # 1
-"""A user was created, updated, suspended or unsuspended."""
-CHANGE_KIND_USER_DELETED: ChangeKind.ValueType  # 2
-"""A user was deleted."""
-CHANGE_KIND_FOLLOW_CHANGED: ChangeKind.ValueType  # 3
-"""A follow or a request to follow began, was approved or ended."""
-CHANGE_KIND_BLOCK_CHANGED: ChangeKind.ValueType  # 4
-"""A block began or ended."""
-CHANGE_KIND_MUTE_CHANGED: ChangeKind.ValueType  # 5
-"""A mute began or ended."""
-CHANGE_KIND_COMMUNITY_CHANGED: ChangeKind.ValueType  # 6
-"""A community was created or updated."""
-CHANGE_KIND_COMMUNITY_DELETED: ChangeKind.ValueType  # 7
-"""A community was deleted."""
-CHANGE_KIND_MEMBERSHIP_CHANGED: ChangeKind.ValueType  # 8
-"""A membership changed its state or its role."""
-CHANGE_KIND_POST_CREATED: ChangeKind.ValueType  # 9
-"""A post was created."""
-CHANGE_KIND_POST_UPDATED: ChangeKind.ValueType  # 10
-"""A post was edited by its author."""
-CHANGE_KIND_POST_DELETED: ChangeKind.ValueType  # 11
-"""A post was deleted by its author."""
-CHANGE_KIND_POST_REMOVED: ChangeKind.ValueType  # 12
-"""A post was removed by a moderator or admin."""
-CHANGE_KIND_POST_RESTORED: ChangeKind.ValueType  # 13
-"""A removed post was restored."""
-CHANGE_KIND_COMMENT_CREATED: ChangeKind.ValueType  # 14
-"""A comment was created."""
-CHANGE_KIND_COMMENT_UPDATED: ChangeKind.ValueType  # 15
-"""A comment was edited by its author."""
-CHANGE_KIND_COMMENT_DELETED: ChangeKind.ValueType  # 16
-"""A comment was deleted by its author or by its post's author."""
-CHANGE_KIND_COMMENT_REMOVED: ChangeKind.ValueType  # 17
-"""A comment was removed by a moderator or admin."""
-CHANGE_KIND_COMMENT_RESTORED: ChangeKind.ValueType  # 18
-"""A removed comment was restored."""
-CHANGE_KIND_REACTION_SET: ChangeKind.ValueType  # 19
-"""A reaction was set, or changed to another kind."""
-CHANGE_KIND_REACTION_DELETED: ChangeKind.ValueType  # 20
-"""A reaction was taken back."""
-CHANGE_KIND_IMPORTED: ChangeKind.ValueType  # 21
-"""One transaction of an import stored rows, which are not recorded one by one."""
-Global___ChangeKind: _TypeAlias = ChangeKind  # noqa: Y015
 
 @_typing.final
 class ReadLogRequest(_message.Message):
@@ -153,7 +55,7 @@ Global___ReadLogRequest: _TypeAlias = ReadLogRequest  # noqa: Y015
 
 @_typing.final
 class ChangeRecord(_message.Message):
-    """What happened, by whom and to what, in ids and never in text. A deletion implies its cascade, so
+    """A public Event as a log stores it: in ids, and never in text. A deletion implies its cascade, so
     erasing a deleted user's posts or edges is not recorded.
     """
 
@@ -167,14 +69,16 @@ class ChangeRecord(_message.Message):
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     REACTION_KIND_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
-    kind: Global___ChangeKind.ValueType
+    REPORT_ID_FIELD_NUMBER: _builtins.int
+    IS_PARTIAL_FIELD_NUMBER: _builtins.int
+    kind: _events_pb2.EventKind.ValueType
     """What the change did."""
     actor_id: _builtins.str
     """The user who acted, if known. For a follow, block or mute, the user whom it leads from."""
     user_id: _builtins.str
     """The user whom the change concerns: the content's author, the member, or the other user."""
     community_id: _builtins.str
-    """The community that changed, or that the membership or post is in."""
+    """The community that changed, or that the membership, content, reaction or report is in."""
     post_id: _builtins.str
     """The post that changed, or that the comment or reaction is under."""
     comment_id: _builtins.str
@@ -183,10 +87,14 @@ class ChangeRecord(_message.Message):
     """For REACTION_SET: the checksum of the reaction's kind."""
     features: _builtins.bytes
     """For REACTION_SET: the packed content features that the reaction teaches."""
+    report_id: _builtins.str
+    """The report or appeal that changed."""
+    is_partial: _builtins.bool
+    """For IMPORTED: one transaction has stored rows, and the call goes on."""
     def __init__(
         self,
         *,
-        kind: Global___ChangeKind.ValueType = ...,
+        kind: _events_pb2.EventKind.ValueType = ...,
         actor_id: _builtins.str = ...,
         user_id: _builtins.str = ...,
         community_id: _builtins.str = ...,
@@ -194,11 +102,139 @@ class ChangeRecord(_message.Message):
         comment_id: _builtins.str = ...,
         reaction_kind: _builtins.int = ...,
         features: _builtins.bytes = ...,
+        report_id: _builtins.str = ...,
+        is_partial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "comment_id", b"comment_id", "community_id", b"community_id", "features", b"features", "kind", b"kind", "post_id", b"post_id", "reaction_kind", b"reaction_kind", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "comment_id", b"comment_id", "community_id", b"community_id", "features", b"features", "is_partial", b"is_partial", "kind", b"kind", "post_id", b"post_id", "reaction_kind", b"reaction_kind", "report_id", b"report_id", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ChangeRecord: _TypeAlias = ChangeRecord  # noqa: Y015
+
+@_typing.final
+class LoadResourcesRequest(_message.Message):
+    """Asks the service that owns some events for their resources."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
+        """Events of the service's own log."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[_events_pb2.Event] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LoadResourcesRequest: _TypeAlias = LoadResourcesRequest  # noqa: Y015
+
+@_typing.final
+class LoadResourcesResponse(_message.Message):
+    """Returns the resources of the first events: as many as are quick to load, and at least one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESOURCES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def resources(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.Event]:
+        """For each event in turn, an Event with only its resource, or an empty one."""
+
+    def __init__(
+        self,
+        *,
+        resources: _abc.Iterable[_events_pb2.Event] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["resources", b"resources"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LoadResourcesResponse: _TypeAlias = LoadResourcesResponse  # noqa: Y015
+
+@_typing.final
+class LogCursor(_message.Message):
+    """How far an event stream has come in one log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    ENTRY_ID_FIELD_NUMBER: _builtins.int
+    PASSED_FIELD_NUMBER: _builtins.int
+    NEXT_ENTRY_ID_FIELD_NUMBER: _builtins.int
+    position: _builtins.int
+    """The last entry whose changes have all been passed."""
+    entry_id: _builtins.int
+    """The id of the entry at `position`."""
+    passed: _builtins.int
+    """How many changes of the next entry have been passed."""
+    next_entry_id: _builtins.int
+    """With `passed`: the id of the next entry."""
+    def __init__(
+        self,
+        *,
+        position: _builtins.int = ...,
+        entry_id: _builtins.int = ...,
+        passed: _builtins.int = ...,
+        next_entry_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry_id", b"entry_id", "next_entry_id", b"next_entry_id", "passed", b"passed", "position", b"position"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LogCursor: _TypeAlias = LogCursor  # noqa: Y015
+
+@_typing.final
+class EventCursor(_message.Message):
+    """What an event stream's `resume_token` holds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRAPH_FIELD_NUMBER: _builtins.int
+    POST_FIELD_NUMBER: _builtins.int
+    INTERACTION_FIELD_NUMBER: _builtins.int
+    IMPORT_ENTRY_ID_FIELD_NUMBER: _builtins.int
+    IMPORT_MILLIS_FIELD_NUMBER: _builtins.int
+    import_entry_id: _builtins.int
+    """The last entry with a partial IMPORTED that no IMPORTED event has followed yet, if any."""
+    import_millis: _builtins.int
+    """When that entry was written, in Unix milliseconds."""
+    @_builtins.property
+    def graph(self) -> Global___LogCursor:
+        """The place in the graph log."""
+
+    @_builtins.property
+    def post(self) -> Global___LogCursor:
+        """The place in the post log."""
+
+    @_builtins.property
+    def interaction(self) -> Global___LogCursor:
+        """The place in the interaction log."""
+
+    def __init__(
+        self,
+        *,
+        graph: Global___LogCursor | None = ...,
+        post: Global___LogCursor | None = ...,
+        interaction: Global___LogCursor | None = ...,
+        import_entry_id: _builtins.int = ...,
+        import_millis: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "interaction", b"interaction", "post", b"post"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "import_entry_id", b"import_entry_id", "import_millis", b"import_millis", "interaction", b"interaction", "post", b"post"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EventCursor: _TypeAlias = EventCursor  # noqa: Y015

@@ -29,7 +29,7 @@ class _PostEventKind:
 class _PostEventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PostEventKind.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     POST_EVENT_KIND_UNSPECIFIED: _PostEventKind.ValueType  # 0
-    """An empty event, which only raises `high_key` above the keys of posts imported as deleted."""
+    """No post changed. The entry holds `changes`, or only raises `high_key`."""
     POST_EVENT_KIND_CREATED: _PostEventKind.ValueType  # 1
     """A live post was published."""
     POST_EVENT_KIND_BACKDATED: _PostEventKind.ValueType  # 2
@@ -49,7 +49,7 @@ class PostEventKind(_PostEventKind, metaclass=_PostEventKindEnumTypeWrapper):
     """What an entry of the post log records."""
 
 POST_EVENT_KIND_UNSPECIFIED: PostEventKind.ValueType  # 0
-"""An empty event, which only raises `high_key` above the keys of posts imported as deleted."""
+"""No post changed. The entry holds `changes`, or only raises `high_key`."""
 POST_EVENT_KIND_CREATED: PostEventKind.ValueType  # 1
 """A live post was published."""
 POST_EVENT_KIND_BACKDATED: PostEventKind.ValueType  # 2

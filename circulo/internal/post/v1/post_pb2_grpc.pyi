@@ -38,6 +38,8 @@ class PostInternalServiceStub:
     def __new__(cls, channel: _aio.Channel) -> PostInternalServiceAsyncStub: ...
     ReadLog: _grpc.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]
     """Returns the post log's events after a position, in commit order."""
+    LoadResources: _grpc.UnaryUnaryMultiCallable[_log_pb2.LoadResourcesRequest, _log_pb2.LoadResourcesResponse]
+    """Returns the things that events of the post log are about, as they are now."""
     AppendReset: _grpc.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]
     """Appends a reset to the post log, which begins a new epoch. A retry begins another epoch."""
     LoadPosts: _grpc.UnaryUnaryMultiCallable[_post_pb2.LoadPostsRequest, _post_pb2.LoadPostsResponse]
@@ -62,6 +64,8 @@ class PostInternalServiceAsyncStub(PostInternalServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ReadLog: _aio.UnaryUnaryMultiCallable[_log_pb2.ReadLogRequest, _post_pb2.ReadLogResponse]  # type: ignore[assignment]
     """Returns the post log's events after a position, in commit order."""
+    LoadResources: _aio.UnaryUnaryMultiCallable[_log_pb2.LoadResourcesRequest, _log_pb2.LoadResourcesResponse]  # type: ignore[assignment]
+    """Returns the things that events of the post log are about, as they are now."""
     AppendReset: _aio.UnaryUnaryMultiCallable[_post_pb2.AppendResetRequest, _post_pb2.AppendResetResponse]  # type: ignore[assignment]
     """Appends a reset to the post log, which begins a new epoch. A retry begins another epoch."""
     LoadPosts: _aio.UnaryUnaryMultiCallable[_post_pb2.LoadPostsRequest, _post_pb2.LoadPostsResponse]  # type: ignore[assignment]
@@ -89,6 +93,14 @@ class PostInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.ReadLogResponse, _abc.Awaitable[_post_pb2.ReadLogResponse]]:
         """Returns the post log's events after a position, in commit order."""
+
+    @_abc_1.abstractmethod
+    def LoadResources(
+        self,
+        request: _log_pb2.LoadResourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_log_pb2.LoadResourcesResponse, _abc.Awaitable[_log_pb2.LoadResourcesResponse]]:
+        """Returns the things that events of the post log are about, as they are now."""
 
     @_abc_1.abstractmethod
     def AppendReset(

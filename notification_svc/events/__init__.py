@@ -1,0 +1,1 @@
+"""The public event stream, which is read straight from the three services' logs."""
