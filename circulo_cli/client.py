@@ -37,7 +37,8 @@ def _way_out(error: CirculoError) -> str:
     if isinstance(error, Unauthenticated):
         return "; pass --token with one that `circulo token` makes"
     if error.reason == Reason.SCOPE_REQUIRED:
-        return "; pass --token with one from `circulo token --scope admin`"
+        scope = "service" if "scope `service`" in str(error) else "admin"
+        return f"; pass --token with one from `circulo token --scope {scope}`"
     if error.reason == Reason.VIEWER_NOT_FOUND:
         return "; ids are case-sensitive, and `circulo import users` adds users"
     if error.reason:

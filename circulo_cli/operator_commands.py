@@ -227,7 +227,7 @@ def events(
     settings: ClientSettings,
     resume_token: Annotated[
         str,
-        Option(metavar="TOKEN", help="Go on from a printed token, or an export's. Default: now."),
+        Option(metavar="TOKEN", help="A printed token, or the text of an export's. Default: now."),
     ] = "",
     kinds: Annotated[
         list[str] | None, Option(metavar="KIND,…", help="Kinds of event to print. Default: all.")

@@ -9,7 +9,8 @@ def check_listen(flag: str, address: str, has_keys: bool) -> None:
     """Refuses a bad address early: gRPC would log a page of text, or bind only some of its IPs."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 65_536):
-        raise UsageError(f"{flag} takes HOST:PORT, such as 127.0.0.1:50051, not {address!r}")
+        example = port if port.isdecimal() and int(port) < 65_536 else "50051"
+        raise UsageError(f"{flag} takes HOST:PORT, such as 127.0.0.1:{example}, not {address!r}")
     try:
         found = socket.getaddrinfo(host.strip("[]"), int(port), type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

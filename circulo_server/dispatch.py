@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 # A caller who gives up sooner than this, the highest latency goal, isn't counted as our failure.
 _PATIENCE_SECONDS = 0.8
-# HTTP/2's initial window. A response up to this size is sent even if the client isn't reading.
+# Either transport takes a response up to this size even if the client isn't reading.
 _WINDOW_BYTES = 65_535
 
 

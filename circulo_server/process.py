@@ -94,13 +94,15 @@ async def running(
         server = serving(
             settings, apis, health.servicer, verifier, rates, certificate, serves_the_mesh
         )
-        (address, dispatcher), http_url = await resources.enter_async_context(server), ""
+        # Each server has a stack of its own, so that both can stop at once.
+        of_grpc, of_http = [await resources.enter_async_context(AsyncExitStack()) for _ in range(2)]
+        (address, dispatcher), http_url = await of_grpc.enter_async_context(server), ""
         if settings.http_listen:
             # The HTTP libraries take a fifth of a second to import.
             from circulo_server.http.server import serving_http
 
             http = serving_http(settings, apis, dispatcher, certificate)
-            http_url = await resources.enter_async_context(http)
+            http_url = await of_http.enter_async_context(http)
         try:
             yield Process(address, list(services), runtime, jobs, http_url)
         finally:
@@ -108,6 +110,7 @@ async def running(
             await health.servicer.enter_graceful_shutdown()
             await asyncio.sleep(settings.drain_seconds)
             dispatcher.end_streams()
+            await asyncio.gather(of_grpc.aclose(), of_http.aclose())
 
 
 async def _reload_certificates(runtime: Runtime) -> bool:

@@ -1,7 +1,7 @@
 """Bounds the bytes of the stream messages that wait for their clients to read.
 
-gRPC keeps a message that was written until the client reads it or leaves, even if the server ends
-the call. So room is checked before each write, and a stream that finds none is ended instead.
+A transport keeps a message that was written until the client reads it or leaves, even if the server
+ends the call. So room is checked before each write, and a stream that finds none is ended instead.
 """
 
 import asyncio
@@ -65,7 +65,7 @@ class StreamBuffers:
                 recipient = self._recipients.setdefault(caller, _Recipient())
                 client_keeping_up.set(recipient.keeping_up)
                 sender = Sender(self, call, recipient, end)
-                # The call is done only when gRPC has let go of its last message.
+                # The call is done only when the transport has let go of its last message.
                 call.when_done(lambda: self.hold(sender, 0))
                 yield sender
         except TimeoutError:
@@ -110,13 +110,13 @@ class Sender:
     ) -> None:
         self.recipient = recipient
         self.end = end
-        # `held` bytes count against the buffers. `writing` is the part already handed to gRPC.
+        # `held` bytes count against the buffers. `writing` is the part that is being sent.
         self.held = self.writing = 0
         self._buffers = buffers
         self._call = call
 
     async def send(self, data: bytes, is_divisible: bool) -> None:
-        """A divisible message holds only rows, and goes in pieces so that gRPC buffers little."""
+        """A divisible message holds only rows, and goes in pieces so that little is buffered."""
         if len(data) <= limits.SMALL_MESSAGE_BYTES:
             return await self._call.write(data)
         self._buffers.reserve(self, len(data))

@@ -15,6 +15,8 @@ from circulo_core.storage.database import Database
 from graph_svc import store, tables
 
 ERASING_SERVICES = ("post", "interaction", "feed", "notification", "search")
+# The row of `erasure_progress` with the position up to which USER_ERASED has been logged.
+_ANNOUNCED = "graph"
 _TOMBSTONES_A_STEP = 500
 
 
@@ -36,7 +38,7 @@ async def announce(database: Database, clock: Clock, expected: Collection[str]) 
 def _erased_everywhere(connection: Connection, expected: Collection[str]) -> list[Any]:
     """The next tombstones that no service holds data of, in the order of their deletion."""
     positions = dict.fromkeys(["post", *expected], 0) | store.erasure_positions(connection)
-    announced = positions.pop("graph")
+    announced = positions.pop(_ANNOUNCED)
     if (erased := min(positions.values())) <= announced:
         return []
     found = store.tombstones_between(connection, announced, erased, _TOMBSTONES_A_STEP)
@@ -48,4 +50,4 @@ def _log_erased(connection: Connection, now: float, expected: Collection[str]) -
         user_ids = [source_id(each.source) for each in erased if is_user(each.source)]
         changes = [ChangeRecord(kind=EVENT_KIND_USER_ERASED, user_id=id_) for id_ in user_ids]
         tables.log.append_changes(connection, now, changes)
-        store.raise_erasure_position(connection, "graph", erased[-1].position)
+        store.raise_erasure_position(connection, _ANNOUNCED, erased[-1].position)

@@ -20,7 +20,8 @@ from circulo_core.domain.idempotency import Added
 from circulo_core.domain.import_rows import Kept, Outcome, differs
 from circulo_core.domain.moderation_state import imported_removal
 from circulo_core.domain.removal import Decision
-from circulo_core.domain.sources import item_ref, user_source
+from circulo_core.domain.sources import item_ref, source_id, user_source
+from circulo_core.events.log import IMPORT_STEP
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.clock import Clock, is_too_far_ahead
 from circulo_core.runtime.pacing import work_of
@@ -36,6 +37,7 @@ from interaction_svc.effects import NewEffects
 from interaction_svc.outbox import Outbox
 from interaction_svc.reactions import ReactionChange
 from interaction_svc.store import StoredReaction
+from interaction_svc.tables import log
 
 _REACTION_WORK = 2
 _COMMENT_WORK = 3
@@ -184,5 +186,10 @@ class InteractionImport:
 
     async def _ensure(self, user_ids: Collection[str]) -> set[str]:
         """Creates the unknown users, and returns the sources of the deleted users."""
-        await self._graph.EnsureUsers(EnsureUsersRequest(user_ids=user_ids))
-        return await self._facts.deleted([*map(user_source, user_ids)])
+        profiles = await self._facts.bare_profiles([*map(user_source, user_ids)])
+        if not (absent := [source for source, profile in profiles.items() if profile is None]):
+            return set()
+        # The graph logs nothing for these users, and this call may yet be cut short.
+        await self._database.write(log.append_changes, self._clock(), [IMPORT_STEP])
+        await self._graph.EnsureUsers(EnsureUsersRequest(user_ids=map(source_id, absent)))
+        return await self._facts.deleted(absent)

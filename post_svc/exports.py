@@ -66,7 +66,7 @@ class PostExport:
         }
         rows = await read(moderation.reports_by_id, {e.report_id for e in events} - {""})
         reports = {
-            row.report_id: as_report(row, reason=reason, is_current=row.is_current)
+            row.report_id: as_report(row, reason=reason)
             for row, reason in zip(rows, await reasons_of(self._facts, rows), strict=True)
         }
         for report in reports.values():

@@ -20,6 +20,7 @@ from circulo_core.domain.moderation_state import imported_removal
 from circulo_core.domain.removal import Decision
 from circulo_core.domain.sources import post_source, source_id, user_source
 from circulo_core.domain.visibility import Profiles
+from circulo_core.events.log import IMPORT_STEP
 from circulo_core.runtime.clock import Clock, is_too_far_ahead
 from circulo_core.runtime.pacing import work_of
 from circulo_core.storage.database import Database
@@ -30,6 +31,7 @@ from circulo_core.storage.import_slices import (
     write_in_slices,
 )
 from post_svc import drafts, store, writes
+from post_svc.tables import log
 
 # Above this many new posts, rebuilding the feeds that they belong in is cheaper than fan-out.
 BULK_ROWS = 500
@@ -107,6 +109,8 @@ class PostImport:
         profiles = await self._facts.bare_profiles(sources)
         if not (absent := [author for author in authors if profiles[author] is None]):
             return profiles
+        # The graph logs nothing for these users, and this call may yet be cut short.
+        await self._database.write(log.append_changes, self._clock(), [IMPORT_STEP])
         await self._graph.EnsureUsers(EnsureUsersRequest(user_ids=map(source_id, absent)))
         return {**profiles, **await self._facts.bare_profiles(absent)}
 

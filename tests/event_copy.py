@@ -43,8 +43,8 @@ def exported(net):
                     else:
                         tables[name][key] = row
     for report in tables["report"].values():
-        report.ClearField("reported_post")
-        report.ClearField("reported_comment")
+        for only_in_exports in ("reported_post", "reported_comment", "is_current"):
+            report.ClearField(only_in_exports)
     return tables, deleted
 
 

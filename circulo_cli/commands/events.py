@@ -1,6 +1,7 @@
 """Prints the event stream as JSON Lines."""
 
 import json
+import logging
 from collections.abc import Sequence
 
 from google.protobuf.json_format import MessageToDict
@@ -19,6 +20,9 @@ def print_events(
 ) -> None:
     """Runs until it is interrupted. The last event of each message has the token to resume from."""
     chosen = [_kind(name) for names in kinds for name in names.split(",")]
+    # The client logs each reconnection, without which a server that is down would seem quiet.
+    logging.basicConfig(format="circulo: %(message)s")
+    logging.getLogger("circulo.client").setLevel(logging.INFO)
     with connect(settings) as client:
         messages = client.watch_events(
             resume_token=resume_token.strip(), kinds=chosen, with_resources=with_resources

@@ -54,8 +54,8 @@ METADATA_BYTES = 36 * 1024
 LARGEST_REQUEST_BYTES = 32 * 1024 * 1024
 # The values in a request's JSON, or in one row of an import's. A `custom` has up to 8,192.
 JSON_VALUES = 50_000
-# The commas and opening brackets of a JSON body, in its strings too. They bound what parsing takes.
-JSON_MARKS = 1_000_000
+# Each chunk of an HTTP body takes microseconds to parse, however small it is.
+BODY_CHUNKS = 20_000
 # How long an HTTP connection may go without a request's whole headers.
 IDLE_SECONDS = 75
 

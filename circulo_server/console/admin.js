@@ -68,9 +68,10 @@ const STATUS = {
 };
 
 export async function showStatus() {
-  const rows = Object.entries(STATUS).map(async ([name, describe]) => [
-    element("dt", name),
-    await describe().then((text) => element("dd", text), (error) => element("dd.muted", error.message)),
-  ]);
-  byId("status").replaceChildren(...(await Promise.all(rows)).flat());
+  const answers = await Promise.allSettled(Object.values(STATUS).map((describe) => describe()));
+  const failure = answers.find((answer) => answer.reason)?.reason.message;
+  const rows = Object.keys(STATUS).flatMap((name, index) =>
+    answers[index].reason ? [] : [element("dt", name), element("dd", answers[index].value)],
+  );
+  byId("status").replaceChildren(element("dl", ...rows), element("p.muted", failure));
 }

@@ -14,10 +14,14 @@ const SERVICES = {
 // A stream's envelope is a byte of flags, the message's length in four bytes, and the message.
 const PREFIX_BYTES = 5;
 const END_OF_STREAM = 2;
+const ADVICE = {
+  SCOPE_REQUIRED: "This token's scope doesn't reach that far. An admin token does.",
+  WRONG_USER: "A user token shows only its own person. A service or admin token shows anyone.",
+};
 
 export class ApiError extends Error {
-  constructor({ code, message }) {
-    super(message);
+  constructor({ code, message, details }) {
+    super(ADVICE[details?.[0].debug?.reason] ?? message);
     this.code = code;
   }
 }
@@ -42,9 +46,11 @@ async function post(name, contentType, body, signal) {
   const headers = { "Content-Type": contentType };
   if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
   const url = `circulo.${SERVICES[service]}/${rpc}`;
-  const response = await fetch(url, { method: "POST", headers, body, signal });
+  const response = await fetch(url, { method: "POST", headers, body, signal }).catch(() => {
+    throw new ApiError({ code: "unavailable", message: "The server doesn't answer." });
+  });
   if (response.ok) return response;
-  const fallback = { code: "unavailable", message: `the server answered ${response.status}` };
+  const fallback = { code: "unavailable", message: `The server answered ${response.status}.` };
   throw new ApiError(await response.json().catch(() => fallback));
 }
 

@@ -39,15 +39,27 @@ function suggest(users) {
   byId("people").replaceChildren(...options);
 }
 
-// Only an admin may list users, so for others the first person is their token's own.
+// Only an admin may list users, so for others the first person is the token's own, if any.
 async function firstPeople() {
   try {
     for await (const { userIds } of stream("graphAdmin.ListUserIds", {})) return userIds.slice(0, MOST_SUGGESTED);
     return [];
   } catch (error) {
     if (error.code !== "permission_denied") throw error;
-    return [token.subject()].filter(Boolean);
+    return token.subject() && (await findUser(token.subject())) ? [token.subject()] : [];
   }
+}
+
+async function findUser(userId) {
+  return (await call("graph.BatchGetUsers", { anonymous: true, userIds: [userId] })).users?.[0];
+}
+
+// What was typed is an id, or else a name that only one person has.
+async function idFor(typed) {
+  if (await findUser(typed)) return typed;
+  const { users = [] } = await call("search.SearchUsers", { anonymous: true, query: typed }).catch(() => ({}));
+  if (users.length > 1) throw new Error("Several people have that name. Pick one from the list.");
+  return users[0]?.userId ?? typed;
 }
 
 async function start() {
@@ -58,9 +70,9 @@ async function start() {
   await Promise.all([showPerson(), reloadReports(), showStatus()]);
 }
 
-onSubmit(byId("pick"), () => {
-  history.pushState(null, "", `#${encodeURIComponent(byId("person").value.trim())}`);
-  return showPerson();
+onSubmit(byId("pick"), async () => {
+  history.pushState(null, "", `#${encodeURIComponent(await idFor(byId("person").value.trim()))}`);
+  await showPerson();
 });
 onSubmit(byId("compose"), async () => {
   const post = { text: byId("text").value, communityId: byId("community").value };
@@ -72,7 +84,7 @@ onSubmit(byId("ask"), async () => {
   byId("answer").replaceChildren(await explanation(feed.viewerId, byId("asked").value.trim()));
 });
 onSubmit(byId("token-form"), () => {
-  token.set(byId("token").value.trim());
+  token.set(byId("token").value.trim().replace(/^Bearer +/i, ""));
   byId("token").value = "";
   byId("sign-in").close();
   return start();

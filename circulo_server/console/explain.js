@@ -15,7 +15,7 @@ export async function explanation(viewerId, postId) {
   const answer = await call("feed.ExplainPost", { viewerId, postId });
   if (!answer.inFeed) {
     const reason = REASONS[answer.reason] ?? words(answer.reason, "EXPLAIN_REASON_");
-    const access = `The viewer may ${answer.maySee ? "" : "not "}see it elsewhere.`;
+    const access = answer.maySee ? "They are allowed to see it elsewhere." : "They can't see it anywhere.";
     return element("div.why", element("p", element("b", "Not in the feed: "), `${reason}. ${access}`));
   }
   const terms = Object.entries(answer.terms ?? {}).sort(([, one], [, other]) => other - one);

@@ -69,6 +69,7 @@ export class Feed {
           this.#sinceToken = sinceToken;
           byId("feed").prepend(...this.#newCards(items));
           if (items) byId("feed-note").hidden = true;
+          if (byId("live").textContent === "reconnecting") byId("problem").hidden = true;
           showConnection("live");
         }
       } catch (error) {

@@ -5,8 +5,10 @@ and reads no request until the dispatcher asks for it.
 """
 
 import asyncio
+import re
 import zlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from http import HTTPStatus
@@ -33,8 +35,22 @@ from circulo_server.refusals import details_of, forget_frames
 
 # A transport takes this much without waiting for the client.
 _BUFFERED_BYTES = 65_536
-_GZIP = GzipCompression()
+# How long the rest of a refused request is read, so that its sender gets to read the refusal.
+_LINGER_SECONDS = 1
 _current = ContextVar["HttpCall"]("http_call")
+
+
+class _Gzip(GzipCompression):
+    """Takes a single gzip member. The library's time is quadratic in their number."""
+
+    def decompress(self, data: bytes | bytearray | memoryview, read_max_bytes: Any = None) -> bytes:
+        decompressor = zlib.decompressobj(wbits=31)
+        with suppress(zlib.error):
+            plain = decompressor.decompress(data, read_max_bytes)
+            if decompressor.eof and not decompressor.unused_data:
+                return plain
+        problem = f"isn't gzip data of up to the limit of {read_max_bytes:,} bytes"
+        raise ConnectError(Code.INVALID_ARGUMENT, problem)
 
 
 class HttpCall:
@@ -99,6 +115,13 @@ class HttpCall:
         if len(message.get("body", b"")) > _BUFFERED_BYTES:
             await self._send({**message, "more_body": True})
             message = {**message, "body": b""}
+        is_unread = not (self._endpoint.is_stream or self._has_body.is_set())
+        if (
+            is_unread
+            and "body" in message
+            and self._headers.get("connection", "").lower() == "close"
+        ):
+            await self._discard_body()
         await self._send(message)
 
     async def _read_body(self) -> bytes | None:
@@ -115,13 +138,19 @@ class HttpCall:
 
     def _decompressed(self, body: bytes) -> bytes:
         """Some Connect clients compress every request. The library refuses other encodings."""
-        if self._headers.get("content-encoding") != _GZIP.name():
+        if self._headers.get("content-encoding") != "gzip":
             return body
         try:
-            return _GZIP.decompress(body, self._endpoint.most_bytes)
-        except (ConnectError, EOFError, zlib.error):
-            problem = f"isn't gzip data of up to the limit of {self._endpoint.most_bytes:,} bytes"
-            raise InvalidField(self._endpoint.request_name, problem) from None
+            return _Gzip().decompress(body, self._endpoint.most_bytes)
+        except ConnectError as error:
+            raise InvalidField(self._endpoint.request_name, error.message) from None
+
+    async def _discard_body(self) -> None:
+        """Closing a socket with unread bytes resets it, and the client then loses the answer."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while (await self._receive()).get("more_body"):
+                    pass
 
     async def _read_envelope(self) -> bytes | None:
         """Reads to the body's end, because only then does the library notice a client leaving."""
@@ -173,7 +202,7 @@ class ConnectRpcs:
             service=None,
             endpoints=lambda _: {p: self._described(e) for p, e in self._endpoints.items()},
             read_max_bytes=limits.REQUEST_BYTES,
-            compressions=[_GZIP],
+            compressions=[_Gzip()],
             codecs=[_Bytes("json"), _Bytes("proto")],
         )
 
@@ -256,9 +285,9 @@ def _codec_of(endpoint: Endpoint, headers: Mapping[str, str]) -> str:
 
 
 def _no_such_rpc(path: str) -> str:
-    if not (rpc := RPCS.get(path.rstrip("/").rpartition("/")[2])):
-        example = path_of(RPCS["GetHomeFeed"])
-        return f"there is no such RPC; a path is like {example}, and / needs --console"
+    if not (rpc := RPCS.get(re.split("[./]", path.rstrip("/"))[-1])):
+        console = "; the console needs --console" if path == "/" else ""
+        return f"there is no such RPC; a path is like {path_of(RPCS['GetHomeFeed'])}{console}"
     if path != path_of(rpc):
         return f"the path of {rpc.name} is {path_of(rpc)}"
     return f"this server doesn't run the {service_of(rpc)} service"

@@ -6,80 +6,99 @@ would publish a private post.
 
 import json
 import re
+from collections import Counter
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, MethodDescriptor
-from protobuf import message_from_json_value
 
 from circulo.internal.wire.v1.wire_pb2 import SerializedList
 from circulo_core.api import limits
 from circulo_core.errors import InvalidField
 from circulo_core.runtime.pacing import BulkPacer
-from circulo_server.http.message_classes import class_of
+from circulo_server.http.json_faults import converted, fault_in
 
-_LONGEST_CAUSE = 500
+_BETWEEN_ROWS = re.compile(r"\s*(,)\s*|\s*\]\s*\}\s*\Z")
+# Most rows are parsed from a copy of this many characters. The others take a second try.
+_USUAL_ROW = 16_384
 
 
 async def to_protobuf(rpc: MethodDescriptor, data: bytes) -> bytes:
-    request_type = rpc.input_type
-    fields = _loaded(request_type.name, data or b"{}")
-    if limits.request_bytes(rpc) == limits.REQUEST_BYTES:
-        return _converted(request_type, request_type.name, _with_camel_case_mask(fields))
-    # A request that may be larger is one list of rows, which are converted one by one.
-    (field,) = request_type.fields
-    rows = fields.pop(field.name) if isinstance(fields.get(field.name), list) else []
-    _converted(request_type, request_type.name, fields)
-    return b"".join([part async for part in _converted_rows(field, rows)])
-
-
-async def _converted_rows(field: FieldDescriptor, rows: list[Any]) -> AsyncIterator[bytes]:
-    assert field.message_type
-    if len(rows) > (limit := limits.field_rules(field).max_items):
-        raise InvalidField(field.name, f"has {len(rows):,} items; the limit is {limit:,}")
-    pacer = BulkPacer()
-    for index, row in enumerate(rows):
-        data = _converted(field.message_type, f"{field.name}[{index}]", row)
-        yield SerializedList(items=[data]).SerializeToString()
-        await pacer.rest()
-
-
-def _loaded(name: str, data: bytes) -> dict[str, Any]:
-    if len(data) > limits.JSON_MARKS and sum(map(data.count, b",[{")) > limits.JSON_MARKS:
-        problem = f"has over the limit of {limits.JSON_MARKS:,} commas and opening brackets"
-        raise InvalidField(name, f"{problem}; send fewer rows at a time")
+    request_type, name = rpc.input_type, rpc.input_type.name
     try:
-        fields = json.loads(data)
+        text = data.decode("utf-8-sig") or "{}"
+        if limits.request_bytes(rpc) > limits.REQUEST_BYTES:
+            # Such a request is one list of rows. Parsed whole, it could take a second.
+            (field,) = request_type.fields
+            if opening := re.match(rf'\s*\{{\s*"{field.name}"\s*:\s*\[\s*(?=[^\s\]])', text):
+                return b"".join([row async for row in _rows(field, text, opening.end())])
+            if len(data) > limits.REQUEST_BYTES:
+                raise InvalidField(name, f'must begin with {{"{field.name}": [')
+        fields = _DECODER.decode(text)
     except RecursionError:
         raise InvalidField(name, "is nested too deeply") from None
     except ValueError as error:
-        raise InvalidField(name, f"isn't valid JSON: {_cause(error)}") from None
-    if not isinstance(fields, dict):
-        raise InvalidField(name, "must be a JSON object")
-    return fields
+        raise InvalidField(name, f"isn't valid JSON: {error}") from None
+    return _converted(request_type, _with_camel_case_mask(fields))
 
 
-def _with_camel_case_mask(fields: dict[str, Any]) -> dict[str, Any]:
-    """Protobuf takes a field's name in both spellings, except in a mask."""
-    for name in fields.keys() & {"update_mask", "updateMask"}:
-        if not isinstance(mask := fields[name], str | None):
-            raise InvalidField("update_mask", 'must be one string in JSON, such as "text,tags"')
-        fields[name] = mask and re.sub("_([a-z])", lambda at: at[1].upper(), mask.replace(" ", ""))
-    return fields
+async def _rows(field: FieldDescriptor, text: str, at: int) -> AsyncIterator[bytes]:
+    """Yields each row from the offset `at` on, as a serialized request with that row alone."""
+    assert field.message_type
+    pacer, limit = BulkPacer(), limits.field_rules(field).max_items
+    for index in range(limit):
+        row, length = _row_at(text, at, path := f"{field.name}[{index}]")
+        yield SerializedList(items=[_converted(field.message_type, row, path)]).SerializeToString()
+        if not (after := _BETWEEN_ROWS.match(text, at + length)):
+            raise json.JSONDecodeError("Expecting `,`, or `]}` and the end", text, at + length)
+        if not after[1]:
+            return
+        at = after.end()
+        await pacer.rest()
+    raise InvalidField(field.name, f"has over the limit of {limit:,} items")
 
 
-def _converted(message_type: Descriptor, name: str, value: Any) -> bytes:
-    if not isinstance(value, dict):
-        raise InvalidField(name, "must be a JSON object")
-    if _count_values(value) > limits.JSON_VALUES:
-        raise InvalidField(name, f"has over the limit of {limits.JSON_VALUES:,} JSON values")
+def _row_at(text: str, at: int, path: str) -> tuple[Any, int]:
+    with suppress(json.JSONDecodeError):
+        return _DECODER.raw_decode(text[at : at + _USUAL_ROW])
     try:
-        return message_from_json_value(class_of(message_type), value).to_binary()
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise InvalidField(name, f"doesn't fit the contract: {_cause(error)}") from None
+        return _DECODER.raw_decode(text[at : at + limits.REQUEST_BYTES])
+    except json.JSONDecodeError as error:
+        is_long = len(text) - at > limits.REQUEST_BYTES
+        cause = json.JSONDecodeError(error.msg, text, at + error.pos)
+        too_long = f", or is over the limit of {limits.REQUEST_BYTES:,} characters" * is_long
+        raise InvalidField(path, f"isn't valid JSON{too_long}: {cause}") from None
 
 
-def _count_values(value: dict[str, Any]) -> int:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"an object has {name[:64]!a} twice")
+    return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def _with_camel_case_mask(fields: Any) -> Any:
+    """Protobuf takes a field's name in both spellings, except in a mask."""
+    for name in fields.keys() & {"update_mask", "updateMask"} if isinstance(fields, dict) else ():
+        if isinstance(mask := fields[name], str):
+            fields[name] = re.sub("_([a-z])", lambda at: at[1].upper(), mask.replace(" ", ""))
+    return fields
+
+
+def _converted(message_type: Descriptor, value: Any, path: str = "") -> bytes:
+    if _count_values(value) > limits.JSON_VALUES:
+        problem = f"has over the limit of {limits.JSON_VALUES:,} JSON values"
+        raise InvalidField(path or message_type.name, problem)
+    if (data := converted(message_type, value)) is None:
+        raise fault_in(message_type, value, path)
+    return data
+
+
+def _count_values(value: Any) -> int:
     """Stops counting once it is past the limit."""
     found: list[Any] = [value]
     for each in found:
@@ -88,11 +107,3 @@ def _count_values(value: dict[str, Any]) -> int:
         if isinstance(each, dict | list):
             found += each.values() if isinstance(each, dict) else each
     return len(found)
-
-
-def _cause(error: Exception) -> str:
-    """A cause may quote the request, which can be long and can hold half of a surrogate pair."""
-    cause = " ".join(str(error).split()).rstrip(".")
-    if len(cause) > _LONGEST_CAUSE:
-        cause = f"{cause[: _LONGEST_CAUSE // 2]} … {cause[-_LONGEST_CAUSE // 2 :]}"
-    return cause.encode(errors="backslashreplace").decode()

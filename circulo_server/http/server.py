@@ -3,10 +3,8 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, nullcontext
-from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from circulo_core.api import limits
 from circulo_core.api.rpc import Api
@@ -16,6 +14,7 @@ from circulo_core.runtime.settings import Settings
 from circulo_server.admission import GRACE_SECONDS
 from circulo_server.dispatch import Dispatcher
 from circulo_server.http.connect import ConnectRpcs
+from circulo_server.http.connections import BoundedConnection
 from circulo_server.http.site import Site
 
 
@@ -23,24 +22,6 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """The process handles signals itself, and stops both of its servers."""
         return nullcontext()
-
-
-class _Connection(H11Protocol):
-    """h11, because uvicorn's faster parser puts no limit on the size of headers.
-
-    uvicorn's idle time-out starts only after a response, and any byte stops it. Here, nothing but a
-    request's whole headers keeps a connection open.
-    """
-
-    def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
-
-    def data_received(self, data: bytes) -> None:
-        self.conn.receive_data(data)
-        self.handle_events()
 
 
 @asynccontextmanager
@@ -52,7 +33,7 @@ async def serving_http(
     config = uvicorn.Config(
         Site(settings, ConnectRpcs(apis, dispatcher)),
         interface="asgi3",
-        http=_Connection,
+        http=BoundedConnection,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -62,7 +43,7 @@ async def serving_http(
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=limits.IDLE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS + 1,
         h11_max_incomplete_event_size=limits.METADATA_BYTES,
         ssl_context_factory=(lambda *_: context) if context else None,
         # Otherwise a call could inherit the caller and deadline of its connection's last call.
@@ -77,6 +58,9 @@ async def serving_http(
             yield f"{'https' if context else 'http'}://{host}:{sockets[0].getsockname()[1]}"
         finally:
             server.should_exit = True
+            await asyncio.wait([serving], timeout=GRACE_SECONDS)
+            for connection in list(server.server_state.connections):
+                connection.transport.abort()
             await serving
 
 

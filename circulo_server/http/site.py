@@ -114,7 +114,7 @@ def _origin(given: str) -> str:
     """An origin as browsers send it: in lower case, without a default port or a last slash."""
     if not (parts := _ORIGIN.fullmatch(given.strip().lower())):
         raise UsageError(
-            f"--http-origins takes each site as https://HOST or https://HOST:PORT, not {given!r}"
+            f"--http-origins takes each site like https://HOST or http://HOST:PORT, not {given!r}"
         )
     scheme, host, port = parts.groups()
     return f"{scheme}://{host}" + ("" if port in (None, _DEFAULT_PORTS.get(scheme)) else f":{port}")

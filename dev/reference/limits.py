@@ -28,7 +28,7 @@ def limits() -> list[str]:
         "Posts that `CountNewPosts` counts": MOST_COUNTED,
         "Bytes of an import's row, and of a request unless its RPC says": sizes.REQUEST_BYTES,
         "Values in a request's JSON, or in one row of an import's": sizes.JSON_VALUES,
-        "Commas and opening brackets in a JSON body, in its strings too": sizes.JSON_MARKS,
+        "Chunks of an HTTP body": sizes.BODY_CHUNKS,
         "Bytes of a call's metadata or headers": sizes.METADATA_BYTES,
         "Seconds that an HTTP connection stays open without a request": sizes.IDLE_SECONDS,
         "Calls in progress for one `user` token's `sub`; more wait": sizes.USER_CALLS,

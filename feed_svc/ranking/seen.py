@@ -80,10 +80,10 @@ class SeenErasure:
 
     async def step(self) -> bool:
         after = await self._database.read(store.erased_position)
-        await self._progress.report(after)
         new = (await self._graph.ListTombstones(ListTombstonesRequest(after=after))).tombstones
         if new:
             await asyncio.sleep(_LANDING_SECONDS)
             await self._store.erase_seen([source_id(t.source) for t in new if is_user(t.source)])
             await self._database.write(store.set_erased_position, new[-1].position)
+        await self._progress.report(new[-1].position if new else after)
         return bool(new)

@@ -77,12 +77,14 @@ class EventReader:
             min(2 * len(events), STEP_RESOURCES) if is_cut_short else STEP_RESOURCES
         )
 
-        passed = wanted[len(events)] if is_cut_short else STEP_CHANGES
-        self._note_imports(changes[:passed], entries, entry_ids)
-        whole, part = changes[passed][1:] if passed < len(changes) else (len(entries), 0)
-        if whole:
-            place.position, place.entry_id = place.position + whole, entry_ids[whole - 1]
-        place.passed, place.next_entry_id = part, entry_ids[whole] if part else 0
+        end = wanted[len(events)] if is_cut_short else STEP_CHANGES
+        self._note_imports(changes[:end], entries, entry_ids)
+        # The cursor moves to just before the first change that this step leaves.
+        next_entry, next_record = changes[end][1:] if end < len(changes) else (len(entries), 0)
+        if next_entry:
+            place.position, place.entry_id = place.position + next_entry, entry_ids[next_entry - 1]
+        place.passed = next_record
+        place.next_entry_id = entry_ids[next_entry] if next_record else 0
         return events, place.position < response.head
 
     def abandoned_import(self, now: float) -> list[Event]:

@@ -75,8 +75,12 @@ def _note_removal(connection: Connection, now: float, position: int, entry: Audi
             _close_reports(connection, now, ref, pb.REPORT_STATE_UPHELD, entry.actor_id)
         # An admin who takes over a moderator's removal takes over its open appeal too. After a
         # dismissed appeal, the author may appeal again, now to the admins.
-        is_appealed = connection.execute(open_appeal.values(community_id="")).rowcount
-        appeal_id = removal.appeal_id if removal and is_appealed else ""
+        appeals = connection.execute(
+            open_appeal.values(community_id="").returning(*reports.c)
+        ).all()
+        kind = events_pb2.EVENT_KIND_REPORT_UPDATED
+        log.append_changes(connection, now, [_change(kind, row, entry.actor_id) for row in appeals])
+        appeal_id = appeals[0].report_id if appeals else ""
         micros = entry.create_time.ToMicroseconds()
         row = ref, entry.user_id, entry.community_id, position, appeal_id, micros
         _put_removal(connection, [row])
@@ -225,7 +229,7 @@ def report(connection: Connection, report_id: str) -> Record | None:
 
 
 def reports_by_id(connection: Connection, report_ids: Collection[str]) -> Sequence[Record]:
-    query = _exported_reports().where(sql.one_of(reports.c.report_id, "ids"))
+    query = _with_reason(reports).where(sql.one_of(reports.c.report_id, "ids"))
     return connection.execute(query, {"ids": list(report_ids)}).all() if report_ids else ()
 
 
@@ -240,7 +244,11 @@ def reports_after(
 
 def reports_by(connection: Connection, user_id: str, position: int, limit: int) -> Sequence[Record]:
     """Returns the user's reports after `position`, or everyone's if `user_id` is empty."""
-    query = _exported_reports().where(reports.c.position > position)
+    is_current = exists().where(
+        removals.c.ref == reports.c.ref, removals.c.appeal_id == reports.c.report_id
+    )
+    query = _with_reason(reports).add_columns(is_current.label("is_current"))
+    query = query.where(reports.c.position > position)
     query = query.where(reports.c.reporter_id == user_id) if user_id else query
     return connection.execute(query.order_by(reports.c.position).limit(limit)).all()
 
@@ -289,13 +297,6 @@ def keep_reason(
 ) -> None:
     if reason and not tombstones.among(connection, [user_source(writer_id), user_source(user_id)]):
         connection.execute(reasons.insert().values((position, writer_id, user_id, reason)))
-
-
-def _exported_reports() -> Select[*tuple[Any, ...]]:
-    is_current = exists().where(
-        removals.c.ref == reports.c.ref, removals.c.appeal_id == reports.c.report_id
-    )
-    return _with_reason(reports).add_columns(is_current.label("is_current"))
 
 
 def _with_reason(table: Table) -> Select[*tuple[Any, ...]]:

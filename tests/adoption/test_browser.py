@@ -8,6 +8,7 @@ from threading import Thread
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.client import wait_for
 from tests.engines import missing
 from tests.tokens import SECRET, token
 
@@ -147,6 +148,11 @@ async def test_the_console_shows_and_does_everything_and_markup_stays_text(serve
     await expect(card).to_have_count(0)
     await expect(page.locator("#reports")).to_contain_text("The queue is empty")
 
+    net.users("zed", display_name="Zoë Quill")
+    wait_for(lambda: net.SearchUsers(anonymous=True, query="quill").users)
+    await page.get_by_label("View as").fill("Zoë Quill")
+    await page.get_by_role("button", name="Show", exact=True).click()
+    await expect(page.get_by_label("View as")).to_have_value("zed")
     await page.get_by_label("View as").fill(markup("nobody"))
     await page.get_by_role("button", name="Show", exact=True).click()
     await expect(page.get_by_role("alert")).to_contain_text("<i>&amp;</i>")
@@ -161,11 +167,11 @@ async def test_the_console_asks_for_a_token_and_shows_a_user_only_their_part(ser
     net.users("é")
     net.post("é", "p")
     await page.goto(net.http_url)
-    for given, shown in ("wrong", "well-formed"), (token("user", "é"), "text of p"):
+    for given, shown in ("wrong", "well-formed"), ("Bearer " + token("user", "é"), "text of p"):
         await page.get_by_label("Token", exact=True).fill(given)
         await button(page, "Use token").click()
         await expect(page.locator("body")).to_contain_text(shown)
-    await expect(page.locator("#reports")).to_contain_text("scope `admin`")
+    await expect(page.locator("#reports")).to_contain_text("An admin token")
     await expect(page.get_by_role("dialog")).to_be_hidden()
 
 

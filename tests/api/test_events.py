@@ -100,7 +100,8 @@ WRITES = [
     ("CreateReport", {"actor_id": "c", **P}, "REPORT_CREATED c b g p -"),
     ("RemovePost", {"actor_id": "a", **P}, "POST_REMOVED a b g p -", "REPORT_RESOLVED a b g p -"),
     ("CreateAppeal", {"actor_id": "b", **P}, "REPORT_CREATED b b g p -"),
-    ("RestorePost", {"actor_id": "a", **P}, "POST_RESTORED a b g p -", "REPORT_RESOLVED a b g p -"),
+    ("RemovePost", STAFF | P, "POST_REMOVED staff b g p -", "REPORT_UPDATED staff b - p -"),
+    ("RestorePost", STAFF | P, "POST_RESTORED staff b g p -", "REPORT_RESOLVED staff b - p -"),
     ("DeletePost", {"actor_id": "b", **P}, "POST_DELETED b b g p -"),
     ("LeaveCommunity", {"actor_id": "b", **G}, "MEMBERSHIP_CHANGED b b g - -"),
     ("DeleteCommunity", STAFF | G, "COMMUNITY_DELETED staff - g - -"),
@@ -202,14 +203,26 @@ def test_an_import_call_is_one_event_however_many_transactions_it_takes(net, mon
         assert consumer.lines() == ["IMPORTED - - - - -"], rpc
 
 
-def test_an_import_that_is_cut_short_is_told_of_a_minute_later(net, monkeypatch):
-    def fail(_):
+@pytest.mark.parametrize("engine", ["sqlite"])
+@pytest.mark.parametrize(
+    ("rpc", "failing"),
+    [
+        ("ImportUsers", "circulo_core.storage.import_slices.report"),
+        ("ImportReports", "circulo_core.storage.import_slices.report"),
+        # These two have only created the users that their rows name.
+        ("ImportPosts", "post_svc.writes.add"),
+        ("ImportReactions", "interaction_svc.reactions.apply"),
+    ],
+)
+def test_an_import_that_is_cut_short_is_told_of_a_minute_later(net, monkeypatch, rpc, failing):
+    def fail(*_, **__):
         raise Unavailable("the server")
 
+    net.post("a", "q")
     start = present_token(net)
-    monkeypatch.setattr(import_slices, "report", fail)
+    monkeypatch.setattr(failing, fail)
     with refused("UNAVAILABLE"):
-        net.load("ImportUsers", [{"user_id": "x"}])
+        net.load(rpc, IMPORTS[rpc])
     with net.WatchEvents(resume_token=start) as stream:
         while (message := next(stream)).resume_token == start:
             pass

@@ -3,9 +3,11 @@
 import gzip
 import json
 import socket
+from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import grpc
 import pytest
 
 from circulo.contract import RPCS, path_of
@@ -68,23 +70,25 @@ def test_bad_json_is_refused_with_its_place_and_stores_nothing(net):
         b"actor_id=a": "line 1 column 1",
         b"[]": "must be a JSON object",
         b'{"actor_id": "\xff"}': "position 14",
-        b'{"actor_id": 42}': "CreatePostRequest.actor_id",
-        in_post(
-            b'"visibilty": "VISIBILITY_FOLLOWERS"'
-        ): "Post from JSON: key: 'visibilty' is unknown",
-        in_post(b'"visibility": "followers"'): "Visibility from JSON: followers",
-        in_post(b'"visibility": true'): "Visibility",
-        in_post(b'"visibility": 1.5'): "Visibility",
-        in_post(b'"tags": "one"'): "tags",
-        in_post(b'"tags": ["\\ud800"]'): "surrogates",
-        in_post(b'"media": [{"url": []}]'): "Media.url",
-        in_post(b'"create_time": "yesterday"'): "RFC 3339",
-        in_post(b'"custom": []'): "Struct",
-        in_post(b'"custom": {"a": NaN}'): "post.custom",
+        b'{"actorId": 42}': "actor_id must be a string",
+        b'{"post": []}': "post must be a JSON object",
+        in_post(b'"visibilty": 2'): "post.visibilty is no field; Post has post_id, author_id",
+        in_post(b'"visibility": "followers"'): "post.visibility must be one of VISIBILITY_PUBLIC",
+        in_post(b'"visibility": true'): "post.visibility must be one of",
+        in_post(b'"visibility": 1.5'): "post.visibility must be one of",
+        in_post(b'"visibility": 2, "visibility": null'): "'visibility' twice",
+        in_post(b'"tags": "one"'): "post.tags must be a list",
+        in_post(b'"tags": ["a", "b", "\\ud800", "c", 5]'): "post.tags[2] must be a string",
+        in_post(b'"tags": [null]'): "post.tags[0] must be a string",
+        in_post(b'"media": [{}, {"url": []}]'): "post.media[1].url must be a string",
+        in_post(b'"createTime": "2024-01-01"'): "post.create_time must be a time such as",
+        in_post(b'"custom": []'): "post.custom must be an object",
+        in_post(b'"custom": {"a": NaN}'): "post.custom has a number",
+        in_post(b'"custom": {"a": 1%s}' % (b"0" * 400)): "post.custom",
+        in_post(b'"custom": {"a": %s}' % (b"[" * 200 + b"]" * 200)): "24 levels",
         in_post(b'"custom": {"a": %s}' % (b"[" * 5_000 + b"]" * 5_000)): "nested too deeply",
         in_post(b'"tags": [%s""]' % (b'"",' * limits.JSON_VALUES)): "50,000 JSON values",
-        in_post(b'"%s": 1' % (b"x" * 100_000)): "is unknown",
-        in_post(b'"custom": {"a": 1%s}' % (b"0" * 400)): "CreatePostRequest",
+        in_post(b'"\\ud800%s": 1' % (b"x" * 100_000)): "is no field",
     }.items():
         status, error = post(net, "CreatePost", body)
         assert (status, error["details"][0]["debug"]["reason"]) == (400, "INVALID_FIELD"), body
@@ -97,12 +101,62 @@ def test_an_import_may_be_large_and_a_bad_row_is_named(net):
     rows = [{"user_id": f"u{n}", "custom": {"bio": "a, b" * 100}} for n in range(3_000)]
     assert post(net, "ImportUsers", {"rows": rows}) == (200, {"report": {"added": 3_000}})
     for wrong, cause in (
-        ([*rows, {"name": "x"}], "rows[3000] "),
-        ([{}] * 5_001, "5,001 items"),
-        ([{}] * 600_000, "1,000,000 commas"),
-        ("u1", "rows"),
+        ([*rows, {"name": "x"}], "rows[3000].name is no field"),
+        ([{}] * 600_000, "5,000 items"),
+        ([{"custom": {"a": "x" * 2_000_000}}], "rows[0] isn't valid JSON, or is over the limit"),
+        ([{}, 7], "rows[1] must be a JSON object"),
+        ("u1", "rows must be a list"),
     ):
         assert cause in post(net, "ImportUsers", {"rows": wrong})[1]["message"]
+
+
+def test_rows_are_read_as_any_other_json_would_be(net):
+    for body, expected in {
+        b"{}": {},
+        b'{"rows": [ ]}': {},
+        b'\xef\xbb\xbf {\r\n"rows" : [ {"user_id": "]},"} ,\n{"user_id": "\xc3\xa9"} ]\n}\n': {
+            "added": 2
+        },
+        b'{"rows":[{"user_id":"long","custom":{"a":"%s"}}]}' % (b"\\u00e9" * 5_000): {"added": 1},
+    }.items():
+        assert post(net, "ImportUsers", body) == (200, {"report": expected})
+    row = b'{"user_id": "never"}'
+    for end in (b"", b",]}", b"]", b"]}}", b'], "rows": []}', b" {}]}", b", {]}"):
+        error = post(net, "ImportUsers", b'{"rows": [' + row + end)[1]
+        assert "line 1 column" in error["message"]
+    assert net.BatchGetUsers(anonymous=True, user_ids=["never"]).missing_user_ids
+
+
+def test_a_client_that_sends_all_before_it_reads_gets_the_refusal(net, monkeypatch):
+    monkeypatch.setattr("circulo_server.http.connect._LINGER_SECONDS", 60)
+    assert "the limit is" in post(net, "CreatePost", b" " * 20_000_000)[1]["message"]
+
+
+def test_a_body_has_a_limit_of_chunks(net):
+    start = f"POST {path_of(RPCS['GetPolicy'])} HTTP/1.1\r\nHost: localhost\r\n"
+    start += "Content-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n"
+    for more, end, answer in (-1, "0\r\n\r\n", b"200 OK"), (0, "", b"400 Bad"):
+        with connect(net) as connection:
+            connection.sendall((start + "1\r\n \r\n" * (limits.BODY_CHUNKS + more) + end).encode())
+            assert answer in connection.recv(100)
+
+
+def test_a_stream_is_freed_even_if_its_client_sent_more_before_leaving(serve):
+    def has_room():
+        with suppress(grpc.RpcError), net.WatchEvents():
+            return True
+
+    net = serve(max_streams=1)
+    net.users("v")
+    body = envelope(b'{"viewer_id": "v"}')
+    start = f"POST {path_of(RPCS['WatchHomeFeed'])} HTTP/1.1\r\nHost: localhost\r\n"
+    start += f"Content-Type: application/connect+json\r\nContent-Length: {len(body)}\r\n\r\n"
+    with connect(net) as connection:
+        connection.sendall(start.encode() + body)
+        wait_for(lambda: b"sinceToken" in connection.recv(1_000))
+        connection.sendall(b"\r\n")
+        assert not has_room()
+    wait_for(has_room)
 
 
 def test_a_body_has_the_limit_of_its_rpc_and_is_refused_unread(net):
@@ -117,7 +171,12 @@ def test_a_request_may_be_gzipped_within_its_limit(net):
     headers = {**JSON, "Content-Encoding": "gzip", "Accept-Encoding": "gzip"}
     request = gzip.compress(b'{"anonymous": true, "user_id": "a"}')
     assert post(net, "GetUser", request, headers) == (200, {"user": {"userId": "a"}})
-    for body in (request[:-9], b"{}", gzip.compress(b" " * (limits.REQUEST_BYTES + 1))):
+    for body in (
+        request[:-9],
+        request * 2,
+        b"{}",
+        gzip.compress(b" " * (limits.REQUEST_BYTES + 1)),
+    ):
         assert "isn't gzip data of up to" in post(net, "GetUser", body, headers)[1]["message"]
 
 
@@ -141,6 +200,7 @@ def test_what_reaches_no_rpc_is_told_why(serve):
         (404, "--console", "/", {"method": "GET"}),
         (404, "no such RPC", "/circulo.internal.graph.v1.GraphInternalService/GetFacts", {}),
         (404, create, "/GraphService/CreateUser", {}),
+        (404, create, "/circulo.graph.v1.GraphService.CreateUser", {}),
         (404, "the feed service", path_of(RPCS["GetHomeFeed"]), {}),
         (405, "POST", create, {"method": "GET"}),
         (415, "application/json", create, {"headers": {"Content-Type": "text/plain"}}),

@@ -200,7 +200,8 @@ def test_rows_that_cost_more_go_in_more_transactions(net, monkeypatch, name, row
     net.community("g", "a")
     with transactions(net, monkeypatch, name) as made:
         assert outcomes(getattr(net, name)(rows=rows)) == (len(rows), 0, {})
-    assert 2 <= len(made) <= 6
+    # The call's end is a transaction too, and so is the creation of each slice's unknown users.
+    assert 3 <= len(made) <= 9
 
 
 def test_a_server_that_nobody_else_calls_imports_in_larger_transactions(net, monkeypatch):

@@ -64,7 +64,7 @@ def test_an_unknown_kind_is_refused_with_the_known_ones():
     assert "POST_CREATED" in one_line_failure(circulo("events", "--kinds", "post_made"))
 
 
-def test_the_example_keeps_a_copy_from_an_export_and_through_a_kill(net, tmp_path):
+def test_the_example_keeps_a_copy_through_a_kill_and_an_import(net, tmp_path):
     def copied():
         with closing(sqlite3.connect(tmp_path / "copy")) as copy:
             has_table = copy.execute("SELECT * FROM sqlite_master").fetchone()
@@ -72,16 +72,26 @@ def test_the_example_keeps_a_copy_from_an_export_and_through_a_kill(net, tmp_pat
 
     for author, post_id in ("a", "kept"), ("a", "deleted"), ("b", "orphan"):
         net.post(author, post_id, text="old")
-    export(ClientSettings(target=net.address), tmp_path / "export", "", as_json=True)
-    net.DeletePost(actor_id="a", post_id="deleted")
-    command = sys.executable, EXAMPLE, tmp_path / "export", tmp_path / "copy"
+    command = sys.executable, EXAMPLE, tmp_path / "copy"
     with running(net, *command):
+        wait_for(copied)
+        net.DeletePost(actor_id="a", post_id="deleted")
         net.post("a", "live", text="new")
         wait_for(lambda: copied() == {"kept": "old", "orphan": "old", "live": "new"})
     net.update("UpdatePost", "post", "kept", "a", text="edited")
     net.DeleteUser(user_id="b")
     with running(net, *command):
         wait_for(lambda: copied() == {"kept": "edited", "live": "new"})
+        net.history("a", "imported", 1)
+        wait_for(lambda: copied() == {"kept": "edited", "live": "new", "imported0": "old"})
+
+
+def test_an_exports_token_leads_to_the_changes_since(net, tmp_path):
+    export(ClientSettings(target=net.address), tmp_path / "export", "", as_json=True)
+    net.post("a", "later")
+    token = (tmp_path / "export/resume_token.txt").read_text()
+    with running(net, *COMMAND, "events", "--resume-token", token) as events:
+        assert json.loads(events.stdout.readline())["post_id"] == "later"
 
 
 def test_a_deployment_without_notifications_still_exports(serve, tmp_path, capsys):

@@ -83,6 +83,8 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     """A report or an appeal was filed."""
     EVENT_KIND_REPORT_RESOLVED: _EventKind.ValueType  # 24
     """A report or an appeal was upheld or dismissed."""
+    EVENT_KIND_REPORT_UPDATED: _EventKind.ValueType  # 25
+    """An open appeal passed from a community's moderators to the admins."""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """What a change did. Later releases add kinds, so pass over any that you don't know."""
@@ -137,6 +139,8 @@ EVENT_KIND_REPORT_CREATED: EventKind.ValueType  # 23
 """A report or an appeal was filed."""
 EVENT_KIND_REPORT_RESOLVED: EventKind.ValueType  # 24
 """A report or an appeal was upheld or dismissed."""
+EVENT_KIND_REPORT_UPDATED: EventKind.ValueType  # 25
+"""An open appeal passed from a community's moderators to the admins."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 @_typing.final
@@ -222,7 +226,7 @@ class Event(_message.Message):
 
     @_builtins.property
     def report(self) -> _moderation_pb2.Report:
-        """For the kinds that begin with REPORT. It has no copy of the reported content."""
+        """For the kinds that begin with REPORT. It has no `is_current`, and no copy of the content."""
 
     def __init__(
         self,
