@@ -30,6 +30,19 @@ def converted(message_type: Descriptor, value: Any) -> bytes | None:
         return None
 
 
+def refuse_two_spellings(message_type: Descriptor, value: dict[str, Any], path: str = "") -> None:
+    """For a value that fits the message. The library would keep whichever spelling came last."""
+    for name, part in value.items():
+        field = message_type.fields_by_name.get(name) or message_type.fields_by_camelcase_name[name]
+        if name != field.name and field.name in value:
+            raise InvalidField(_inside(path, field.name), f"is given twice, once as {name}")
+        inner = field.message_type
+        if part and inner and inner.full_name not in _WELL_KNOWN and not limits.is_map(field):
+            place = _inside(path, field.name)
+            for index, item in enumerate(part) if field.is_repeated else [(None, part)]:
+                refuse_two_spellings(inner, item, place if index is None else f"{place}[{index}]")
+
+
 def fault_in(message_type: Descriptor, value: Any, path: str = "") -> InvalidField:
     """For a value that doesn't fit the message. `path` is the value's place in the request."""
     fields = {name: f for f in message_type.fields for name in (f.name, f.json_name)}

@@ -17,7 +17,7 @@ from circulo.internal.wire.v1.wire_pb2 import SerializedList
 from circulo_core.api import limits
 from circulo_core.errors import InvalidField
 from circulo_core.runtime.pacing import BulkPacer
-from circulo_server.http.json_faults import converted, fault_in
+from circulo_server.http.json_faults import converted, fault_in, refuse_two_spellings
 
 _BETWEEN_ROWS = re.compile(r"\s*(,)\s*|\s*\]\s*\}\s*\Z")
 # Most rows are parsed from a copy of this many characters. The others take a second try.
@@ -95,6 +95,7 @@ def _converted(message_type: Descriptor, value: Any, path: str = "") -> bytes:
         raise InvalidField(path or message_type.name, problem)
     if (data := converted(message_type, value)) is None:
         raise fault_in(message_type, value, path)
+    refuse_two_spellings(message_type, value, path)
     return data
 
 

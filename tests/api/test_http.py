@@ -77,6 +77,10 @@ def test_bad_json_is_refused_with_its_place_and_stores_nothing(net):
         in_post(b'"visibility": true'): "post.visibility must be one of",
         in_post(b'"visibility": 1.5'): "post.visibility must be one of",
         in_post(b'"visibility": 2, "visibility": null'): "'visibility' twice",
+        in_post(b'"postId": "p", "post_id": "q"'): "post.post_id is given twice, once as postId",
+        in_post(
+            b'"media": [{}, {"alt_text": "", "altText": ""}]'
+        ): "post.media[1].alt_text is given",
         in_post(b'"tags": "one"'): "post.tags must be a list",
         in_post(b'"tags": ["a", "b", "\\ud800", "c", 5]'): "post.tags[2] must be a string",
         in_post(b'"tags": [null]'): "post.tags[0] must be a string",
