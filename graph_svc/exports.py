@@ -37,7 +37,7 @@ from graph_svc.store import (
 
 NODES = 100
 # The most that a profile takes besides its `custom`.
-_PROFILE_BYTES = 22_000
+_PROFILE_BYTES = 46_000
 ROWS = 2_000
 _FIELD_OF_KIND = {FOLLOW: "follows", BLOCK: "blocks", MUTE: "mutes", MEMBER: "members"}
 _EDGE_KINDS = {event_kind: edge_kind for edge_kind, event_kind in EDGE_EVENTS.items()}

@@ -67,14 +67,17 @@ class NodeType(Generic[M]):
     def serialized(self, node: Node) -> tuple[bytes, bytes]:
         """The user or community as insiders see it, and its outline for outsiders."""
         values = dict(zip(self._shown_fields, self._shown_values(node), strict=True))
-        custom = values.pop("custom")
+        custom, service_custom = values.pop("custom"), values.pop("service_custom")
         message = self.message_type(**values)
         whole = message.SerializeToString()
         if custom:
             whole += SerializedProfile(custom=custom).SerializeToString()
         for name in self.for_insiders:
             message.ClearField(name)  # type: ignore[arg-type]
-        return whole, message.SerializeToString()
+        if not service_custom:
+            return whole, message.SerializeToString()
+        for_everyone = SerializedProfile(service_custom=service_custom).SerializeToString()
+        return whole + for_everyone, message.SerializeToString() + for_everyone
 
     @cached_property
     def _shown_fields(self) -> tuple[str, ...]:
@@ -89,12 +92,15 @@ class NodeType(Generic[M]):
 
     def columns(self, message: M, names: Iterable[str]) -> dict[str, Any]:
         values = {name: getattr(message, name) for name in names}
-        if "custom" in values:
-            values["custom"] = message.custom.SerializeToString(deterministic=True)
+        for name in values.keys() & {"custom", "service_custom"}:
+            values[name] = values[name].SerializeToString(deterministic=True)
         return values
 
     def new_row(self, message: M, creator_id: str = "") -> dict[str, Any]:
         given = self.message_type(**{name: getattr(message, name) for name in self.mutable})
+        if not message.service_custom:
+            # Fingerprints that were stored before this field existed must still match.
+            given.ClearField("service_custom")
         return {
             "id": getattr(message, f"{self.name}_id"),
             "fingerprint": idempotency.fingerprint(given, creator_id),
@@ -114,7 +120,7 @@ USERS = NodeType(
     tables.users,
     User,
     user_source,
-    mutable=("display_name", "avatar_url", "is_private", "custom"),
+    mutable=("display_name", "avatar_url", "is_private", "custom", "service_custom"),
     counts=("follower_count", "following_count"),
     restricted_by="is_private",
     for_insiders=("custom",),
@@ -124,7 +130,7 @@ COMMUNITIES = NodeType(
     tables.communities,
     Community,
     community_source,
-    mutable=("display_name", "description", "avatar_url", "is_closed", "custom"),
+    mutable=("display_name", "description", "avatar_url", "is_closed", "custom", "service_custom"),
     counts=("member_count",),
     restricted_by="is_closed",
     for_insiders=("description", "custom"),

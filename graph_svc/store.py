@@ -69,7 +69,7 @@ class Side(NamedTuple):
 
 
 _NODES = {t: Prepared(select(t).where(sql.one_of(t.c.id, "ids"))) for t in (users, communities)}
-_CONTENT = ("display_name", "description", "avatar_url", "custom")
+_CONTENT = ("display_name", "description", "avatar_url", "custom", "service_custom")
 _BARE_NODES = {
     t: Prepared(
         select(*(c for c in t.c if c.name not in _CONTENT)).where(sql.one_of(t.c.id, "ids"))
@@ -80,7 +80,7 @@ _ADD_TO_COUNTERS = {
     users: bulk.add_to(users, "follower_count", "following_count", "subscriptions"),
     communities: bulk.add_to(communities, "member_count"),
 }
-_FILLED_IN = ("fingerprint", "display_name", "avatar_url", "is_private", "custom")
+_FILLED_IN = ("fingerprint", "display_name", "avatar_url", "is_private", "custom", "service_custom")
 _FILL_IN_USERS = bulk.fill_in(users, *_FILLED_IN)
 _IS_DELETED = select(users.c.id, users.c.is_deleted).where(sql.one_of(users.c.id, "ids"))
 _BLOCKS = union_all(

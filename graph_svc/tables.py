@@ -39,6 +39,7 @@ users = Table(
     Column("fingerprint", LargeBinary),
     Column("is_deleted", Boolean, nullable=False, server_default=text("false")),
     Column("is_suspended", Boolean, nullable=False, server_default=text("false")),
+    Column("service_custom", LargeBinary),
 )
 
 # Only users can be suspended. `is_suspended` is here so that both tables are read by the same code.
@@ -55,6 +56,7 @@ communities = Table(
     Column("fingerprint", LargeBinary),
     Column("is_deleted", Boolean, nullable=False, server_default=text("false")),
     Column("is_suspended", Boolean, nullable=False, server_default=text("false")),
+    Column("service_custom", LargeBinary),
 )
 
 # Follows, blocks, mutes and memberships. An ended edge stays, so that no import revives it.

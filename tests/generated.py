@@ -50,7 +50,7 @@ _CUSTOM = [
     {"s": "x" * 17_000},
 ]
 _PATHS = {
-    "user": ["display_name", "is_private", "custom"],
+    "user": ["display_name", "is_private", "custom", "service_custom"],
     "community": ["description", "is_closed", "custom"],
     "post": ["text", "tags", "media", "visibility", "mentioned_user_ids", "custom"],
     "comment": ["text", "mentioned_user_ids"],

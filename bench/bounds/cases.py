@@ -133,6 +133,7 @@ def _content_imports() -> Iterator[Case]:
 
 def _writes() -> Iterator[Case]:
     dense = content.profile(content.dense_custom())
+    dense["service_custom"] = content.dense_custom(content.RULES["service_custom"].max_bytes)
     deep = content.profile(content.nested_custom(limits.CUSTOM_DEPTH)) | {"is_private": True}
     yield Case("CreateUser", "", {"user": {"user_id": OTHER, **deep}})
     yield Case("UpdateUser", "", {"user": {"user_id": STAR, **dense}, **_masked(dense)})

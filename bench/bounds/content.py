@@ -50,9 +50,9 @@ def url(field: str) -> str:
     return "https://example.org/".ljust(RULES[field].max_bytes, "x")
 
 
-def dense_custom() -> Fields:
+def dense_custom(limit: int = limits.CUSTOM_BYTES) -> Fields:
     """The most values that fit."""
-    return {"k": [0] * ((limits.CUSTOM_BYTES - len('{"k":[]}') + 1) // 2)}
+    return {"k": [0] * ((limit - len('{"k":[]}') + 1) // 2)}
 
 
 def nested_custom(depth: int) -> Fields:

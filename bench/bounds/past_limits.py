@@ -64,7 +64,8 @@ def _single_values(field: FieldDescriptor, valid: Any) -> Iterator[tuple[str, An
         limit = limits.field_rules(field).max_bytes or limits.ID_BYTES
         yield "", "x" * (limit + 1), limit
     elif field.message_type and field.message_type.name == "Struct":
-        yield "", {"kk": dense_custom()["k"] + [0]}, limits.CUSTOM_BYTES
+        limit = limits.field_rules(field).max_bytes or limits.CUSTOM_BYTES
+        yield "", {"kk": dense_custom(limit)["k"] + [0]}, limit
         yield "", nested_custom(limits.CUSTOM_DEPTH + 1), limits.CUSTOM_DEPTH
     elif field.message_type:
         for path, changed, limit in _excesses(valid):

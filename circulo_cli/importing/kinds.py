@@ -53,6 +53,7 @@ _READERS: dict[str, Reader] = {
     "reported_comment": partial(cells.message, Comment),
     "reported_post": partial(cells.message, Post),
     "role": partial(cells.choice, Role),
+    "service_custom": cells.custom,
     "standing": partial(cells.choice, Standing),
     "tags": cells.words,
     "text": cells.text,
@@ -97,7 +98,7 @@ KINDS = {
     KindName.users: Kind(
         Columns(
             ("user_id",),
-            ("display_name", "avatar_url", "is_private", "custom", "standing"),
+            ("display_name", "avatar_url", "is_private", "custom", "service_custom", "standing"),
             own_id="user_id",
         ),
         User,
@@ -122,6 +123,7 @@ KINDS = {
                 "owner_id",
                 "is_closed",
                 "custom",
+                "service_custom",
                 "standing",
             ),
             own_id="community_id",

@@ -201,7 +201,7 @@ def _nulls_of(column: str) -> Collection[str]:
 
 def _refuse_mongodb_types(line: int, row: Mapping[str, Any], columns: Columns) -> None:
     for name, value in row.items():
-        is_read = columns.match(name) not in (None, "custom")
+        is_read = columns.match(name) not in (None, "custom", "service_custom")
         for key in value if is_read and isinstance(value, dict) else ():
             if _MONGODB_TYPE.fullmatch(key):
                 raise UsageError(

@@ -122,7 +122,8 @@ def _value_check(field: FieldDescriptor, rules: FieldRules) -> Check:
     if field.enum_type:
         return partial(_check_enum, {value.number: value.name for value in field.enum_type.values})
     if field.message_type:
-        well_known: dict[str, Check] = {"Struct": _check_custom, "Timestamp": _check_time}
+        custom = partial(_check_custom, rules.max_bytes or limits.CUSTOM_BYTES)
+        well_known: dict[str, Check] = {"Struct": custom, "Timestamp": _check_time}
         nested = partial(_check_nested, tuple(rules.required_fields))
         return well_known.get(field.message_type.name, nested)
     return partial(_check_number, rules.may_be_negative, rules.max_value or inf)
@@ -197,10 +198,10 @@ def _check_time(time: Timestamp) -> None:
         raise InvalidField("", "must be a time from 1970 to 2199")
 
 
-def _check_custom(custom: Struct) -> None:
+def _check_custom(limit: int, custom: Struct) -> None:
     # A Struct is under 6 times the size of its JSON, so a huge one is refused without walking it.
-    if custom.ByteSize() > 8 * limits.CUSTOM_BYTES or _json_size(custom) > limits.CUSTOM_BYTES:
-        raise InvalidField("", f"is over the limit of {limits.CUSTOM_BYTES:,} bytes of JSON")
+    if custom.ByteSize() > 8 * limit or _json_size(custom) > limit:
+        raise InvalidField("", f"is over the limit of {limit:,} bytes of JSON")
 
 
 def _json_size(custom: Struct) -> int:

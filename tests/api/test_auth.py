@@ -137,6 +137,26 @@ def test_a_user_cannot_reach_further_through_a_field(net):
             client.RemovePost(actor_id="v", post_id="p")
 
 
+def test_only_the_back_end_writes_service_custom(net):
+    user, badge = Client(net.address, token("user", "v")), {"verified": True}
+    user.community("g", "v", service_custom={})
+    for write in (
+        lambda client: client.update("UpdateUser", "user", "v", service_custom=badge),
+        lambda client: client.community("official", "v", service_custom=badge),
+        lambda client: client.update(
+            "UpdateCommunity", "community", "g", "v", service_custom=badge
+        ),
+    ):
+        with refused("PERMISSION_DENIED", "SCOPE_REQUIRED", "service_custom"):
+            write(user)
+        write(net)
+    with refused("PERMISSION_DENIED", "SCOPE_REQUIRED", "service_custom"):
+        user.update("UpdateUser", "user", "v", service_custom={})
+    forged = {"user_id": "v", "custom": {"k": 1}, "service_custom": {"staff": True}}
+    stored = user.UpdateUser(user=forged, update_mask={"paths": ["custom"]}).user
+    assert (dict(stored.custom), dict(stored.service_custom)) == ({"k": 1}, badge)
+
+
 def test_an_admins_token_moderates_everything_under_its_name(net):
     net.post("a", "p")
     admin = Client(net.address, token("admin", "ops"))

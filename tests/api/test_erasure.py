@@ -24,7 +24,7 @@ def holding(net, word):
 
 
 def live_a_full_life(net):
-    net.users(ID, display_name=WORD, avatar_url=WORD, custom={WORD: WORD})
+    net.users(ID, display_name=WORD, avatar_url=WORD, custom={WORD: WORD}, service_custom={WORD: 1})
     net.users("d", "e", is_private=True)
     net.community("own", ID, "b")
     net.community("g", "a", ID)

@@ -160,3 +160,34 @@ def test_a_deleted_user_leaves_lists_at_once_and_counts_in_chunks(net, monkeypat
     net.restart()
     net.finish("unlinking")
     assert [counts(net, user_id) for user_id in "vbc"] == [(0, 0)] * 3
+
+
+def test_service_custom_shows_wherever_the_name_does(net):
+    badge, profile = {"verified": True}, {"custom": {"secret": 1}, "display_name": "Zed"}
+    net.users("z", is_private=True, service_custom=badge, **profile)
+    net.community("g", "z", service_custom=badge, **profile)
+    net.post("z", "p", community_id="g")
+    net.community("closed", "z", is_closed=True, service_custom=badge, **profile)
+    net.index()
+    for outline in (
+        net.GetUser(anonymous=True, user_id="z").user,
+        net.item("v", "p").author,
+        net.SearchUsers(viewer_id="v", query="zed").users[0],
+        net.GetCommunity(viewer_id="v", community_id="closed").community,
+    ):
+        assert (dict(outline.service_custom), dict(outline.custom)) == (badge, {})
+    assert dict(net.item("v", "p").community.service_custom) == badge
+    net.update("UpdateUser", "user", "z", service_custom={})
+    assert not net.item("v", "p").author.HasField("service_custom")
+
+
+def test_service_custom_is_part_of_a_request_and_has_its_own_limit(net):
+    fitting = {"k": "x" * (4_096 - len('{"k":""}'))}
+    net.users("z", "z", service_custom=fitting)
+    with refused("ALREADY_EXISTS"):
+        net.users("z")
+    with refused("INVALID_ARGUMENT", naming="user.service_custom is over the limit of 4,096"):
+        net.users("y", service_custom={"kk": fitting["k"]})
+    net.ImportFollows(rows=[{"follower_id": "named", "followee_id": "z"}])
+    net.users("named", service_custom=fitting)
+    assert dict(net.GetUser(viewer_id="v", user_id="named").user.service_custom) == fitting

@@ -73,6 +73,8 @@ def test_an_export_imports_into_another_engine_with_nothing_lost(net, tmp_path, 
     monkeypatch.setattr("graph_svc.exports.ROWS", 3)
     monkeypatch.setattr("interaction_svc.exports.BATCH_POSTS", 3)
     live_a_full_life(net)
+    net.update("UpdateUser", "user", "b", service_custom={"verified": True})
+    net.community("official", "b", service_custom={"since": {"$date": 2020}})
     net.community("doomed", "b")
     net.post("b", "in doomed", community_id="doomed", text="hidden at once")
     net.post("c", "of c", text="hidden at once")

@@ -94,6 +94,7 @@ class Community(_message.Message):
     MEMBER_COUNT_FIELD_NUMBER: _builtins.int
     AVATAR_URL_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    SERVICE_CUSTOM_FIELD_NUMBER: _builtins.int
     community_id: _builtins.str
     """The id, of the same form as a user id but in a separate namespace. Immutable."""
     display_name: _builtins.str
@@ -112,6 +113,12 @@ class Community(_message.Message):
     def custom(self) -> _struct_pb2.Struct:
         """The product's own data: up to 16 KB as compact JSON, with numbers below 2^53."""
 
+    @_builtins.property
+    def service_custom(self) -> _struct_pb2.Struct:
+        """Like `custom`, but only `service` and `admin` tokens may write it, and everyone who sees the
+        name sees it. For badges, such as a mark of an official community.
+        """
+
     def __init__(
         self,
         *,
@@ -123,10 +130,11 @@ class Community(_message.Message):
         member_count: _builtins.int = ...,
         avatar_url: _builtins.str = ...,
         standing: _standing_pb2.Standing.ValueType = ...,
+        service_custom: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom", "service_custom", b"service_custom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["avatar_url", b"avatar_url", "community_id", b"community_id", "custom", b"custom", "description", b"description", "display_name", b"display_name", "is_closed", b"is_closed", "member_count", b"member_count", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["avatar_url", b"avatar_url", "community_id", b"community_id", "custom", b"custom", "description", b"description", "display_name", b"display_name", "is_closed", b"is_closed", "member_count", b"member_count", "service_custom", b"service_custom", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -242,7 +250,9 @@ class UpdateCommunityRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Required: any of `display_name`, `description`, `avatar_url`, `is_closed` and `custom`."""
+        """Required: any of `display_name`, `description`, `avatar_url`, `is_closed`, `custom` and
+        `service_custom`.
+        """
 
     def __init__(
         self,

@@ -377,8 +377,8 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetCommunity(self, request, context):
-        """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
-        and member count. NOT_FOUND for an unknown or deleted community.
+        """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
+        `custom`. NOT_FOUND for an unknown or deleted community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

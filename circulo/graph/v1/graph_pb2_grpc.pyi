@@ -107,8 +107,8 @@ class GraphServiceStub:
     UpdateCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.UpdateCommunityRequest, _community_pb2.UpdateCommunityResponse]
     """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
     GetCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]
-    """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
-    and member count. NOT_FOUND for an unknown or deleted community.
+    """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
+    `custom`. NOT_FOUND for an unknown or deleted community.
     """
     DeleteCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]
     """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
@@ -223,8 +223,8 @@ class GraphServiceAsyncStub(GraphServiceStub):
     UpdateCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.UpdateCommunityRequest, _community_pb2.UpdateCommunityResponse]  # type: ignore[assignment]
     """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
     GetCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]  # type: ignore[assignment]
-    """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
-    and member count. NOT_FOUND for an unknown or deleted community.
+    """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
+    `custom`. NOT_FOUND for an unknown or deleted community.
     """
     DeleteCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]  # type: ignore[assignment]
     """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
@@ -474,8 +474,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.GetCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.GetCommunityResponse, _abc.Awaitable[_community_pb2.GetCommunityResponse]]:
-        """Returns a community. For anyone; a closed community shows outsiders only its id, name, avatar
-        and member count. NOT_FOUND for an unknown or deleted community.
+        """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
+        `custom`. NOT_FOUND for an unknown or deleted community.
         """
 
     @_abc_1.abstractmethod

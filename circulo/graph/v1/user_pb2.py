@@ -28,7 +28,7 @@ from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mas
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63irculo/graph/v1/user.proto\x12\x10\x63irculo.graph.v1\x1a\x1e\x63irculo/bulk/v1/standing.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a google/protobuf/field_mask.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xee\x01\n\x04User\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x1d\n\x0c\x64isplay_name\x18\x02 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80\x04\x12\x1b\n\navatar_url\x18\x03 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80 \x12\x12\n\nis_private\x18\x04 \x01(\x08\x12\'\n\x06\x63ustom\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x16\n\x0e\x66ollower_count\x18\x06 \x01(\x03\x12\x17\n\x0f\x66ollowing_count\x18\x07 \x01(\x03\x12+\n\x08standing\x18\x08 \x01(\x0e\x32\x19.circulo.bulk.v1.Standing\"H\n\x11\x43reateUserRequest\x12\x33\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.UserB\r\x8a\xc3\x1c\t\"\x07user_id\":\n\x12\x43reateUserResponse\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\"\x90\x01\n\x11UpdateUserRequest\x12\x33\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.UserB\r\x8a\xc3\x1c\t\"\x07user_id\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x15\n\rallow_missing\x18\x03 \x01(\x08\":\n\x12UpdateUserResponse\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\"k\n\x0eGetUserRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x17\n\x07user_id\x18\x03 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"7\n\x0fGetUserResponse\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\"s\n\x14\x42\x61tchGetUsersRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x19\n\x08user_ids\x18\x03 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\"X\n\x15\x42\x61tchGetUsersResponse\x12%\n\x05users\x18\x01 \x03(\x0b\x32\x16.circulo.graph.v1.User\x12\x18\n\x10missing_user_ids\x18\x02 \x03(\t\",\n\x11\x44\x65leteUserRequest\x12\x17\n\x07user_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x14\n\x12\x44\x65leteUserResponse\"-\n\x12SuspendUserRequest\x12\x17\n\x07user_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x15\n\x13SuspendUserResponse\"/\n\x14UnsuspendUserRequest\x12\x17\n\x07user_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x17\n\x15UnsuspendUserResponseB9\n\x10\x63irculo.graph.v1B\tUserProtoP\x01Z\x18\x63irculo/graph/v1;graphv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63irculo/graph/v1/user.proto\x12\x10\x63irculo.graph.v1\x1a\x1e\x63irculo/bulk/v1/standing.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\x1a google/protobuf/field_mask.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa8\x02\n\x04User\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x1d\n\x0c\x64isplay_name\x18\x02 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80\x04\x12\x1b\n\navatar_url\x18\x03 \x01(\tB\x07\x8a\xc3\x1c\x03(\x80 \x12\x12\n\nis_private\x18\x04 \x01(\x08\x12\'\n\x06\x63ustom\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x16\n\x0e\x66ollower_count\x18\x06 \x01(\x03\x12\x17\n\x0f\x66ollowing_count\x18\x07 \x01(\x03\x12+\n\x08standing\x18\x08 \x01(\x0e\x32\x19.circulo.bulk.v1.Standing\x12\x38\n\x0eservice_custom\x18\t \x01(\x0b\x32\x17.google.protobuf.StructB\x07\x8a\xc3\x1c\x03(\x80 \"H\n\x11\x43reateUserRequest\x12\x33\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.UserB\r\x8a\xc3\x1c\t\"\x07user_id\":\n\x12\x43reateUserResponse\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\"\x90\x01\n\x11UpdateUserRequest\x12\x33\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.UserB\r\x8a\xc3\x1c\t\"\x07user_id\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x15\n\rallow_missing\x18\x03 \x01(\x08\":\n\x12UpdateUserResponse\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\"k\n\x0eGetUserRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x17\n\x07user_id\x18\x03 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"7\n\x0fGetUserResponse\x12$\n\x04user\x18\x01 \x01(\x0b\x32\x16.circulo.graph.v1.User\"s\n\x14\x42\x61tchGetUsersRequest\x12\x1f\n\tviewer_id\x18\x01 \x01(\tB\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x1f\n\tanonymous\x18\x02 \x01(\x08\x42\x0c\x8a\xc3\x1c\x08\x1a\x06viewer\x12\x19\n\x08user_ids\x18\x03 \x03(\tB\x07\x8a\xc3\x1c\x03\x30\xc8\x01\"X\n\x15\x42\x61tchGetUsersResponse\x12%\n\x05users\x18\x01 \x03(\x0b\x32\x16.circulo.graph.v1.User\x12\x18\n\x10missing_user_ids\x18\x02 \x03(\t\",\n\x11\x44\x65leteUserRequest\x12\x17\n\x07user_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x14\n\x12\x44\x65leteUserResponse\"-\n\x12SuspendUserRequest\x12\x17\n\x07user_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x15\n\x13SuspendUserResponse\"/\n\x14UnsuspendUserRequest\x12\x17\n\x07user_id\x18\x01 \x01(\tB\x06\x8a\xc3\x1c\x02\x08\x01\"\x17\n\x15UnsuspendUserResponseB9\n\x10\x63irculo.graph.v1B\tUserProtoP\x01Z\x18\x63irculo/graph/v1;graphv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,6 +40,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_USER'].fields_by_name['display_name']._serialized_options = b'\212\303\034\003(\200\004'
   _globals['_USER'].fields_by_name['avatar_url']._loaded_options = None
   _globals['_USER'].fields_by_name['avatar_url']._serialized_options = b'\212\303\034\003(\200 '
+  _globals['_USER'].fields_by_name['service_custom']._loaded_options = None
+  _globals['_USER'].fields_by_name['service_custom']._serialized_options = b'\212\303\034\003(\200 '
   _globals['_CREATEUSERREQUEST'].fields_by_name['user']._loaded_options = None
   _globals['_CREATEUSERREQUEST'].fields_by_name['user']._serialized_options = b'\212\303\034\t\"\007user_id'
   _globals['_UPDATEUSERREQUEST'].fields_by_name['user']._loaded_options = None
@@ -63,33 +65,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UNSUSPENDUSERREQUEST'].fields_by_name['user_id']._loaded_options = None
   _globals['_UNSUSPENDUSERREQUEST'].fields_by_name['user_id']._serialized_options = b'\212\303\034\002\010\001'
   _globals['_USER']._serialized_start=176
-  _globals['_USER']._serialized_end=414
-  _globals['_CREATEUSERREQUEST']._serialized_start=416
-  _globals['_CREATEUSERREQUEST']._serialized_end=488
-  _globals['_CREATEUSERRESPONSE']._serialized_start=490
-  _globals['_CREATEUSERRESPONSE']._serialized_end=548
-  _globals['_UPDATEUSERREQUEST']._serialized_start=551
-  _globals['_UPDATEUSERREQUEST']._serialized_end=695
-  _globals['_UPDATEUSERRESPONSE']._serialized_start=697
-  _globals['_UPDATEUSERRESPONSE']._serialized_end=755
-  _globals['_GETUSERREQUEST']._serialized_start=757
-  _globals['_GETUSERREQUEST']._serialized_end=864
-  _globals['_GETUSERRESPONSE']._serialized_start=866
-  _globals['_GETUSERRESPONSE']._serialized_end=921
-  _globals['_BATCHGETUSERSREQUEST']._serialized_start=923
-  _globals['_BATCHGETUSERSREQUEST']._serialized_end=1038
-  _globals['_BATCHGETUSERSRESPONSE']._serialized_start=1040
-  _globals['_BATCHGETUSERSRESPONSE']._serialized_end=1128
-  _globals['_DELETEUSERREQUEST']._serialized_start=1130
-  _globals['_DELETEUSERREQUEST']._serialized_end=1174
-  _globals['_DELETEUSERRESPONSE']._serialized_start=1176
-  _globals['_DELETEUSERRESPONSE']._serialized_end=1196
-  _globals['_SUSPENDUSERREQUEST']._serialized_start=1198
-  _globals['_SUSPENDUSERREQUEST']._serialized_end=1243
-  _globals['_SUSPENDUSERRESPONSE']._serialized_start=1245
-  _globals['_SUSPENDUSERRESPONSE']._serialized_end=1266
-  _globals['_UNSUSPENDUSERREQUEST']._serialized_start=1268
-  _globals['_UNSUSPENDUSERREQUEST']._serialized_end=1315
-  _globals['_UNSUSPENDUSERRESPONSE']._serialized_start=1317
-  _globals['_UNSUSPENDUSERRESPONSE']._serialized_end=1340
+  _globals['_USER']._serialized_end=472
+  _globals['_CREATEUSERREQUEST']._serialized_start=474
+  _globals['_CREATEUSERREQUEST']._serialized_end=546
+  _globals['_CREATEUSERRESPONSE']._serialized_start=548
+  _globals['_CREATEUSERRESPONSE']._serialized_end=606
+  _globals['_UPDATEUSERREQUEST']._serialized_start=609
+  _globals['_UPDATEUSERREQUEST']._serialized_end=753
+  _globals['_UPDATEUSERRESPONSE']._serialized_start=755
+  _globals['_UPDATEUSERRESPONSE']._serialized_end=813
+  _globals['_GETUSERREQUEST']._serialized_start=815
+  _globals['_GETUSERREQUEST']._serialized_end=922
+  _globals['_GETUSERRESPONSE']._serialized_start=924
+  _globals['_GETUSERRESPONSE']._serialized_end=979
+  _globals['_BATCHGETUSERSREQUEST']._serialized_start=981
+  _globals['_BATCHGETUSERSREQUEST']._serialized_end=1096
+  _globals['_BATCHGETUSERSRESPONSE']._serialized_start=1098
+  _globals['_BATCHGETUSERSRESPONSE']._serialized_end=1186
+  _globals['_DELETEUSERREQUEST']._serialized_start=1188
+  _globals['_DELETEUSERREQUEST']._serialized_end=1232
+  _globals['_DELETEUSERRESPONSE']._serialized_start=1234
+  _globals['_DELETEUSERRESPONSE']._serialized_end=1254
+  _globals['_SUSPENDUSERREQUEST']._serialized_start=1256
+  _globals['_SUSPENDUSERREQUEST']._serialized_end=1301
+  _globals['_SUSPENDUSERRESPONSE']._serialized_start=1303
+  _globals['_SUSPENDUSERRESPONSE']._serialized_end=1324
+  _globals['_UNSUSPENDUSERREQUEST']._serialized_start=1326
+  _globals['_UNSUSPENDUSERREQUEST']._serialized_end=1373
+  _globals['_UNSUSPENDUSERRESPONSE']._serialized_start=1375
+  _globals['_UNSUSPENDUSERRESPONSE']._serialized_end=1398
 # @@protoc_insertion_point(module_scope)

@@ -35,6 +35,7 @@ class User(_message.Message):
     FOLLOWER_COUNT_FIELD_NUMBER: _builtins.int
     FOLLOWING_COUNT_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    SERVICE_CUSTOM_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """The id: 1 to 128 bytes, case-sensitive, no control characters or outer spaces. Immutable."""
     display_name: _builtins.str
@@ -53,6 +54,12 @@ class User(_message.Message):
     def custom(self) -> _struct_pb2.Struct:
         """The product's own data: up to 16 KB as compact JSON, with numbers below 2^53."""
 
+    @_builtins.property
+    def service_custom(self) -> _struct_pb2.Struct:
+        """Like `custom`, but only `service` and `admin` tokens may write it, and everyone who sees the
+        name sees it. For badges, such as a mark of verification.
+        """
+
     def __init__(
         self,
         *,
@@ -64,10 +71,11 @@ class User(_message.Message):
         follower_count: _builtins.int = ...,
         following_count: _builtins.int = ...,
         standing: _standing_pb2.Standing.ValueType = ...,
+        service_custom: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom", "service_custom", b"service_custom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["avatar_url", b"avatar_url", "custom", b"custom", "display_name", b"display_name", "follower_count", b"follower_count", "following_count", b"following_count", "is_private", b"is_private", "standing", b"standing", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["avatar_url", b"avatar_url", "custom", b"custom", "display_name", b"display_name", "follower_count", b"follower_count", "following_count", b"following_count", "is_private", b"is_private", "service_custom", b"service_custom", "standing", b"standing", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -138,7 +146,7 @@ class UpdateUserRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Required: any of `display_name`, `avatar_url`, `is_private` and `custom`."""
+        """Required: any of `display_name`, `avatar_url`, `is_private`, `custom` and `service_custom`."""
 
     def __init__(
         self,

@@ -119,7 +119,9 @@ class FieldRules(_message.Message):
     one_of: _builtins.str
     """Names a group of a message's fields. Exactly one field of each group must be set."""
     max_bytes: _builtins.int
-    """The most bytes of UTF-8 in a string, or in each string of a list."""
+    """The most bytes of UTF-8 in a string, or in each string of a list. For a Struct: the most bytes
+    of compact JSON, if that is less than 16 KB.
+    """
     max_items: _builtins.int
     """The most items in a list."""
     max_value: _builtins.int

@@ -58,12 +58,21 @@ class Rule(NamedTuple):
                     raise ApiError(Reason.WRONG_USER, f"{field} must be the token's `sub`")
             if getattr(request, "allow_missing", False):
                 raise _needs("service", "allow_missing")
+            if _writes_service_custom(request):
+                raise _needs("service", "service_custom")
         if getattr(request, "with_resources", False) and "admin" not in caller.scopes:
             raise _needs("admin", "with_resources")
         if caller is not ANYONE and hasattr(request, "as_admin"):
             if request.as_admin and "admin" not in caller.scopes:
                 raise _needs("admin", "as_admin")
             request.as_admin = "admin" in caller.scopes
+
+
+def _writes_service_custom(request: Any) -> bool:
+    """An update may carry the field outside its mask, as when a profile is read and sent back."""
+    if hasattr(request, "update_mask"):
+        return "service_custom" in request.update_mask.paths
+    return hasattr(request, "community") and bool(request.community.service_custom)
 
 
 def _needs(scope: str, what: str) -> ApiError:

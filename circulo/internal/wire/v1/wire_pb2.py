@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/wire/v1/wire.proto\x12\x18\x63irculo.internal.wire.v1\"#\n\x11SerializedProfile\x12\x0e\n\x06\x63ustom\x18\x05 \x01(\x0c\"E\n\x12SerializedFeedItem\x12\x0c\n\x04post\x18\x01 \x01(\x0c\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\x0c\x12\x11\n\tcommunity\x18\x03 \x01(\x0c\"\x1f\n\x0eSerializedList\x12\r\n\x05items\x18\x01 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#circulo/internal/wire/v1/wire.proto\x12\x18\x63irculo.internal.wire.v1\";\n\x11SerializedProfile\x12\x0e\n\x06\x63ustom\x18\x05 \x01(\x0c\x12\x16\n\x0eservice_custom\x18\t \x01(\x0c\"E\n\x12SerializedFeedItem\x12\x0c\n\x04post\x18\x01 \x01(\x0c\x12\x0e\n\x06\x61uthor\x18\x02 \x01(\x0c\x12\x11\n\tcommunity\x18\x03 \x01(\x0c\"\x1f\n\x0eSerializedList\x12\r\n\x05items\x18\x01 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,9 +32,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'circulo.internal.wire.v1.wi
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SERIALIZEDPROFILE']._serialized_start=65
-  _globals['_SERIALIZEDPROFILE']._serialized_end=100
-  _globals['_SERIALIZEDFEEDITEM']._serialized_start=102
-  _globals['_SERIALIZEDFEEDITEM']._serialized_end=171
-  _globals['_SERIALIZEDLIST']._serialized_start=173
-  _globals['_SERIALIZEDLIST']._serialized_end=204
+  _globals['_SERIALIZEDPROFILE']._serialized_end=124
+  _globals['_SERIALIZEDFEEDITEM']._serialized_start=126
+  _globals['_SERIALIZEDFEEDITEM']._serialized_end=195
+  _globals['_SERIALIZEDLIST']._serialized_start=197
+  _globals['_SERIALIZEDLIST']._serialized_end=228
 # @@protoc_insertion_point(module_scope)

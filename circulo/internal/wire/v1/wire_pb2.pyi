@@ -22,21 +22,25 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class SerializedProfile(_message.Message):
-    """The `custom` field of a User or a Community."""
+    """The Struct fields of a User or a Community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CUSTOM_FIELD_NUMBER: _builtins.int
+    SERVICE_CUSTOM_FIELD_NUMBER: _builtins.int
     custom: _builtins.bytes
+    """A serialized google.protobuf.Struct."""
+    service_custom: _builtins.bytes
     """A serialized google.protobuf.Struct."""
     def __init__(
         self,
         *,
         custom: _builtins.bytes = ...,
+        service_custom: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom", "service_custom", b"service_custom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
