@@ -25,7 +25,11 @@ class Reason(StrEnum):
     SCOPE_REQUIRED = auto(), "PERMISSION_DENIED", "The JWT lacks the scope"
     WRONG_USER = auto(), "PERMISSION_DENIED", "A `user` token named someone else"
     BLOCKED = auto(), "PERMISSION_DENIED", "One of the two has blocked the other"
-    BANNED = auto(), "PERMISSION_DENIED", "The actor is banned from the community"
+    BANNED = (
+        auto(),
+        "PERMISSION_DENIED",
+        "The actor, or the invited user, is banned from the community",
+    )
     SUSPENDED = auto(), "PERMISSION_DENIED", "The actor is suspended"
     NOT_A_MEMBER = auto(), "PERMISSION_DENIED", "Only members post in a community"
     NOT_THE_AUTHOR = auto(), "PERMISSION_DENIED", "It is someone else's"
@@ -33,7 +37,7 @@ class Reason(StrEnum):
     VIEWER_NOT_FOUND = auto(), "NOT_FOUND", "`viewer_id` is unknown or deleted"
     ACTOR_NOT_FOUND = auto(), "NOT_FOUND", "`actor_id` is unknown or deleted"
     USER_NOT_FOUND = auto(), "NOT_FOUND", "Unknown, deleted or suspended"
-    COMMUNITY_NOT_FOUND = auto(), "NOT_FOUND", "Unknown or deleted"
+    COMMUNITY_NOT_FOUND = auto(), "NOT_FOUND", "Unknown, deleted, or hidden from the caller"
     POST_NOT_FOUND = auto(), "NOT_FOUND", "Absent, or hidden from the caller"
     COMMENT_NOT_FOUND = auto(), "NOT_FOUND", "Absent, or hidden from the caller"
     REPORT_NOT_FOUND = auto(), "NOT_FOUND", "Absent, or not the actor's to resolve"

@@ -91,6 +91,10 @@ class Change:
         key = (from_id, kind, to_id)
         return store.get_edges(self.connection, [key]).get(key) or Edge(*key)
 
+    def has_block(self, one_id: str, other_id: str) -> bool:
+        blocks = self.edge(one_id, BLOCK, other_id), self.edge(other_id, BLOCK, one_id)
+        return any(block.state == ACTIVE for block in blocks)
+
     def moved(self, edge: Edge, state: int, role: int = ROLE_MEMBER, since: int = 0) -> Edge:
         """Returns the edge in a new state, without storing it. Later moves sort as newer."""
         self._micros += 1

@@ -4,25 +4,29 @@ from circulo.graph.v1 import community_pb2 as pb
 from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_MODERATOR, ROLE_OWNER, Role
 from circulo.notification.v1.notification_pb2 import (
     NOTIFICATION_KIND_APPROVAL,
+    NOTIFICATION_KIND_INVITATION,
     NOTIFICATION_KIND_REQUEST,
 )
 from circulo.post.v1 import moderation_pb2 as actions
 from circulo.reasons import Reason
 from circulo_core.api.validation import masked_paths
 from circulo_core.domain.audit import audit_entry
+from circulo_core.domain.content_rules import check_community
 from circulo_core.domain.sources import community_source
+from circulo_core.domain.visibility import Viewer
 from circulo_core.errors import ApiError, NotFound
 from graph_svc import store
 from graph_svc.change import Change
 from graph_svc.facts import viewer_about
 from graph_svc.nodes import COMMUNITIES, USERS
-from graph_svc.store import ACTIVE, BANNED, ENDED, MEMBER, PENDING, Edge
+from graph_svc.store import ACTIVE, BANNED, ENDED, INVITED, MEMBER, PENDING, Edge, Node
 
 _MOST_STAFF_NOTIFIED = 100
 
 
 def create(change: Change, request: pb.CreateCommunityRequest) -> pb.CreateCommunityResponse:
     community_id = request.community.community_id
+    check_community(request.community, prefix="community.")
     change.check_actor(request.actor_id)
     row = COMMUNITIES.new_row(request.community, request.actor_id)
     if node := COMMUNITIES.find(change.connection, community_id):
@@ -38,20 +42,20 @@ def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommu
     paths = masked_paths(request.update_mask, COMMUNITIES.mutable)
     require_role(change, request, community_id, ROLE_OWNER)
     change.update(COMMUNITIES, community_id, COMMUNITIES.columns(request.community, paths))
+    whole = COMMUNITIES.message(COMMUNITIES.get(change.connection, community_id))
+    check_community(whole, prefix="community.")
     if request.as_admin:
         audit(change, actions.AUDIT_ACTION_UPDATE_COMMUNITY, request, community_id)
-        whole = COMMUNITIES.message(COMMUNITIES.get(change.connection, community_id))
-        return pb.UpdateCommunityResponse(community=whole)
-    return pb.UpdateCommunityResponse(community=_as_seen(change, request.actor_id, community_id))
+    return pb.UpdateCommunityResponse(community=whole)
 
 
 def join(change: Change, request: pb.JoinCommunityRequest) -> pb.JoinCommunityResponse:
     change.check_actor(request.actor_id)
-    community = COMMUNITIES.get(change.connection, request.community_id)
+    community = _known_to(change, request.actor_id, request.community_id)
     edge = change.edge(request.actor_id, MEMBER, community.id)
     if edge.state == BANNED:
         raise ApiError(Reason.BANNED, f"{request.actor_id!r} is banned from {community.id!r}")
-    state = PENDING if community.is_closed and edge.state != ACTIVE else ACTIVE
+    state = PENDING if community.is_closed and edge.state not in (ACTIVE, INVITED) else ACTIVE
     if state == PENDING and not edge.state:
         staff = store.staff(change.connection, community.id, _MOST_STAFF_NOTIFIED)
         ref = community_source(community.id)
@@ -63,8 +67,31 @@ def join(change: Change, request: pb.JoinCommunityRequest) -> pb.JoinCommunityRe
 def leave(change: Change, request: pb.LeaveCommunityRequest) -> pb.LeaveCommunityResponse:
     change.check_actor(request.actor_id)
     if not COMMUNITIES.is_deleted(change.connection, request.community_id):
-        _remove(change, change.edge(request.actor_id, MEMBER, request.community_id), ban=False)
+        edge = change.edge(request.actor_id, MEMBER, request.community_id)
+        # A retry must succeed in a hidden community too, and so must withdrawing an old request.
+        if not edge.since:
+            _known_to(change, request.actor_id, request.community_id)
+        _remove(change, edge, ban=False)
     return pb.LeaveCommunityResponse()
+
+
+def invite(change: Change, request: pb.InviteMemberRequest) -> pb.InviteMemberResponse:
+    actor_id, user_id, community_id = request.actor_id, request.user_id, request.community_id
+    require_role(change, request, community_id, ROLE_MODERATOR)
+    USERS.get(change.connection, user_id)
+    edge = change.edge(user_id, MEMBER, community_id)
+    if edge.state == BANNED:
+        raise ApiError(
+            Reason.BANNED, f"{user_id!r} is banned from {community_id!r}; unban them first"
+        )
+    if change.has_block(actor_id, user_id):
+        raise ApiError(Reason.BLOCKED, f"a block keeps {actor_id!r} from inviting {user_id!r}")
+    state = ACTIVE if edge.state in (PENDING, ACTIVE) else INVITED
+    if state != edge.state:
+        kind = NOTIFICATION_KIND_APPROVAL if state == ACTIVE else NOTIFICATION_KIND_INVITATION
+        change.notify(kind, [user_id], actor_id, community_source(community_id))
+    change.set_state(edge, state)
+    return pb.InviteMemberResponse(state=cast(pb.MembershipState.ValueType, state))
 
 
 def approve(change: Change, request: pb.ApproveMemberRequest) -> pb.ApproveMemberResponse:
@@ -140,6 +167,7 @@ def require_role(change: Change, request: Any, community_id: str, role: Role.Val
     change.check_actor(request.actor_id, is_admin)
     COMMUNITIES.get(change.connection, community_id)
     if not is_admin and change.edge(request.actor_id, MEMBER, community_id).role < role:
+        _known_to(change, request.actor_id, community_id)
         needed = "an owner" if role == ROLE_OWNER else "a moderator or owner"
         raise ApiError(Reason.ROLE_REQUIRED, f"only {needed} of {community_id!r} may do this")
 
@@ -177,7 +205,19 @@ def _keep_an_owner(change: Change, leaving: Edge) -> None:
         )
 
 
+def _known_to(change: Change, actor_id: str, community_id: str) -> Node:
+    node = COMMUNITIES.get(change.connection, community_id)
+    # Most communities aren't hidden, and need no look at the actor's relations.
+    if node.is_hidden:
+        COMMUNITIES.known_to(change.connection, _actor(change, actor_id, community_id), node.id)
+    return node
+
+
+def _actor(change: Change, actor_id: str, community_id: str) -> Viewer:
+    return viewer_about(change.connection, actor_id, [community_source(community_id)])
+
+
 def _as_seen(change: Change, actor_id: str, community_id: str) -> pb.Community:
     """Returns the actor's view of the community. On a retry, its creator may be an outsider."""
-    actor = viewer_about(change.connection, actor_id, [community_source(community_id)])
-    return COMMUNITIES.shown(actor, COMMUNITIES.get(change.connection, community_id))
+    actor = _actor(change, actor_id, community_id)
+    return COMMUNITIES.shown(actor, COMMUNITIES.known_to(change.connection, actor, community_id))

@@ -27,6 +27,7 @@ from graph_svc.store import (
     BLOCK,
     ENDED,
     FOLLOW,
+    INVITED,
     MEMBER,
     MUTE,
     PENDING,
@@ -93,7 +94,7 @@ class GraphExport:
         yield pb.ExportGraphResponse(users=[_row(USERS, user)])
         sides = [
             *(Side(user.id, kind, ACTIVE, False) for kind in (BLOCK, MUTE)),
-            *(Side(user.id, MEMBER, state, False) for state in (ACTIVE, PENDING, BANNED)),
+            *(Side(user.id, MEMBER, state, False) for state in (ACTIVE, PENDING, BANNED, INVITED)),
             *(Side(user.id, FOLLOW, s, way) for s in (ACTIVE, PENDING) for way in (False, True)),
         ]
         for side in sides:

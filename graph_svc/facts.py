@@ -25,6 +25,7 @@ from graph_svc.store import (
     BLOCK,
     ENDED,
     FOLLOW,
+    INVITED,
     MEMBER,
     MUTE,
     Edge,
@@ -40,6 +41,7 @@ _RELATION_KINDS = (
     (FOLLOW, ACTIVE, False),
     (MEMBER, ACTIVE, False),
     (MEMBER, BANNED, False),
+    (MEMBER, INVITED, False),
     (MUTE, ACTIVE, False),
     (BLOCK, ACTIVE, False),
     (BLOCK, ACTIVE, True),
@@ -63,6 +65,8 @@ def get_facts(connection: Connection, request: pb.GetFactsRequest) -> pb.GetFact
             is_restricted=bool(getattr(node, node_type.restricted_by)),
             is_suspended=node.is_suspended,
         )
+        if node_type is COMMUNITIES:
+            facts.is_hidden, facts.posting_role = node.is_hidden, node.posting_role
         if not request.without_content:
             facts.whole, facts.outline = node_type.serialized(node)
     return response
@@ -219,6 +223,8 @@ def _note(viewer: pb.Viewer, viewer_id: str, edge: Edge) -> None:
         viewer.moderates.append(community_source(to_id))
     if state == BANNED:
         viewer.bans.append(community_source(to_id))
+    elif state == INVITED:
+        viewer.invitations.append(community_source(to_id))
     elif state != ACTIVE:
         return
     elif kind == FOLLOW:

@@ -16,8 +16,7 @@ from graph_svc.store import ACTIVE, BLOCK, ENDED, FOLLOW, MUTE, PENDING, Node
 def follow(change: Change, request: pb.FollowRequest) -> pb.FollowResponse:
     actor_id, user_id = request.actor_id, request.user_id
     user = _other_user(change, actor_id, user_id)
-    blocks = change.edge(actor_id, BLOCK, user_id), change.edge(user_id, BLOCK, actor_id)
-    if any(block.state == ACTIVE for block in blocks):
+    if change.has_block(actor_id, user_id):
         raise ApiError(Reason.BLOCKED, f"a block keeps {actor_id!r} from following {user_id!r}")
     edge = change.edge(actor_id, FOLLOW, user_id)
     state = PENDING if user.is_private and edge.state != ACTIVE else ACTIVE

@@ -15,7 +15,18 @@ from circulo_core.storage.import_slices import STANDING_WORK, checked, write_in_
 from graph_svc import deletion, store, users
 from graph_svc.change import Change
 from graph_svc.nodes import COMMUNITIES, USERS, NodeType
-from graph_svc.store import ACTIVE, BANNED, BLOCK, ENDED, FOLLOW, MEMBER, MUTE, Edge, EdgeKey
+from graph_svc.store import (
+    ACTIVE,
+    BANNED,
+    BLOCK,
+    ENDED,
+    FOLLOW,
+    INVITED,
+    MEMBER,
+    MUTE,
+    Edge,
+    EdgeKey,
+)
 
 StoreSlice = Callable[[Change, Sequence[Any]], list[Outcome]]
 
@@ -144,7 +155,8 @@ def _add_nodes(
         elif old.get("fingerprint") == row["fingerprint"]:
             outcomes.append(Kept.PRESENT)
         elif old.get("fingerprint"):
-            outcomes.append(differs(row[node_type.restricted_by] > old[node_type.restricted_by]))
+            hiding = row.keys() & {node_type.restricted_by, "is_hidden"}
+            outcomes.append(differs(any(row[name] > old[name] for name in hiding)))
         else:
             outcomes.append(Kept.ADDED)
             stored[row["id"]] = row
@@ -234,8 +246,8 @@ def _compare(stored: Edge, given: Edge) -> Outcome:
     if stored.state == ENDED:
         return Kept.PRESENT if given.state == ENDED else left_out.ROW_OUTCOME_ENDED
     if stored.state != given.state:
-        gives_access = stored.state == ACTIVE and stored.kind in (FOLLOW, MEMBER)
-        return differs(row_is_stricter=gives_access or given.state == BANNED)
+        gives_access = stored.state in (ACTIVE, INVITED) and stored.kind in (FOLLOW, MEMBER)
+        return differs((gives_access and given.state != ACTIVE) or given.state == BANNED)
     # An owner is a member too, so a row with the plain member role says nothing new.
     is_same = given.role in (stored.role, ROLE_MEMBER) and given.since in (stored.since, 0)
     return Kept.PRESENT if is_same else differs(row_is_stricter=False)

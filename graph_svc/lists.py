@@ -12,7 +12,8 @@ from circulo.internal.graph.v1.graph_pb2 import EdgeCursor
 from circulo.internal.paging.v1.paging_pb2 import Cursor
 from circulo_core.api.paging import Pages, Scanned
 from circulo_core.domain.keys import ABOVE_ALL
-from circulo_core.domain.visibility import Viewer, may_look_inside
+from circulo_core.domain.visibility import Viewer, as_shown, may_know_of, may_look_inside
+from circulo_core.errors import InvalidField
 from circulo_core.runtime.clock import timestamp
 from circulo_core.storage.database import Database
 from graph_svc import store
@@ -59,16 +60,22 @@ class Lists:
     async def members(
         self, request: community_pb2.ListMembersRequest
     ) -> community_pb2.ListMembersResponse:
-        side = Side(request.community_id, MEMBER, request.state or ACTIVE, incoming=True)
+        state = request.state or ACTIVE
+        if request.role and state != ACTIVE:
+            raise InvalidField("role", "is only for the state ACTIVE")
+        side = Side(request.community_id, MEMBER, state, incoming=True, role=request.role)
         members, token = await self._page(request, side, member_row)
         return community_pb2.ListMembersResponse(members=members, next_page_token=token)
 
     async def user_communities(
         self, request: community_pb2.ListUserCommunitiesRequest
     ) -> community_pb2.ListUserCommunitiesResponse:
-        side = Side(request.user_id, MEMBER, ACTIVE, incoming=False)
-        found, token = await self._page(request, side, _profile_alone)
-        return community_pb2.ListUserCommunitiesResponse(communities=found, next_page_token=token)
+        side = Side(request.user_id, MEMBER, request.state or ACTIVE, incoming=False)
+        rows, token = await self._page(request, side, _community_row)
+        response = community_pb2.ListUserCommunitiesResponse(next_page_token=token)
+        for row in rows:
+            response.MergeFrom(row)
+        return response
 
     async def _page(
         self, request: Any, side: Side, make_row: Callable[[Any, Edge], R]
@@ -90,6 +97,15 @@ class Lists:
 def member_row(user: User, edge: Any) -> community_pb2.Member:
     return community_pb2.Member(
         user=user, role=edge.role, state=edge.state, create_time=timestamp(edge.since)
+    )
+
+
+def _community_row(
+    community: community_pb2.Community, edge: Edge
+) -> community_pb2.ListUserCommunitiesResponse:
+    membership = member_row(User(user_id=edge.from_id), edge)
+    return community_pb2.ListUserCommunitiesResponse(
+        communities=[community], memberships=[membership]
     )
 
 
@@ -119,13 +135,15 @@ def _open_edges(
     owner_type: NodeType[Any] = COMMUNITIES if side.kind == MEMBER and side.incoming else USERS
     source = owner_type.source(side.id)
     viewer = viewer_about(connection, viewer_id, [source])
-    owner = owner_type.profile(owner_type.get(connection, side.id))
+    owner = owner_type.profile(owner_type.known_to(connection, viewer, side.id))
     if side.state == ACTIVE:
         is_open = may_look_inside(viewer, owner)
         return store.edges_of(connection, side, after, limit) if is_open else []
     if source in viewer.moderates or source == USERS.source(viewer_id):
         return store.edges_of(connection, side, after, limit)
-    # Any other viewer sees only the request or ban that they are a party to.
+    if _listed_type(side) is COMMUNITIES:
+        return []
+    # Any other viewer sees only the request, invitation or ban that they are a party to.
     key = (viewer_id, side.kind, side.id) if side.incoming else (side.id, side.kind, viewer_id)
     return [
         edge
@@ -142,9 +160,12 @@ def _as_listed(viewer: Viewer, side: Side, node: Node) -> Message | None:
         # Lists of blocks, mutes and bans keep a suspended user's id, so that each can be undone.
         is_shut_out = side.kind in (BLOCK, MUTE) or side.state == BANNED
         return User(user_id=node.id) if is_shut_out else None
-    if listed is COMMUNITIES and node.is_closed and not viewer.is_insider(listed.source(node.id)):
+    profile = listed.profile(node)
+    # Who is in a closed community is for its members to know. Other states are the viewer's own.
+    may_list = may_look_inside if side.state == ACTIVE else may_know_of
+    if listed is COMMUNITIES and not may_list(viewer, profile):
         return None
-    shown: Message = listed.shown(viewer, node)
+    shown: Message = listed.message_type.FromString(as_shown(viewer, profile))
     return shown
 
 

@@ -13,7 +13,7 @@ from circulo.graph.v1.user_pb2 import User
 from circulo.internal.wire.v1.wire_pb2 import SerializedProfile
 from circulo_core.domain import idempotency
 from circulo_core.domain.sources import community_source, is_community, user_source
-from circulo_core.domain.visibility import Profile, Viewer, as_shown
+from circulo_core.domain.visibility import Profile, Viewer, as_shown, may_know_of
 from circulo_core.errors import NotFound
 from graph_svc import store, tables
 from graph_svc.store import Node
@@ -62,7 +62,18 @@ class NodeType(Generic[M]):
 
     def profile(self, node: Node) -> Profile:
         is_restricted = bool(getattr(node, self.restricted_by))
-        return Profile(self.source(node.id), is_restricted, *self.serialized(node))
+        whole, outline = self.serialized(node)
+        return Profile(self.source(node.id), is_restricted, whole, outline, self.is_hidden(node))
+
+    def known_to(self, connection: Connection, viewer: Viewer, id_: str) -> Node:
+        """Like `get`, with the same NotFound for a community that is hidden from the viewer."""
+        node = self.get(connection, id_)
+        if self.is_hidden(node) and not may_know_of(viewer, self.profile(node)):
+            raise NotFound(self.name, id_)
+        return node
+
+    def is_hidden(self, node: Node) -> bool:
+        return self.message_type is Community and bool(node.is_hidden)
 
     def serialized(self, node: Node) -> tuple[bytes, bytes]:
         """The user or community as insiders see it, and its outline for outsiders."""
@@ -130,7 +141,10 @@ COMMUNITIES = NodeType(
     tables.communities,
     Community,
     community_source,
-    mutable=("display_name", "description", "avatar_url", "is_closed", "custom", "service_custom"),
+    mutable=(
+        *("display_name", "description", "avatar_url", "is_closed", "is_hidden"),
+        *("posting_role", "custom", "service_custom"),
+    ),
     counts=("member_count",),
     restricted_by="is_closed",
     for_insiders=("description", "custom"),

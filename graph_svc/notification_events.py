@@ -1,4 +1,4 @@
-"""Tells whether the follows, requests and approvals behind notification events still hold."""
+"""Tells whether the follows and memberships behind notification events still hold."""
 
 from sqlalchemy import Connection
 
@@ -7,11 +7,12 @@ from circulo.internal.graph.v1.graph_pb2 import CheckNoticesRequest, CheckNotice
 from circulo.internal.notification.v1.notification_pb2 import NotificationEvent
 from circulo.notification.v1.notification_pb2 import (
     NOTIFICATION_KIND_APPROVAL,
+    NOTIFICATION_KIND_INVITATION,
     NOTIFICATION_KIND_REQUEST,
 )
 from circulo_core.domain.sources import source_id
 from graph_svc import store
-from graph_svc.store import ACTIVE, FOLLOW, MEMBER, PENDING, Edge
+from graph_svc.store import ACTIVE, FOLLOW, INVITED, MEMBER, PENDING, Edge
 
 
 def check(connection: Connection, request: CheckNoticesRequest) -> CheckNoticesResponse:
@@ -32,7 +33,8 @@ def _needed_edges(event: NotificationEvent) -> list[Edge]:
         is_staff = Edge(user_id, MEMBER, community_id, ACTIVE, ROLE_MODERATOR)
         return [Edge(actor_id, MEMBER, community_id, PENDING), is_staff]
     if community_id:
-        return [Edge(user_id, MEMBER, community_id, ACTIVE)]
+        is_invitation = event.kind == NOTIFICATION_KIND_INVITATION
+        return [Edge(user_id, MEMBER, community_id, INVITED if is_invitation else ACTIVE)]
     if event.kind == NOTIFICATION_KIND_APPROVAL:
         return [Edge(user_id, FOLLOW, actor_id, ACTIVE)]
     return [Edge(actor_id, FOLLOW, user_id, PENDING if is_request else ACTIVE)]

@@ -81,6 +81,7 @@ class GraphServicer:
         self.DeleteCommunity = write(deletion.delete_community)
         self.JoinCommunity = write(communities.join)
         self.LeaveCommunity = write(communities.leave)
+        self.InviteMember = write(communities.invite)
         self.ApproveMember = write(communities.approve)
         self.RemoveMember = write(communities.remove)
         self.UnbanMember = write(communities.unban)

@@ -36,7 +36,7 @@ from graph_svc.tables import (
 # Kinds of edge. A membership leads to a community, the others to a user.
 FOLLOW, BLOCK, MUTE, MEMBER = 1, 2, 3, 4
 # States. All but ENDED have the numbers of FollowState and MembershipState.
-ENDED, ACTIVE, PENDING, BANNED = 0, 1, 2, 3
+ENDED, ACTIVE, PENDING, BANNED, INVITED = 0, 1, 2, 3, 4
 
 Node = Row[*tuple[Any, ...]]
 EdgeKey = tuple[str, int, str]
@@ -63,6 +63,8 @@ class Side(NamedTuple):
     kind: int
     state: int
     incoming: bool
+    # If set, only the members of exactly this role.
+    role: int = 0
 
     def other_id(self, edge: Edge) -> str:
         return edge.from_id if self.incoming else edge.to_id
@@ -135,6 +137,7 @@ _RELATIONS = Prepared(
         _related(MUTE),
         _related(MEMBER, BANNED),
         _related(MEMBER, lowest_role=ROLE_MODERATOR),
+        _related(MEMBER, INVITED),
     ).where(sql.one_of(users.c.id, "ids"), ~users.c.is_deleted)
 )
 
@@ -211,7 +214,7 @@ def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> di
     found = {}
     rows = _RELATIONS(connection, ids=list(user_ids), limit=limit)
     for id_, subscriptions, is_suspended, *lists in rows:
-        follows, memberships, blocking, blocked_by, mutes, bans, moderates = lists
+        follows, memberships, blocking, blocked_by, mutes, bans, moderates, invitations = lists
         viewer = Viewer(exists=True, subscriptions=subscriptions, is_suspended=is_suspended)
         if any(len(names) == limit for names in lists):
             viewer.is_over_limit = True
@@ -221,6 +224,7 @@ def viewers(connection: Connection, user_ids: Collection[str], limit: int) -> di
             viewer.mutes.extend(mutes)
             viewer.bans.extend(bans)
             viewer.moderates.extend(moderates)
+            viewer.invitations.extend(invitations)
         found[id_] = viewer
     return found
 
@@ -286,16 +290,11 @@ def senior_member(
     query = (
         select(edges)
         .join(users, users.c.id == edges.c.from_id)
-        .where(edges.c.to_id == community_id, edges.c.role == role, edges.c.from_id != besides)
+        .where(edges.c.to_id == community_id, _has_role(role), edges.c.from_id != besides)
         .where(~users.c.is_deleted, ~users.c.is_suspended)
         .order_by(edges.c.since, edges.c.from_id)
         .limit(1)
     )
-    # Each branch is written to match an index. The partial index `edges_staff` needs a literal 1.
-    if role > 1:
-        query = query.where(edges.c.role > literal_column("1"))
-    else:
-        query = query.where(edges.c.kind == MEMBER, edges.c.state == ACTIVE)
     row = connection.execute(query).first()
     return Edge(*row) if row else None
 
@@ -352,11 +351,19 @@ def set_unlinked(connection: Connection, source: str) -> None:
     )
 
 
+def _has_role(role: int) -> ColumnElement[bool]:
+    # Each branch is written to match an index. The partial index `edges_staff` needs a literal 1.
+    if role > 1:
+        return (edges.c.role == role) & (edges.c.role > literal_column("1"))
+    return (edges.c.role == role) & (edges.c.kind == MEMBER) & (edges.c.state == ACTIVE)
+
+
 def _newest_first(side: Side, after: EdgeCursor | None, limit: int) -> Select[*tuple[Any, ...]]:
     own, other = edges.c["to_id", "from_id"] if side.incoming else edges.c["from_id", "to_id"]
+    is_in_state = (edges.c.kind == side.kind) & (edges.c.state == side.state)
     query = (
         select(edges)
-        .where(own == side.id, edges.c.kind == side.kind, edges.c.state == side.state)
+        .where(own == side.id, _has_role(side.role) if side.role else is_in_state)
         .order_by(edges.c.since.desc(), other.desc())
         .limit(limit)
     )

@@ -57,6 +57,8 @@ communities = Table(
     Column("is_deleted", Boolean, nullable=False, server_default=text("false")),
     Column("is_suspended", Boolean, nullable=False, server_default=text("false")),
     Column("service_custom", LargeBinary),
+    Column("posting_role", SmallInteger, server_default=text("0")),
+    Column("is_hidden", Boolean, server_default=text("false")),
 )
 
 # Follows, blocks, mutes and memberships. An ended edge stays, so that no import revives it.

@@ -25,7 +25,7 @@ from circulo_core.domain.sources import (
     source_id,
     user_source,
 )
-from circulo_core.domain.visibility import Profiles, Viewer, may_meet, may_see
+from circulo_core.domain.visibility import Profiles, Viewer, may_know_of, may_meet, may_see
 from circulo_core.errors import NotFound
 from circulo_core.runtime.batching import chunks
 from circulo_core.runtime.pacing import Pacer
@@ -66,7 +66,8 @@ class Recipient(NamedTuple):
         if subject.community:
             # A suspended moderator can answer no request.
             is_in_vain = kind == pb.NOTIFICATION_KIND_REQUEST and viewer.is_suspended
-            return profiles[subject.community] is not None and not is_in_vain
+            profile = profiles[subject.community]
+            return profile is not None and may_know_of(viewer, profile) and not is_in_vain
         if subject.post is None:
             return True
         mentioned = (subject.comment or subject.post.post).mentioned_user_ids

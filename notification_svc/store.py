@@ -31,7 +31,11 @@ RETENTION = 90 * DAY
 _QUIET_MILLIS = DAY * 1000
 _GROUPED = (pb.NOTIFICATION_KIND_REACTION, pb.NOTIFICATION_KIND_FOLLOW)
 # When repeated, these kinds turn unread again. The others don't: liking a post twice is no news.
-_TOLD_AGAIN = (pb.NOTIFICATION_KIND_REQUEST, pb.NOTIFICATION_KIND_APPROVAL)
+_TOLD_AGAIN = (
+    pb.NOTIFICATION_KIND_REQUEST,
+    pb.NOTIFICATION_KIND_APPROVAL,
+    pb.NOTIFICATION_KIND_INVITATION,
+)
 
 GroupKey = tuple[Any, ...]
 

@@ -16,7 +16,7 @@ tombstones = Tombstones(metadata, "notification_tombstones")
 offsets = Offsets(metadata, "notification_places")
 stamps = Stamps(metadata, "notification_stamps")
 
-# The kinds REQUEST and APPROVAL, the only kinds whose `ref` can be a community.
+# The kinds REQUEST, APPROVAL and INVITATION, the only kinds whose `ref` can be a community.
 IS_ABOUT_JOINING = text(f"kind > {NOTIFICATION_KIND_FOLLOW}")
 
 # An act is one actor's follow, reaction, comment or the like, as told to `user_id`. Rows hold only

@@ -21,7 +21,7 @@ from circulo_core.domain.sources import (
     source_id,
     user_source,
 )
-from circulo_core.domain.visibility import Profiles, may_review, may_see_comment
+from circulo_core.domain.visibility import Profiles, may_know_of, may_review, may_see_comment
 from circulo_core.errors import ApiError, InvalidField, NotFound
 from circulo_core.events.consumer import LogConsumer
 from circulo_core.runtime.batching import chunks
@@ -228,7 +228,7 @@ class Moderation:
             return
         community_id, source = request.community_id, community_source(request.community_id)
         viewer, profiles = await self._facts.about(request.viewer_id, [source])
-        if profiles[source] is None:
+        if not ((profile := profiles[source]) and may_know_of(viewer, profile)):
             raise NotFound("community", community_id)
         if source not in viewer.moderates:
             raise ApiError(

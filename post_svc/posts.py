@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from circulo.bulk.v1 import report_pb2 as left_out
+from circulo.graph.v1.community_pb2 import ROLE_OWNER
 from circulo.internal.post.v1.post_pb2 import StoredPost
 from circulo.post.v1.moderation_pb2 import AuditAction, RemovePostRequest, RestorePostRequest
 from circulo.post.v1.post_pb2 import Post
@@ -14,7 +15,14 @@ from circulo_core.domain.content_rules import check_new, check_not_backdated, ch
 from circulo_core.domain.idempotency import Added
 from circulo_core.domain.removal import Decision
 from circulo_core.domain.sources import post_source
-from circulo_core.domain.visibility import Profile, Profiles, Viewer, may_see
+from circulo_core.domain.visibility import (
+    Profile,
+    Profiles,
+    Viewer,
+    has_posting_role,
+    may_know_of,
+    may_see,
+)
 from circulo_core.errors import ApiError, InvalidField, NotFound, Suspended
 from circulo_core.runtime.batching import WRITE_LINGER, Batcher
 from circulo_core.runtime.clock import Clock
@@ -57,10 +65,8 @@ class Posts:
             )
         draft = drafts.draft(post, profile, now)
         try:
+            _check_may_post(actor, profile, post.community_id)
             check_not_backdated(post, now)
-            if source not in actor.sources:
-                problem = f"only members may post in {post.community_id!r}"
-                raise ApiError(Reason.NOT_A_MEMBER, problem)
         except ApiError:
             # A retry must succeed even if its time is now too old, or its author is no member now.
             # The look-up runs as a write, so that the post it acknowledges has reached the standby.
@@ -146,6 +152,16 @@ class Posts:
         if loaded.post.author_id != actor_id:
             raise ApiError(Reason.NOT_THE_AUTHOR, f"only its author may change {post_id!r}")
         return loaded.post, actor, source
+
+
+def _check_may_post(actor: Viewer, profile: Profile, community_id: str) -> None:
+    if not may_know_of(actor, profile):
+        raise NotFound("community", community_id)
+    if profile.source not in actor.sources:
+        raise ApiError(Reason.NOT_A_MEMBER, f"only members may post in {community_id!r}")
+    if not has_posting_role(actor, profile):
+        who = "owners" if profile.posting_role == ROLE_OWNER else "moderators and owners"
+        raise ApiError(Reason.ROLE_REQUIRED, f"only {who} may post in {community_id!r}")
 
 
 def _created(post: Post, added: Added) -> Post:

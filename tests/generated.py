@@ -51,7 +51,7 @@ _CUSTOM = [
 ]
 _PATHS = {
     "user": ["display_name", "is_private", "custom", "service_custom"],
-    "community": ["description", "is_closed", "custom"],
+    "community": ["description", "is_closed", "is_hidden", "posting_role", "custom"],
     "post": ["text", "tags", "media", "visibility", "mentioned_user_ids", "custom"],
     "comment": ["text", "mentioned_user_ids"],
     "Policy": ["push_threshold", "adaptive", "paused"],

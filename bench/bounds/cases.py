@@ -156,6 +156,7 @@ def _writes() -> Iterator[Case]:
     yield Case("LeaveCommunity", "", joining)
     yield Case("RemoveMember", "a ban", member | {"ban": True})
     yield Case("UnbanMember", "", member)
+    yield Case("InviteMember", "", member)
 
     # The tokens of these are from before the largest posts and comments, for the streams to resume.
     yield Case("GetHomeFeed", "the first visit", {"viewer_id": FAN, **PAGE})

@@ -52,6 +52,7 @@ class Rpcs:
     delete_community = Unary(circulo.graph.v1.community_pb2.DeleteCommunityRequest, circulo.graph.v1.community_pb2.DeleteCommunityResponse)
     join_community = Unary(circulo.graph.v1.community_pb2.JoinCommunityRequest, circulo.graph.v1.community_pb2.JoinCommunityResponse)
     leave_community = Unary(circulo.graph.v1.community_pb2.LeaveCommunityRequest, circulo.graph.v1.community_pb2.LeaveCommunityResponse)
+    invite_member = Unary(circulo.graph.v1.community_pb2.InviteMemberRequest, circulo.graph.v1.community_pb2.InviteMemberResponse)
     approve_member = Unary(circulo.graph.v1.community_pb2.ApproveMemberRequest, circulo.graph.v1.community_pb2.ApproveMemberResponse)
     remove_member = Unary(circulo.graph.v1.community_pb2.RemoveMemberRequest, circulo.graph.v1.community_pb2.RemoveMemberResponse)
     unban_member = Unary(circulo.graph.v1.community_pb2.UnbanMemberRequest, circulo.graph.v1.community_pb2.UnbanMemberResponse)

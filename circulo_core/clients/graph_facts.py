@@ -120,7 +120,7 @@ class GraphFacts:
     async def _with_relations(self, viewer: Viewer) -> Viewer:
         """Pages through all relations. `subscriptions` was read first, so a missed follow shows."""
         names = {"sources": {user_source(viewer.user_id)}}
-        names |= {name: set() for name in ("blocks", "mutes", "bans", "moderates")}
+        names |= {name: set() for name in ("blocks", "mutes", "bans", "moderates", "invitations")}
         request, pacer = ListRelationsRequest(viewer_id=viewer.user_id), Pacer()
         while request.viewer_id:
             response = await self._graph.ListRelations(request)

@@ -1,7 +1,8 @@
-"""Checks of a post or comment that involve several fields, the caller or the clock."""
+"""Checks of a post, comment or community that involve several fields, the caller or the clock."""
 
 from typing import TypeVar
 
+from circulo.graph.v1.community_pb2 import Community
 from circulo.interaction.v1.comment_pb2 import Comment
 from circulo.post.v1.post_pb2 import VISIBILITY_COMMUNITY, VISIBILITY_FOLLOWERS, Post
 from circulo.reasons import Reason
@@ -19,6 +20,11 @@ def check_post(post: Post, prefix: str = "post.") -> None:
         raise InvalidField(prefix + "visibility", "can't be FOLLOWERS in a community")
     if not post.community_id and post.visibility == VISIBILITY_COMMUNITY:
         raise InvalidField(prefix + "visibility", "can't be COMMUNITY outside a community")
+
+
+def check_community(community: Community, prefix: str = "") -> None:
+    if community.is_hidden and not community.is_closed:
+        raise InvalidField(prefix + "is_hidden", "must be false unless `is_closed` is true")
 
 
 def check_new(given: Post | Comment, actor_id: str, now: float) -> None:

@@ -23,7 +23,7 @@ from circulo.interaction.v1.imports_pb2 import ReactionRow
 from circulo.post.v1.moderation_pb2 import AUDIT_ACTION_REMOVE, AuditEntry, Report
 from circulo.post.v1.post_pb2 import Post
 from circulo_core.api.validation import require
-from circulo_core.domain.content_rules import check_post
+from circulo_core.domain.content_rules import check_community, check_post
 from circulo_core.errors import InvalidField
 
 
@@ -48,6 +48,7 @@ def check_row(row: Message) -> None:
             _check_standing(row)
         case CommunityRow():
             _check_standing(row.community)
+            check_community(row.community)
         case Comment() if row.standing != STANDING_DELETED:
             _check_standing(row)
             require(row, "post_id", "author_id", "text")

@@ -11,7 +11,7 @@ from typing import Self
 
 from circulo.feed.v1 import feed_pb2
 from circulo.feed.v1.feed_pb2 import ExplainReason
-from circulo.graph.v1.community_pb2 import Community
+from circulo.graph.v1.community_pb2 import ROLE_MEMBER, ROLE_MODERATOR, ROLE_OWNER, Community, Role
 from circulo.graph.v1.user_pb2 import User
 from circulo.internal.graph.v1 import graph_pb2
 from circulo.post.v1.post_pb2 import VISIBILITY_PUBLIC, Post
@@ -32,6 +32,7 @@ class Viewer:
     moderates: frozenset[str] = frozenset()
     owns: frozenset[str] = frozenset()
     followed_until_block: frozenset[str] = frozenset()
+    invitations: frozenset[str] = frozenset()
     is_suspended: bool = False
     is_admin: bool = False
 
@@ -47,6 +48,7 @@ class Viewer:
             _names(() if facts.is_suspended else facts.moderates),
             _names(() if facts.is_suspended else facts.owns),
             _names(facts.followed_until_block),
+            _names(facts.invitations),
             facts.is_suspended,
         )
 
@@ -84,12 +86,20 @@ class Profile:
     is_restricted: bool
     whole: bytes
     outline: bytes
+    is_hidden: bool = False
     is_suspended: bool = False
+    posting_role: Role.ValueType = ROLE_MEMBER
 
     @classmethod
     def of(cls, facts: graph_pb2.Profile) -> Self:
         return cls(
-            facts.source, facts.is_restricted, facts.whole, facts.outline, facts.is_suspended
+            facts.source,
+            facts.is_restricted,
+            facts.whole,
+            facts.outline,
+            facts.is_hidden,
+            facts.is_suspended,
+            facts.posting_role,
         )
 
 
@@ -179,14 +189,31 @@ def may_look_inside(viewer: Viewer, profile: Profile) -> bool:
     return not profile.is_restricted or viewer.is_insider(profile.source)
 
 
+def may_know_of(viewer: Viewer, profile: Profile) -> bool:
+    """Whether the viewer may learn that a community exists. If not, treat it as an unknown one."""
+    if not profile.is_hidden or viewer.is_insider(profile.source):
+        return True
+    return profile.source in viewer.invitations and not viewer.is_suspended
+
+
+def has_posting_role(member: Viewer, profile: Profile) -> bool:
+    holders = {ROLE_MODERATOR: member.moderates, ROLE_OWNER: member.owns}
+    return profile.source in holders.get(profile.posting_role, member.sources)
+
+
 def as_shown(viewer: Viewer, profile: Profile) -> bytes:
-    return profile.whole if may_look_inside(viewer, profile) else profile.outline
+    """Empty for a hidden community, as beside the post of an author who has left it."""
+    if may_look_inside(viewer, profile):
+        return profile.whole
+    return profile.outline if may_know_of(viewer, profile) else b""
 
 
 def all_as_shown(viewer: Viewer, profiles: Profiles) -> dict[str, bytes]:
     """For the profiles that exist. Most have one form for everyone, and need no decision."""
     return {
-        source: profile.whole if profile.whole is profile.outline else as_shown(viewer, profile)
+        source: profile.whole
+        if profile.whole is profile.outline and not profile.is_hidden
+        else as_shown(viewer, profile)
         for source, profile in profiles.items()
         if profile
     }
@@ -199,4 +226,5 @@ def shown_user(viewer: Viewer, source: str, profiles: Profiles) -> User | None:
 
 def shown_community(viewer: Viewer, source: str, profiles: Profiles) -> Community | None:
     profile = profiles[source]
-    return Community.FromString(as_shown(viewer, profile)) if profile else None
+    shown = as_shown(viewer, profile) if profile else None
+    return Community.FromString(shown) if shown else None

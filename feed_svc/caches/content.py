@@ -14,7 +14,7 @@ from circulo_core.clients.graph_facts import BATCH_SOURCES, GraphFacts
 from circulo_core.clients.loaders import BATCH_POSTS
 from circulo_core.domain.sources import is_community, post_ref, source_id
 from circulo_core.domain.text import tag_key
-from circulo_core.domain.visibility import Origin, Profile
+from circulo_core.domain.visibility import Origin, Profile, Viewer, may_know_of
 from circulo_core.errors import NotFound
 from circulo_core.runtime.batching import Batcher
 from circulo_core.runtime.pacing import Pacer, slices
@@ -105,8 +105,8 @@ class Content:
             return viewer
         raise NotFound("viewer", viewer_id)
 
-    async def profile(self, source: str) -> Profile:
-        if profile := await self.profiles.one(source):
+    async def profile(self, viewer: Viewer, source: str) -> Profile:
+        if (profile := await self.profiles.one(source)) and may_know_of(viewer, profile):
             return profile
         raise NotFound("community" if is_community(source) else "user", source_id(source))
 
@@ -155,7 +155,7 @@ def _as_item_parts(profile: Profile) -> Profile:
     whole = outline = SerializedFeedItem(**{name: profile.whole}).SerializeToString()
     if profile.outline != profile.whole:
         outline = SerializedFeedItem(**{name: profile.outline}).SerializeToString()
-    return Profile(profile.source, profile.is_restricted, whole, outline)
+    return Profile(profile.source, profile.is_restricted, whole, outline, profile.is_hidden)
 
 
 def _post_bytes(post: FeedPost) -> int:

@@ -58,7 +58,10 @@ class CachedViewer(NamedTuple):
 
     def size(self) -> int:
         viewer = self.relations
-        sets = viewer.sources, viewer.blocks, viewer.mutes, viewer.bans, viewer.moderates
+        sets = (
+            *(viewer.sources, viewer.blocks, viewer.mutes),
+            *(viewer.bans, viewer.moderates, viewer.invitations),
+        )
         codes = 0 if self.source_codes is None else self.source_codes.nbytes
         return 600 + codes + sum(map(_bytes_of, filter(None, sets))) + len(self.packed_sources)
 

@@ -31,7 +31,7 @@ class FeedKeys:
             return query.known_keys.newest(span)
         if not (source := query.community or query.author):
             return await self.home.newest(reader, span)
-        if not may_look_inside(reader.viewer, await self.content.profile(source)):
+        if not may_look_inside(reader.viewer, await self.content.profile(reader.viewer, source)):
             return as_keys()
         names = [source, community_posts_of(source_id(source))] if query.author else [source]
         return await self.timelines.newest(names, span)

@@ -1,7 +1,9 @@
 import pytest
 
 from circulo.graph.v1.community_pb2 import (
+    MEMBERSHIP_STATE_ACTIVE,
     MEMBERSHIP_STATE_BANNED,
+    MEMBERSHIP_STATE_INVITED,
     MEMBERSHIP_STATE_PENDING,
     ROLE_MEMBER,
     ROLE_MODERATOR,
@@ -132,3 +134,95 @@ def test_a_retried_create_shows_its_ousted_creator_no_more_than_any_outsider(net
     net.update("UpdateCommunity", "community", "g", "b", description="secret")
     retried = net.CreateCommunity(actor_id="a", community={"community_id": "g", "is_closed": True})
     assert retried.community == net.GetCommunity(anonymous=True, community_id="g").community
+
+
+def invite(net, user_id, actor_id="a"):
+    return net.InviteMember(actor_id=actor_id, community_id="g", user_id=user_id).state
+
+
+def test_an_invitation_is_accepted_declined_or_withdrawn(net):
+    net.community("g", "a", is_closed=True)
+    assert [invite(net, user_id) for user_id in "vvbc"] == [MEMBERSHIP_STATE_INVITED] * 4
+    assert roles(net, "a", state=MEMBERSHIP_STATE_INVITED).keys() == set("vbc")
+    assert roles(net, "v", state=MEMBERSHIP_STATE_INVITED).keys() == {"v"}
+    net.notify()
+    (told,) = net.inbox("v")
+    assert (told.kind, told.actors[0].user_id, told.community.community_id) == (8, "a", "g")
+    with refused("NOT_FOUND", "REQUEST_NOT_FOUND"):
+        net.ApproveMember(actor_id="a", community_id="g", user_id="v")
+    assert net.JoinCommunity(actor_id="v", community_id="g").state == MEMBERSHIP_STATE_ACTIVE
+    net.LeaveCommunity(actor_id="b", community_id="g")
+    net.RemoveMember(actor_id="a", community_id="g", user_id="c")
+    assert roles(net) == {"v": ROLE_MEMBER, "a": ROLE_OWNER}
+    for user_id in "vbc":
+        assert net.inbox(user_id) == []
+    assert net.JoinCommunity(actor_id="c", community_id="g").state == MEMBERSHIP_STATE_PENDING
+    assert [invite(net, user_id) for user_id in "ca"] == [MEMBERSHIP_STATE_ACTIVE] * 2
+    assert roles(net)["a"] == ROLE_OWNER
+
+
+def test_an_invitation_needs_a_moderator_and_passes_no_ban_or_block(net):
+    net.community("g", "a", "b")
+    net.RemoveMember(actor_id="a", community_id="g", user_id="c", ban=True)
+    net.Block(actor_id="v", user_id="a")
+    for actor_id, user_id, code, reason in (
+        ("b", "v", "PERMISSION_DENIED", "ROLE_REQUIRED"),
+        ("a", "c", "PERMISSION_DENIED", "BANNED"),
+        ("a", "v", "PERMISSION_DENIED", "BLOCKED"),
+        ("a", "nobody", "NOT_FOUND", "USER_NOT_FOUND"),
+    ):
+        with refused(code, reason):
+            invite(net, user_id, actor_id)
+
+
+@pytest.mark.parametrize(
+    ("role", "authors"),
+    [(0, "vba"), (ROLE_MEMBER, "vba"), (ROLE_MODERATOR, "ba"), (ROLE_OWNER, "a")],
+)
+def test_the_posting_role_limits_posts_and_not_comments_edits_or_retries(net, role, authors):
+    net.community("g", "a", "b", "v")
+    net.SetMemberRole(actor_id="a", community_id="g", user_id="b", role=ROLE_MODERATOR)
+    net.post("v", "early", community_id="g")
+    net.update("UpdateCommunity", "community", "g", "a", posting_role=role)
+    for author in "abv":
+        if author in authors:
+            net.post(author, author, community_id="g")
+        else:
+            with refused("PERMISSION_DENIED", "ROLE_REQUIRED", "owners may post in 'g'"):
+                net.post(author, author, community_id="g")
+    net.post("v", "early", community_id="g")
+    net.update("UpdatePost", "post", "early", "v", text="edited")
+    net.comment("v", "a", "k")
+    assert net.home("v") == [*authors, "early"]
+    assert net.item("v", "a").community.posting_role == role
+
+
+def test_members_are_listed_by_role(net):
+    net.community("g", "a", "b", "c", "v")
+    for user_id in "bv":
+        net.SetMemberRole(actor_id="a", community_id="g", user_id=user_id, role=ROLE_MODERATOR)
+    for role, expected in (ROLE_MEMBER, "c"), (ROLE_MODERATOR, "vb"), (ROLE_OWNER, "a"):
+        fields = {"viewer_id": "v", "community_id": "g", "role": role, "page_size": 1}
+        assert [m.user.user_id for m in net.rows("ListMembers", "members", **fields)] == [*expected]
+    with refused("INVALID_ARGUMENT", naming="role is only for the state ACTIVE"):
+        roles(net, role=ROLE_MEMBER, state=MEMBERSHIP_STATE_PENDING)
+
+
+def test_a_users_requests_invitations_and_bans_are_listed_for_that_user_alone(net):
+    # One community has the id of the viewer, whose own edges must not be confused with it.
+    net.community("own", "v")
+    for community_id in "b", "banned", "g":
+        net.community(community_id, "a", is_closed=True, description="for members")
+    net.JoinCommunity(actor_id="v", community_id="b")
+    net.RemoveMember(actor_id="a", community_id="banned", user_id="v", ban=True)
+    invite(net, "v")
+
+    def listed(viewer_id, state):
+        page = net.ListUserCommunities(viewer_id=viewer_id, user_id="v", state=state)
+        rows = zip(page.communities, page.memberships, strict=True)
+        return [(c.community_id, c.description, m.state, m.role) for c, m in rows]
+
+    assert listed("v", 0) == listed("b", 0) == [("own", "", MEMBERSHIP_STATE_ACTIVE, ROLE_OWNER)]
+    for state, community_id in (2, "b"), (3, "banned"), (4, "g"):
+        assert listed("v", state) == [(community_id, "", state, 0)]
+        assert listed("a", state) == listed("b", state) == []

@@ -30,6 +30,9 @@ def live_a_full_life(net):
     net.community("g", "a", ID)
     net.community("closed", "a", is_closed=True)
     net.JoinCommunity(actor_id=ID, community_id="closed")
+    net.community("hidden", "a", is_closed=True, is_hidden=True, posting_role="ROLE_OWNER")
+    net.InviteMember(actor_id="a", community_id="hidden", user_id=ID)
+    net.InviteMember(actor_id=ID, community_id="own", user_id="d")
     net.follow(ID, "a", "c")
     net.follow("v", ID)
     for rpc, actor_id, user_id in (

@@ -73,6 +73,7 @@ WRITES = [
     ),
     ("RemoveMember", STAFF | G | {"user_id": "n", "ban": True}, "MEMBERSHIP_CHANGED staff n g - -"),
     ("UnbanMember", pair("a", "n") | G, "MEMBERSHIP_CHANGED a n g - -"),
+    ("InviteMember", pair("a", "n") | G, "MEMBERSHIP_CHANGED a n g - -"),
     ("CreatePost", {"actor_id": "b", "post": P | G | {"text": "x"}}, "POST_CREATED b b g p -"),
     (
         "UpdatePost",

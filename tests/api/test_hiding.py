@@ -164,6 +164,11 @@ def closed_member(net):
     close(net)
 
 
+def hidden_member(net):
+    closed_member(net)
+    hide(net)
+
+
 def stranger(_):
     pass
 
@@ -175,6 +180,15 @@ def go_private(net):
 
 def close(net):
     net.update("UpdateCommunity", "community", "g", "m", is_closed=True)
+
+
+def hide(net):
+    net.update("UpdateCommunity", "community", "g", "m", is_closed=True, is_hidden=True)
+
+
+def remove_and_invite(net):
+    for rpc in net.RemoveMember, net.InviteMember:
+        rpc(actor_id="m", community_id="g", user_id="v")
 
 
 def make_moderator(net, role="ROLE_MODERATOR"):
@@ -231,6 +245,11 @@ POST_WAYS = {
         closed_member, call("RemoveMember", actor_id="m", user_id="v", ban=True, **IN_G), "g"
     ),
     "community closed": Way(stranger, close, "g"),
+    "community hidden": Way(stranger, hide, "g"),
+    "left a hidden community": Way(
+        hidden_member, call("LeaveCommunity", actor_id="v", **IN_G), "g"
+    ),
+    "only invited back to a hidden community": Way(hidden_member, remove_and_invite, "g"),
     "community deleted": Way(member, call("DeleteCommunity", actor_id="m", **IN_G), "g"),
     "author suspended": Way(member, call("SuspendUser", user_id="a"), "g"),
     "author deleted": Way(member, call("DeleteUser", user_id="a"), "g"),
@@ -261,7 +280,7 @@ OTHERS = {
         *("GetCommunity", "DeleteCommunity", "JoinCommunity", "LeaveCommunity", "ApproveMember"),
         *("RemoveMember", "UnbanMember", "SetMemberRole", "ListMembers", "ListUserCommunities"),
         *("ImportUsers", "ImportFollows", "ImportBlocks", "ImportMutes", "ImportCommunities"),
-        *("ImportMembers", "SearchUsers", "SearchCommunities"),
+        *("ImportMembers", "SearchUsers", "SearchCommunities", "InviteMember"),
     ],
     "it returns only what the actor gave it": [
         "CreatePost",

@@ -198,7 +198,7 @@ def test_one_persons_export_has_what_is_theirs_and_is_audited(net, tmp_path):
     export(ClientSettings(target=net.address), tmp_path / "out", ID, as_json=True)
     files = read(tmp_path / "out")
     assert {kind: len(rows) for kind, rows in files.items() if kind != "notifications"} == {
-        **{"users": 1, "follows": 3, "blocks": 1, "mutes": 0, "communities": 1, "members": 3},
+        **{"users": 1, "follows": 3, "blocks": 1, "mutes": 0, "communities": 1, "members": 4},
         **{"posts": 6, "comments": 4, "reactions": 4, "reports": 2, "removals": 2, "audit": 4},
     }
     assert [entry for entry in files["audit"] if "actor_id" in entry] == []

@@ -34,6 +34,8 @@ class Act:
 class SocialDefinition(Definition):
     """Posts, comments and communities have ids that differ, so an id alone says what it is."""
 
+    told_again = (REQUEST, APPROVAL)
+
     # Both oldest first. A reaction is (user, post or comment) -> kind.
     comments: dict = field(default_factory=dict)
     reactions: dict = field(default_factory=dict)
@@ -50,7 +52,7 @@ class SocialDefinition(Definition):
         key, now = (user, kind, about, actor), self.clock()
         act = self.acts.setdefault(key, Act(now))
         act.is_ended = False
-        is_told_again = kind in (REQUEST, APPROVAL)
+        is_told_again = kind in self.told_again
         if now >= act.time + DAY and (is_told_again or act.is_unread):
             self.acts[key] = Act(now)
         elif now > act.time and is_told_again:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.model.community_machine import CommunityMachine
 from tests.model.directed_machines import (
     AdaptiveMachine,
     BurstMachine,
@@ -48,3 +49,8 @@ def test_the_whole_network_follows_its_definition(monkeypatch, engine):
 @pytest.mark.parametrize("engine", SOCIAL_HISTORIES)
 def test_the_whole_network_follows_its_definition_at_length(monkeypatch, engine):
     run_histories(monkeypatch, 6 * SOCIAL_HISTORIES[engine], 120, 2, engine, SocialMachine)
+
+
+@pytest.mark.parametrize("histories", [5, pytest.param(60, marks=pytest.mark.long)])
+def test_hidden_communities_and_invitations_follow_their_definition(monkeypatch, histories):
+    run_histories(monkeypatch, histories, steps=60, from_seed=1, machine=CommunityMachine)

@@ -83,7 +83,7 @@ class ExportGraphResponse(_message.Message):
 
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[_imports_pb2.MemberRow]:
-        """The next memberships, requests to join and bans."""
+        """The next memberships, requests to join, invitations and bans."""
 
     @_builtins.property
     def ended_follows(self) -> _containers.RepeatedCompositeFieldContainer[_imports_pb2.FollowRow]:

@@ -35,7 +35,7 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     ROLE_MEMBER: _Role.ValueType  # 1
     """Reads and posts."""
     ROLE_MODERATOR: _Role.ValueType  # 2
-    """Also approves, removes and bans members."""
+    """Also invites, approves, removes and bans members."""
     ROLE_OWNER: _Role.ValueType  # 3
     """Also sets roles, removes moderators and owners, and updates and deletes the community."""
 
@@ -47,7 +47,7 @@ ROLE_UNSPECIFIED: Role.ValueType  # 0
 ROLE_MEMBER: Role.ValueType  # 1
 """Reads and posts."""
 ROLE_MODERATOR: Role.ValueType  # 2
-"""Also approves, removes and bans members."""
+"""Also invites, approves, removes and bans members."""
 ROLE_OWNER: Role.ValueType  # 3
 """Also sets roles, removes moderators and owners, and updates and deletes the community."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
@@ -66,9 +66,11 @@ class _MembershipStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Membe
     """The user has asked to join, and waits for a moderator's approval."""
     MEMBERSHIP_STATE_BANNED: _MembershipState.ValueType  # 3
     """The user is banned, and can't join until unbanned."""
+    MEMBERSHIP_STATE_INVITED: _MembershipState.ValueType  # 4
+    """A moderator has invited the user, who is an outsider until they join."""
 
 class MembershipState(_MembershipState, metaclass=_MembershipStateEnumTypeWrapper):
-    """Whether a user is a member of a community, has asked to join, or is banned."""
+    """Whether a user is a member of a community, has asked to join, is invited or is banned."""
 
 MEMBERSHIP_STATE_UNSPECIFIED: MembershipState.ValueType  # 0
 """The user is an outsider. Means ACTIVE in a list request or an imported row."""
@@ -78,6 +80,8 @@ MEMBERSHIP_STATE_PENDING: MembershipState.ValueType  # 2
 """The user has asked to join, and waits for a moderator's approval."""
 MEMBERSHIP_STATE_BANNED: MembershipState.ValueType  # 3
 """The user is banned, and can't join until unbanned."""
+MEMBERSHIP_STATE_INVITED: MembershipState.ValueType  # 4
+"""A moderator has invited the user, who is an outsider until they join."""
 Global___MembershipState: _TypeAlias = MembershipState  # noqa: Y015
 
 @_typing.final
@@ -95,6 +99,8 @@ class Community(_message.Message):
     AVATAR_URL_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     SERVICE_CUSTOM_FIELD_NUMBER: _builtins.int
+    POSTING_ROLE_FIELD_NUMBER: _builtins.int
+    IS_HIDDEN_FIELD_NUMBER: _builtins.int
     community_id: _builtins.str
     """The id, of the same form as a user id but in a separate namespace. Immutable."""
     display_name: _builtins.str
@@ -109,6 +115,12 @@ class Community(_message.Message):
     """The URL of the community's picture, which Circulo never fetches."""
     standing: _standing_pb2.Standing.ValueType
     """Whether the community is deleted. Only in imports and exports."""
+    posting_role: Global___Role.ValueType
+    """The lowest role that may post. Unset means MEMBER. It doesn't limit comments."""
+    is_hidden: _builtins.bool
+    """To all but its members and the invited, the community is NOT_FOUND and in no list or search.
+    Needs `is_closed`.
+    """
     @_builtins.property
     def custom(self) -> _struct_pb2.Struct:
         """The product's own data: up to 16 KB as compact JSON, with numbers below 2^53."""
@@ -131,10 +143,12 @@ class Community(_message.Message):
         avatar_url: _builtins.str = ...,
         standing: _standing_pb2.Standing.ValueType = ...,
         service_custom: _struct_pb2.Struct | None = ...,
+        posting_role: Global___Role.ValueType = ...,
+        is_hidden: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom", "service_custom", b"service_custom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["avatar_url", b"avatar_url", "community_id", b"community_id", "custom", b"custom", "description", b"description", "display_name", b"display_name", "is_closed", b"is_closed", "member_count", b"member_count", "service_custom", b"service_custom", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["avatar_url", b"avatar_url", "community_id", b"community_id", "custom", b"custom", "description", b"description", "display_name", b"display_name", "is_closed", b"is_closed", "is_hidden", b"is_hidden", "member_count", b"member_count", "posting_role", b"posting_role", "service_custom", b"service_custom", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -142,7 +156,7 @@ Global___Community: _TypeAlias = Community  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):
-    """One user's membership, request to join or ban in a community."""
+    """One user's membership, request to join, invitation or ban in a community."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -153,10 +167,10 @@ class Member(_message.Message):
     role: Global___Role.ValueType
     """The user's role. Set only for an active member."""
     state: Global___MembershipState.ValueType
-    """Whether the user is active, pending or banned."""
+    """Whether the user is active, pending, invited or banned."""
     @_builtins.property
     def user(self) -> _user_pb2.User:
-        """The member, or the user who asked to join or is banned."""
+        """The member, or the user who asked to join, is invited or is banned."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
@@ -250,8 +264,8 @@ class UpdateCommunityRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Required: any of `display_name`, `description`, `avatar_url`, `is_closed`, `custom` and
-        `service_custom`.
+        """Required: any of `display_name`, `description`, `avatar_url`, `is_closed`, `is_hidden`,
+        `posting_role`, `custom` and `service_custom`.
         """
 
     def __init__(
@@ -338,7 +352,7 @@ class GetCommunityResponse(_message.Message):
 
     @_builtins.property
     def viewer_membership(self) -> Global___Member:
-        """The viewer's membership, request to join or ban. Unset if the viewer has none."""
+        """The viewer's membership, request to join, invitation or ban. Unset if the viewer has none."""
 
     def __init__(
         self,
@@ -451,7 +465,7 @@ Global___JoinCommunityResponse: _TypeAlias = JoinCommunityResponse  # noqa: Y015
 
 @_typing.final
 class LeaveCommunityRequest(_message.Message):
-    """Asks to end the actor's membership or request to join."""
+    """Asks to end the actor's membership or request to join, or to decline an invitation."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -477,7 +491,7 @@ Global___LeaveCommunityRequest: _TypeAlias = LeaveCommunityRequest  # noqa: Y015
 
 @_typing.final
 class LeaveCommunityResponse(_message.Message):
-    """Confirms that the actor has no membership or request to join."""
+    """Confirms that the actor has no membership, request to join or invitation."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -491,6 +505,58 @@ class LeaveCommunityResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___LeaveCommunityResponse: _TypeAlias = LeaveCommunityResponse  # noqa: Y015
+
+@_typing.final
+class InviteMemberRequest(_message.Message):
+    """Asks to invite a user to a community."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTOR_ID_FIELD_NUMBER: _builtins.int
+    COMMUNITY_ID_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
+    actor_id: _builtins.str
+    """The user who acts."""
+    community_id: _builtins.str
+    """The community to invite the user to."""
+    user_id: _builtins.str
+    """The user to invite."""
+    def __init__(
+        self,
+        *,
+        actor_id: _builtins.str = ...,
+        community_id: _builtins.str = ...,
+        user_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor_id", b"actor_id", "community_id", b"community_id", "user_id", b"user_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteMemberRequest: _TypeAlias = InviteMemberRequest  # noqa: Y015
+
+@_typing.final
+class InviteMemberResponse(_message.Message):
+    """Tells whether the user is invited or a member."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    state: Global___MembershipState.ValueType
+    """The membership's state after the call."""
+    def __init__(
+        self,
+        *,
+        state: Global___MembershipState.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteMemberResponse: _TypeAlias = InviteMemberResponse  # noqa: Y015
 
 @_typing.final
 class ApproveMemberRequest(_message.Message):
@@ -541,7 +607,7 @@ Global___ApproveMemberResponse: _TypeAlias = ApproveMemberResponse  # noqa: Y015
 
 @_typing.final
 class RemoveMemberRequest(_message.Message):
-    """Asks to remove or ban a user from a community, or to decline a request to join."""
+    """Asks to remove or ban a user from a community, decline their request or withdraw an invitation."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -712,6 +778,7 @@ class ListMembersRequest(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """The user who is looking."""
     anonymous: _builtins.bool
@@ -724,6 +791,8 @@ class ListMembersRequest(_message.Message):
     """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
+    role: Global___Role.ValueType
+    """If set, lists only the active members who have exactly this role."""
     def __init__(
         self,
         *,
@@ -733,10 +802,11 @@ class ListMembersRequest(_message.Message):
         state: Global___MembershipState.ValueType = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        role: Global___Role.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anonymous", b"anonymous", "community_id", b"community_id", "page_size", b"page_size", "page_token", b"page_token", "state", b"state", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anonymous", b"anonymous", "community_id", b"community_id", "page_size", b"page_size", "page_token", b"page_token", "role", b"role", "state", b"state", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -781,6 +851,7 @@ class ListUserCommunitiesRequest(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
     viewer_id: _builtins.str
     """The user who is looking."""
     anonymous: _builtins.bool
@@ -791,6 +862,8 @@ class ListUserCommunitiesRequest(_message.Message):
     """The most items to return: 0 means 20, and above 100 means 100."""
     page_token: _builtins.str
     """The previous page's `next_page_token`, for the same viewer and query."""
+    state: Global___MembershipState.ValueType
+    """The state of the memberships to list. Unset means ACTIVE."""
     def __init__(
         self,
         *,
@@ -799,10 +872,11 @@ class ListUserCommunitiesRequest(_message.Message):
         user_id: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        state: Global___MembershipState.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anonymous", b"anonymous", "page_size", b"page_size", "page_token", b"page_token", "user_id", b"user_id", "viewer_id", b"viewer_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anonymous", b"anonymous", "page_size", b"page_size", "page_token", b"page_token", "state", b"state", "user_id", b"user_id", "viewer_id", b"viewer_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -816,21 +890,27 @@ class ListUserCommunitiesResponse(_message.Message):
 
     COMMUNITIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MEMBERSHIPS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """The `page_token` of the next page. Empty only at the end of the list."""
     @_builtins.property
     def communities(self) -> _containers.RepeatedCompositeFieldContainer[Global___Community]:
         """The communities, last joined first."""
 
+    @_builtins.property
+    def memberships(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
+        """The user's membership of each of `communities`, in the same order. `user` has only its id."""
+
     def __init__(
         self,
         *,
         communities: _abc.Iterable[Global___Community] | None = ...,
         next_page_token: _builtins.str = ...,
+        memberships: _abc.Iterable[Global___Member] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["communities", b"communities", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["communities", b"communities", "memberships", b"memberships", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -170,6 +170,11 @@ class GraphServiceStub:
                 request_serializer=circulo_dot_graph_dot_v1_dot_community__pb2.LeaveCommunityRequest.SerializeToString,
                 response_deserializer=circulo_dot_graph_dot_v1_dot_community__pb2.LeaveCommunityResponse.FromString,
                 _registered_method=True)
+        self.InviteMember = channel.unary_unary(
+                '/circulo.graph.v1.GraphService/InviteMember',
+                request_serializer=circulo_dot_graph_dot_v1_dot_community__pb2.InviteMemberRequest.SerializeToString,
+                response_deserializer=circulo_dot_graph_dot_v1_dot_community__pb2.InviteMemberResponse.FromString,
+                _registered_method=True)
         self.ApproveMember = channel.unary_unary(
                 '/circulo.graph.v1.GraphService/ApproveMember',
                 request_serializer=circulo_dot_graph_dot_v1_dot_community__pb2.ApproveMemberRequest.SerializeToString,
@@ -378,7 +383,7 @@ class GraphServiceServicer:
 
     def GetCommunity(self, request, context):
         """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
-        `custom`. NOT_FOUND for an unknown or deleted community.
+        `custom`. NOT_FOUND for an unknown or deleted community, or one that is hidden from the viewer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -393,17 +398,27 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def JoinCommunity(self, request, context):
-        """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-        has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
-        community.
+        """Joins a community, or asks to if it is closed and the actor isn't invited. A pending request
+        takes effect if the community has since opened. For any user. PERMISSION_DENIED if banned,
+        NOT_FOUND for an unknown or hidden community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def LeaveCommunity(self, request, context):
-        """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-        last owner, NOT_FOUND if the community never existed.
+        """Ends the actor's membership, request or invitation; a ban stays. For any user.
+        FAILED_PRECONDITION for the last owner, NOT_FOUND if the community never existed, or is hidden
+        and has had no dealings with the actor.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def InviteMember(self, request, context):
+        """Invites a user, who accepts with JoinCommunity or declines with LeaveCommunity. A user who has
+        asked to join is approved. For moderators and owners. PERMISSION_DENIED for a banned user and
+        across a block, NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -417,8 +432,9 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RemoveMember(self, request, context):
-        """Removes a member or declines a request. For moderators, owners and admins; only owners and
-        admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
+        """Removes a member, declines a request or withdraws an invitation. For moderators, owners and
+        admins; only owners and admins remove moderators and owners. FAILED_PRECONDITION for the last
+        owner. Audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -441,8 +457,8 @@ class GraphServiceServicer:
 
     def ListMembers(self, request, context):
         """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
-        community, and a request or ban shows only to moderators, owners and the user concerned.
-        NOT_FOUND for an unknown community.
+        community, and a request, invitation or ban shows only to moderators, owners and the user
+        concerned. NOT_FOUND for an unknown or hidden community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -451,7 +467,7 @@ class GraphServiceServicer:
     def ListUserCommunities(self, request, context):
         """Lists the communities that a user is in, last joined first. For anyone; a closed community
         shows only to its members, and the list is empty for outsiders of a private user and across a
-        block. NOT_FOUND for an unknown user.
+        block. Requests, invitations and bans show only to the user. NOT_FOUND for an unknown user.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -589,6 +605,11 @@ def add_GraphServiceServicer_to_server(servicer, server):
                     servicer.LeaveCommunity,
                     request_deserializer=circulo_dot_graph_dot_v1_dot_community__pb2.LeaveCommunityRequest.FromString,
                     response_serializer=circulo_dot_graph_dot_v1_dot_community__pb2.LeaveCommunityResponse.SerializeToString,
+            ),
+            'InviteMember': grpc.unary_unary_rpc_method_handler(
+                    servicer.InviteMember,
+                    request_deserializer=circulo_dot_graph_dot_v1_dot_community__pb2.InviteMemberRequest.FromString,
+                    response_serializer=circulo_dot_graph_dot_v1_dot_community__pb2.InviteMemberResponse.SerializeToString,
             ),
             'ApproveMember': grpc.unary_unary_rpc_method_handler(
                     servicer.ApproveMember,
@@ -1327,6 +1348,33 @@ class GraphService:
             '/circulo.graph.v1.GraphService/LeaveCommunity',
             circulo_dot_graph_dot_v1_dot_community__pb2.LeaveCommunityRequest.SerializeToString,
             circulo_dot_graph_dot_v1_dot_community__pb2.LeaveCommunityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def InviteMember(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/circulo.graph.v1.GraphService/InviteMember',
+            circulo_dot_graph_dot_v1_dot_community__pb2.InviteMemberRequest.SerializeToString,
+            circulo_dot_graph_dot_v1_dot_community__pb2.InviteMemberResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -108,26 +108,33 @@ class GraphServiceStub:
     """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
     GetCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]
     """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
-    `custom`. NOT_FOUND for an unknown or deleted community.
+    `custom`. NOT_FOUND for an unknown or deleted community, or one that is hidden from the viewer.
     """
     DeleteCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]
     """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
     and admins. NOT_FOUND if the community never existed. Audited.
     """
     JoinCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.JoinCommunityRequest, _community_pb2.JoinCommunityResponse]
-    """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-    has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
-    community.
+    """Joins a community, or asks to if it is closed and the actor isn't invited. A pending request
+    takes effect if the community has since opened. For any user. PERMISSION_DENIED if banned,
+    NOT_FOUND for an unknown or hidden community.
     """
     LeaveCommunity: _grpc.UnaryUnaryMultiCallable[_community_pb2.LeaveCommunityRequest, _community_pb2.LeaveCommunityResponse]
-    """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-    last owner, NOT_FOUND if the community never existed.
+    """Ends the actor's membership, request or invitation; a ban stays. For any user.
+    FAILED_PRECONDITION for the last owner, NOT_FOUND if the community never existed, or is hidden
+    and has had no dealings with the actor.
+    """
+    InviteMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.InviteMemberRequest, _community_pb2.InviteMemberResponse]
+    """Invites a user, who accepts with JoinCommunity or declines with LeaveCommunity. A user who has
+    asked to join is approved. For moderators and owners. PERMISSION_DENIED for a banned user and
+    across a block, NOT_FOUND for an unknown user.
     """
     ApproveMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.ApproveMemberRequest, _community_pb2.ApproveMemberResponse]
     """Approves a request to join. For moderators and owners. NOT_FOUND with no request or membership."""
     RemoveMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.RemoveMemberRequest, _community_pb2.RemoveMemberResponse]
-    """Removes a member or declines a request. For moderators, owners and admins; only owners and
-    admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
+    """Removes a member, declines a request or withdraws an invitation. For moderators, owners and
+    admins; only owners and admins remove moderators and owners. FAILED_PRECONDITION for the last
+    owner. Audited.
     """
     UnbanMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]
     """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
@@ -137,13 +144,13 @@ class GraphServiceStub:
     """
     ListMembers: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
-    community, and a request or ban shows only to moderators, owners and the user concerned.
-    NOT_FOUND for an unknown community.
+    community, and a request, invitation or ban shows only to moderators, owners and the user
+    concerned. NOT_FOUND for an unknown or hidden community.
     """
     ListUserCommunities: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListUserCommunitiesRequest, _community_pb2.ListUserCommunitiesResponse]
     """Lists the communities that a user is in, last joined first. For anyone; a closed community
     shows only to its members, and the list is empty for outsiders of a private user and across a
-    block. NOT_FOUND for an unknown user.
+    block. Requests, invitations and bans show only to the user. NOT_FOUND for an unknown user.
     """
 
 @_typing.type_check_only
@@ -224,26 +231,33 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """Changes a community's masked fields. For owners and admins. NOT_FOUND for an unknown community."""
     GetCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.GetCommunityRequest, _community_pb2.GetCommunityResponse]  # type: ignore[assignment]
     """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
-    `custom`. NOT_FOUND for an unknown or deleted community.
+    `custom`. NOT_FOUND for an unknown or deleted community, or one that is hidden from the viewer.
     """
     DeleteCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.DeleteCommunityRequest, _community_pb2.DeleteCommunityResponse]  # type: ignore[assignment]
     """Hides a community and its posts at once, erases them soon after, and retires the id. For owners
     and admins. NOT_FOUND if the community never existed. Audited.
     """
     JoinCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.JoinCommunityRequest, _community_pb2.JoinCommunityResponse]  # type: ignore[assignment]
-    """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-    has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
-    community.
+    """Joins a community, or asks to if it is closed and the actor isn't invited. A pending request
+    takes effect if the community has since opened. For any user. PERMISSION_DENIED if banned,
+    NOT_FOUND for an unknown or hidden community.
     """
     LeaveCommunity: _aio.UnaryUnaryMultiCallable[_community_pb2.LeaveCommunityRequest, _community_pb2.LeaveCommunityResponse]  # type: ignore[assignment]
-    """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-    last owner, NOT_FOUND if the community never existed.
+    """Ends the actor's membership, request or invitation; a ban stays. For any user.
+    FAILED_PRECONDITION for the last owner, NOT_FOUND if the community never existed, or is hidden
+    and has had no dealings with the actor.
+    """
+    InviteMember: _aio.UnaryUnaryMultiCallable[_community_pb2.InviteMemberRequest, _community_pb2.InviteMemberResponse]  # type: ignore[assignment]
+    """Invites a user, who accepts with JoinCommunity or declines with LeaveCommunity. A user who has
+    asked to join is approved. For moderators and owners. PERMISSION_DENIED for a banned user and
+    across a block, NOT_FOUND for an unknown user.
     """
     ApproveMember: _aio.UnaryUnaryMultiCallable[_community_pb2.ApproveMemberRequest, _community_pb2.ApproveMemberResponse]  # type: ignore[assignment]
     """Approves a request to join. For moderators and owners. NOT_FOUND with no request or membership."""
     RemoveMember: _aio.UnaryUnaryMultiCallable[_community_pb2.RemoveMemberRequest, _community_pb2.RemoveMemberResponse]  # type: ignore[assignment]
-    """Removes a member or declines a request. For moderators, owners and admins; only owners and
-    admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
+    """Removes a member, declines a request or withdraws an invitation. For moderators, owners and
+    admins; only owners and admins remove moderators and owners. FAILED_PRECONDITION for the last
+    owner. Audited.
     """
     UnbanMember: _aio.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]  # type: ignore[assignment]
     """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
@@ -253,13 +267,13 @@ class GraphServiceAsyncStub(GraphServiceStub):
     """
     ListMembers: _aio.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]  # type: ignore[assignment]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
-    community, and a request or ban shows only to moderators, owners and the user concerned.
-    NOT_FOUND for an unknown community.
+    community, and a request, invitation or ban shows only to moderators, owners and the user
+    concerned. NOT_FOUND for an unknown or hidden community.
     """
     ListUserCommunities: _aio.UnaryUnaryMultiCallable[_community_pb2.ListUserCommunitiesRequest, _community_pb2.ListUserCommunitiesResponse]  # type: ignore[assignment]
     """Lists the communities that a user is in, last joined first. For anyone; a closed community
     shows only to its members, and the list is empty for outsiders of a private user and across a
-    block. NOT_FOUND for an unknown user.
+    block. Requests, invitations and bans show only to the user. NOT_FOUND for an unknown user.
     """
 
 class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -475,7 +489,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.GetCommunityResponse, _abc.Awaitable[_community_pb2.GetCommunityResponse]]:
         """Returns a community. For anyone; a closed community shows outsiders neither `description` nor
-        `custom`. NOT_FOUND for an unknown or deleted community.
+        `custom`. NOT_FOUND for an unknown or deleted community, or one that is hidden from the viewer.
         """
 
     @_abc_1.abstractmethod
@@ -494,9 +508,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.JoinCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.JoinCommunityResponse, _abc.Awaitable[_community_pb2.JoinCommunityResponse]]:
-        """Joins a community, or asks to if it is closed. A pending request takes effect if the community
-        has since opened. For any user. PERMISSION_DENIED if banned, NOT_FOUND for an unknown
-        community.
+        """Joins a community, or asks to if it is closed and the actor isn't invited. A pending request
+        takes effect if the community has since opened. For any user. PERMISSION_DENIED if banned,
+        NOT_FOUND for an unknown or hidden community.
         """
 
     @_abc_1.abstractmethod
@@ -505,8 +519,20 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.LeaveCommunityRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.LeaveCommunityResponse, _abc.Awaitable[_community_pb2.LeaveCommunityResponse]]:
-        """Ends the actor's membership or request; a ban stays. For any user. FAILED_PRECONDITION for the
-        last owner, NOT_FOUND if the community never existed.
+        """Ends the actor's membership, request or invitation; a ban stays. For any user.
+        FAILED_PRECONDITION for the last owner, NOT_FOUND if the community never existed, or is hidden
+        and has had no dealings with the actor.
+        """
+
+    @_abc_1.abstractmethod
+    def InviteMember(
+        self,
+        request: _community_pb2.InviteMemberRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_pb2.InviteMemberResponse, _abc.Awaitable[_community_pb2.InviteMemberResponse]]:
+        """Invites a user, who accepts with JoinCommunity or declines with LeaveCommunity. A user who has
+        asked to join is approved. For moderators and owners. PERMISSION_DENIED for a banned user and
+        across a block, NOT_FOUND for an unknown user.
         """
 
     @_abc_1.abstractmethod
@@ -523,8 +549,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.RemoveMemberRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.RemoveMemberResponse, _abc.Awaitable[_community_pb2.RemoveMemberResponse]]:
-        """Removes a member or declines a request. For moderators, owners and admins; only owners and
-        admins remove moderators and owners. FAILED_PRECONDITION for the last owner. Audited.
+        """Removes a member, declines a request or withdraws an invitation. For moderators, owners and
+        admins; only owners and admins remove moderators and owners. FAILED_PRECONDITION for the last
+        owner. Audited.
         """
 
     @_abc_1.abstractmethod
@@ -552,8 +579,8 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.ListMembersResponse, _abc.Awaitable[_community_pb2.ListMembersResponse]]:
         """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
-        community, and a request or ban shows only to moderators, owners and the user concerned.
-        NOT_FOUND for an unknown community.
+        community, and a request, invitation or ban shows only to moderators, owners and the user
+        concerned. NOT_FOUND for an unknown or hidden community.
         """
 
     @_abc_1.abstractmethod
@@ -564,7 +591,7 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_community_pb2.ListUserCommunitiesResponse, _abc.Awaitable[_community_pb2.ListUserCommunitiesResponse]]:
         """Lists the communities that a user is in, last joined first. For anyone; a closed community
         shows only to its members, and the list is empty for outsiders of a private user and across a
-        block. NOT_FOUND for an unknown user.
+        block. Requests, invitations and bans show only to the user. NOT_FOUND for an unknown user.
         """
 
 def add_GraphServiceServicer_to_server(servicer: GraphServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

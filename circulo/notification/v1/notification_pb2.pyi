@@ -46,6 +46,8 @@ class _NotificationKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Noti
     """Asked to follow the user, or to join a `community` that the user moderates."""
     NOTIFICATION_KIND_APPROVAL: _NotificationKind.ValueType  # 7
     """Approved the user's request to follow them, or to join the `community`."""
+    NOTIFICATION_KIND_INVITATION: _NotificationKind.ValueType  # 8
+    """Invited the user to the `community`."""
 
 class NotificationKind(_NotificationKind, metaclass=_NotificationKindEnumTypeWrapper):
     """What a notification's actors did."""
@@ -66,6 +68,8 @@ NOTIFICATION_KIND_REQUEST: NotificationKind.ValueType  # 6
 """Asked to follow the user, or to join a `community` that the user moderates."""
 NOTIFICATION_KIND_APPROVAL: NotificationKind.ValueType  # 7
 """Approved the user's request to follow them, or to join the `community`."""
+NOTIFICATION_KIND_INVITATION: NotificationKind.ValueType  # 8
+"""Invited the user to the `community`."""
 Global___NotificationKind: _TypeAlias = NotificationKind  # noqa: Y015
 
 @_typing.final

@@ -22,13 +22,14 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from circulo.graph.v1 import community_pb2 as circulo_dot_graph_dot_v1_dot_community__pb2
 from circulo.internal.log.v1 import log_pb2 as circulo_dot_internal_dot_log_dot_v1_dot_log__pb2
 from circulo.internal.notification.v1 import notification_pb2 as circulo_dot_internal_dot_notification_dot_v1_dot_notification__pb2
 from circulo.post.v1 import moderation_pb2 as circulo_dot_post_dot_v1_dot_moderation__pb2
 from circulo.rules.v1 import rules_pb2 as circulo_dot_rules_dot_v1_dot_rules__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/internal/graph/v1/graph.proto\x12\x19\x63irculo.internal.graph.v1\x1a!circulo/internal/log/v1/log.proto\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"M\n\x0bViewerQuery\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05whole\x18\x02 \x01(\x08\x12\r\n\x05\x61\x62out\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\xd9\x01\n\x06Viewer\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12\x15\n\rsubscriptions\x18\x02 \x01(\x03\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0e\n\x06\x62locks\x18\x04 \x03(\t\x12\r\n\x05mutes\x18\x05 \x03(\t\x12\x0c\n\x04\x62\x61ns\x18\x06 \x03(\t\x12\x15\n\ris_over_limit\x18\x07 \x01(\x08\x12\x11\n\tmoderates\x18\x08 \x03(\t\x12\x14\n\x0cis_suspended\x18\t \x01(\x08\x12\x0c\n\x04owns\x18\n \x03(\t\x12\x1c\n\x14\x66ollowed_until_block\x18\x0b \x03(\t\"f\n\x07Profile\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x15\n\ris_restricted\x18\x02 \x01(\x08\x12\r\n\x05whole\x18\x03 \x01(\x0c\x12\x0f\n\x07outline\x18\x04 \x01(\x0c\x12\x14\n\x0cis_suspended\x18\x05 \x01(\x08\"\x83\x02\n\nGraphEvent\x12\x12\n\nviewer_ids\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x0f\n\x07renamed\x18\x03 \x03(\t\x12\x44\n\x07notices\x18\x04 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12*\n\x05\x61udit\x18\x05 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\x12\x36\n\x07\x63hanges\x18\x06 \x03(\x0b\x32%.circulo.internal.log.v1.ChangeRecord\x12\x15\n\rcommit_millis\x18\x07 \x01(\x03\"-\n\tTombstone\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\x03\"A\n\x04Name\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\"-\n\nEdgeCursor\x12\r\n\x05since\x18\x01 \x01(\x03\x12\x10\n\x08other_id\x18\x02 \x01(\t\"<\n\x08\x41udience\x12\x10\n\x08is_large\x18\x01 \x01(\x08\x12\x10\n\x08user_ids\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x03\"t\n\x0fGetFactsRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32&.circulo.internal.graph.v1.ViewerQuery\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x17\n\x0fwithout_content\x18\x03 \x01(\x08\"\x95\x01\n\x10GetFactsResponse\x12\x32\n\x07viewers\x18\x01 \x03(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12\x34\n\x08profiles\x18\x02 \x03(\x0b\x32\".circulo.internal.graph.v1.Profile\x12\x17\n\x0f\x64\x65leted_sources\x18\x03 \x03(\t\"\xc8\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x35\n\x06\x65vents\x18\x03 \x03(\x0b\x32%.circulo.internal.graph.v1.GraphEvent\x12\x14\n\x0cresume_after\x18\x04 \x01(\x03\x12\x11\n\tevent_ids\x18\x05 \x03(\x10\x12\x0f\n\x07head_id\x18\x06 \x01(\x03\x12\x13\n\x0bis_replaced\x18\x07 \x01(\x08\x12\x11\n\tserver_id\x18\x08 \x01(\x03\"\x91\x01\n\x14ReadAudiencesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x03\x12\x35\n\x06resume\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\x12\x13\n\x06sample\x18\x04 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_sample\"\x86\x01\n\x15ReadAudiencesResponse\x12\x36\n\taudiences\x18\x01 \x03(\x0b\x32#.circulo.internal.graph.v1.Audience\x12\x35\n\x06resume\x18\x02 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"&\n\x12\x45nsureUsersRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"\x15\n\x13\x45nsureUsersResponse\"&\n\x15ListTombstonesRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\"R\n\x16ListTombstonesResponse\x12\x38\n\ntombstones\x18\x01 \x03(\x0b\x32$.circulo.internal.graph.v1.Tombstone\"9\n\x14ReportErasureRequest\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\x03\"\x9d\x01\n\x15ReportErasureResponse\x12R\n\tpositions\x18\x01 \x03(\x0b\x32?.circulo.internal.graph.v1.ReportErasureResponse.PositionsEntry\x1a\x30\n\x0ePositionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"A\n\x10ListNamesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\r\"C\n\x11ListNamesResponse\x12.\n\x05names\x18\x01 \x03(\x0b\x32\x1f.circulo.internal.graph.v1.Name\"[\n\x13\x43heckNoticesRequest\x12\x44\n\x07notices\x18\x01 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\"&\n\x14\x43heckNoticesResponse\x12\x0e\n\x06stands\x18\x01 \x03(\x08\"\x13\n\x11GetPageKeyRequest\"8\n\x12GetPageKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x15\n\rdeployment_id\x18\x02 \x01(\t\"s\n\x14ListRelationsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x12\n\nkind_index\x18\x02 \x01(\r\x12\x34\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"\x8c\x01\n\x15ListRelationsResponse\x12\x34\n\trelations\x18\x01 \x01(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12=\n\x04next\x18\x02 \x01(\x0b\x32/.circulo.internal.graph.v1.ListRelationsRequest2\xb3\n\n\x14GraphInternalService\x12l\n\x08GetFacts\x12*.circulo.internal.graph.v1.GetFactsRequest\x1a+.circulo.internal.graph.v1.GetFactsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12g\n\x07ReadLog\x12\'.circulo.internal.log.v1.ReadLogRequest\x1a*.circulo.internal.graph.v1.ReadLogResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12w\n\rLoadResources\x12-.circulo.internal.log.v1.LoadResourcesRequest\x1a..circulo.internal.log.v1.LoadResourcesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12{\n\rReadAudiences\x12/.circulo.internal.graph.v1.ReadAudiencesRequest\x1a\x30.circulo.internal.graph.v1.ReadAudiencesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12u\n\x0b\x45nsureUsers\x12-.circulo.internal.graph.v1.EnsureUsersRequest\x1a..circulo.internal.graph.v1.EnsureUsersResponse\"\x07\x90\x02\x02\x88\xc3\x1c\x04\x12~\n\x0eListTombstones\x12\x30.circulo.internal.graph.v1.ListTombstonesRequest\x1a\x31.circulo.internal.graph.v1.ListTombstonesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12{\n\rReportErasure\x12/.circulo.internal.graph.v1.ReportErasureRequest\x1a\x30.circulo.internal.graph.v1.ReportErasureResponse\"\x07\x90\x02\x02\x88\xc3\x1c\x04\x12o\n\tListNames\x12+.circulo.internal.graph.v1.ListNamesRequest\x1a,.circulo.internal.graph.v1.ListNamesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12x\n\x0c\x43heckNotices\x12..circulo.internal.graph.v1.CheckNoticesRequest\x1a/.circulo.internal.graph.v1.CheckNoticesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12{\n\rListRelations\x12/.circulo.internal.graph.v1.ListRelationsRequest\x1a\x30.circulo.internal.graph.v1.ListRelationsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12r\n\nGetPageKey\x12,.circulo.internal.graph.v1.GetPageKeyRequest\x1a-.circulo.internal.graph.v1.GetPageKeyResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%circulo/internal/graph/v1/graph.proto\x12\x19\x63irculo.internal.graph.v1\x1a circulo/graph/v1/community.proto\x1a!circulo/internal/log/v1/log.proto\x1a\x33\x63irculo/internal/notification/v1/notification.proto\x1a circulo/post/v1/moderation.proto\x1a\x1c\x63irculo/rules/v1/rules.proto\"M\n\x0bViewerQuery\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\r\n\x05whole\x18\x02 \x01(\x08\x12\r\n\x05\x61\x62out\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\xee\x01\n\x06Viewer\x12\x0e\n\x06\x65xists\x18\x01 \x01(\x08\x12\x15\n\rsubscriptions\x18\x02 \x01(\x03\x12\x0f\n\x07sources\x18\x03 \x03(\t\x12\x0e\n\x06\x62locks\x18\x04 \x03(\t\x12\r\n\x05mutes\x18\x05 \x03(\t\x12\x0c\n\x04\x62\x61ns\x18\x06 \x03(\t\x12\x15\n\ris_over_limit\x18\x07 \x01(\x08\x12\x11\n\tmoderates\x18\x08 \x03(\t\x12\x14\n\x0cis_suspended\x18\t \x01(\x08\x12\x0c\n\x04owns\x18\n \x03(\t\x12\x1c\n\x14\x66ollowed_until_block\x18\x0b \x03(\t\x12\x13\n\x0binvitations\x18\x0c \x03(\t\"\xa7\x01\n\x07Profile\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x15\n\ris_restricted\x18\x02 \x01(\x08\x12\r\n\x05whole\x18\x03 \x01(\x0c\x12\x0f\n\x07outline\x18\x04 \x01(\x0c\x12\x14\n\x0cis_suspended\x18\x05 \x01(\x08\x12\x11\n\tis_hidden\x18\x06 \x01(\x08\x12,\n\x0cposting_role\x18\x07 \x01(\x0e\x32\x16.circulo.graph.v1.Role\"\x83\x02\n\nGraphEvent\x12\x12\n\nviewer_ids\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x0f\n\x07renamed\x18\x03 \x03(\t\x12\x44\n\x07notices\x18\x04 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\x12*\n\x05\x61udit\x18\x05 \x03(\x0b\x32\x1b.circulo.post.v1.AuditEntry\x12\x36\n\x07\x63hanges\x18\x06 \x03(\x0b\x32%.circulo.internal.log.v1.ChangeRecord\x12\x15\n\rcommit_millis\x18\x07 \x01(\x03\"-\n\tTombstone\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\x03\"A\n\x04Name\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\"-\n\nEdgeCursor\x12\r\n\x05since\x18\x01 \x01(\x03\x12\x10\n\x08other_id\x18\x02 \x01(\t\"<\n\x08\x41udience\x12\x10\n\x08is_large\x18\x01 \x01(\x08\x12\x10\n\x08user_ids\x18\x02 \x03(\t\x12\x0c\n\x04size\x18\x03 \x01(\x03\"t\n\x0fGetFactsRequest\x12\x37\n\x07viewers\x18\x01 \x03(\x0b\x32&.circulo.internal.graph.v1.ViewerQuery\x12\x0f\n\x07sources\x18\x02 \x03(\t\x12\x17\n\x0fwithout_content\x18\x03 \x01(\x08\"\x95\x01\n\x10GetFactsResponse\x12\x32\n\x07viewers\x18\x01 \x03(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12\x34\n\x08profiles\x18\x02 \x03(\x0b\x32\".circulo.internal.graph.v1.Profile\x12\x17\n\x0f\x64\x65leted_sources\x18\x03 \x03(\t\"\xc8\x01\n\x0fReadLogResponse\x12\x0c\n\x04head\x18\x01 \x01(\x03\x12\x0e\n\x06is_gap\x18\x02 \x01(\x08\x12\x35\n\x06\x65vents\x18\x03 \x03(\x0b\x32%.circulo.internal.graph.v1.GraphEvent\x12\x14\n\x0cresume_after\x18\x04 \x01(\x03\x12\x11\n\tevent_ids\x18\x05 \x03(\x10\x12\x0f\n\x07head_id\x18\x06 \x01(\x03\x12\x13\n\x0bis_replaced\x18\x07 \x01(\x08\x12\x11\n\tserver_id\x18\x08 \x01(\x03\"\x91\x01\n\x14ReadAudiencesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\x11\n\tthreshold\x18\x02 \x01(\x03\x12\x35\n\x06resume\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\x12\x13\n\x06sample\x18\x04 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_sample\"\x86\x01\n\x15ReadAudiencesResponse\x12\x36\n\taudiences\x18\x01 \x03(\x0b\x32#.circulo.internal.graph.v1.Audience\x12\x35\n\x06resume\x18\x02 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"&\n\x12\x45nsureUsersRequest\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"\x15\n\x13\x45nsureUsersResponse\"&\n\x15ListTombstonesRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\"R\n\x16ListTombstonesResponse\x12\x38\n\ntombstones\x18\x01 \x03(\x0b\x32$.circulo.internal.graph.v1.Tombstone\"9\n\x14ReportErasureRequest\x12\x0f\n\x07service\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\x03\"\x9d\x01\n\x15ReportErasureResponse\x12R\n\tpositions\x18\x01 \x03(\x0b\x32?.circulo.internal.graph.v1.ReportErasureResponse.PositionsEntry\x1a\x30\n\x0ePositionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"A\n\x10ListNamesRequest\x12\x0f\n\x07sources\x18\x01 \x03(\t\x12\r\n\x05\x61\x66ter\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\r\"C\n\x11ListNamesResponse\x12.\n\x05names\x18\x01 \x03(\x0b\x32\x1f.circulo.internal.graph.v1.Name\"[\n\x13\x43heckNoticesRequest\x12\x44\n\x07notices\x18\x01 \x03(\x0b\x32\x33.circulo.internal.notification.v1.NotificationEvent\"&\n\x14\x43heckNoticesResponse\x12\x0e\n\x06stands\x18\x01 \x03(\x08\"\x13\n\x11GetPageKeyRequest\"8\n\x12GetPageKeyResponse\x12\x0b\n\x03key\x18\x01 \x01(\x0c\x12\x15\n\rdeployment_id\x18\x02 \x01(\t\"s\n\x14ListRelationsRequest\x12\x11\n\tviewer_id\x18\x01 \x01(\t\x12\x12\n\nkind_index\x18\x02 \x01(\r\x12\x34\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32%.circulo.internal.graph.v1.EdgeCursor\"\x8c\x01\n\x15ListRelationsResponse\x12\x34\n\trelations\x18\x01 \x01(\x0b\x32!.circulo.internal.graph.v1.Viewer\x12=\n\x04next\x18\x02 \x01(\x0b\x32/.circulo.internal.graph.v1.ListRelationsRequest2\xb3\n\n\x14GraphInternalService\x12l\n\x08GetFacts\x12*.circulo.internal.graph.v1.GetFactsRequest\x1a+.circulo.internal.graph.v1.GetFactsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12g\n\x07ReadLog\x12\'.circulo.internal.log.v1.ReadLogRequest\x1a*.circulo.internal.graph.v1.ReadLogResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12w\n\rLoadResources\x12-.circulo.internal.log.v1.LoadResourcesRequest\x1a..circulo.internal.log.v1.LoadResourcesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12{\n\rReadAudiences\x12/.circulo.internal.graph.v1.ReadAudiencesRequest\x1a\x30.circulo.internal.graph.v1.ReadAudiencesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12u\n\x0b\x45nsureUsers\x12-.circulo.internal.graph.v1.EnsureUsersRequest\x1a..circulo.internal.graph.v1.EnsureUsersResponse\"\x07\x90\x02\x02\x88\xc3\x1c\x04\x12~\n\x0eListTombstones\x12\x30.circulo.internal.graph.v1.ListTombstonesRequest\x1a\x31.circulo.internal.graph.v1.ListTombstonesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12{\n\rReportErasure\x12/.circulo.internal.graph.v1.ReportErasureRequest\x1a\x30.circulo.internal.graph.v1.ReportErasureResponse\"\x07\x90\x02\x02\x88\xc3\x1c\x04\x12o\n\tListNames\x12+.circulo.internal.graph.v1.ListNamesRequest\x1a,.circulo.internal.graph.v1.ListNamesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12x\n\x0c\x43heckNotices\x12..circulo.internal.graph.v1.CheckNoticesRequest\x1a/.circulo.internal.graph.v1.CheckNoticesResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12{\n\rListRelations\x12/.circulo.internal.graph.v1.ListRelationsRequest\x1a\x30.circulo.internal.graph.v1.ListRelationsResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x12r\n\nGetPageKey\x12,.circulo.internal.graph.v1.GetPageKeyRequest\x1a-.circulo.internal.graph.v1.GetPageKeyResponse\"\x07\x90\x02\x01\x88\xc3\x1c\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -59,62 +60,62 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GRAPHINTERNALSERVICE'].methods_by_name['ListRelations']._serialized_options = b'\220\002\001\210\303\034\004'
   _globals['_GRAPHINTERNALSERVICE'].methods_by_name['GetPageKey']._loaded_options = None
   _globals['_GRAPHINTERNALSERVICE'].methods_by_name['GetPageKey']._serialized_options = b'\220\002\001\210\303\034\004'
-  _globals['_VIEWERQUERY']._serialized_start=220
-  _globals['_VIEWERQUERY']._serialized_end=297
-  _globals['_VIEWER']._serialized_start=300
-  _globals['_VIEWER']._serialized_end=517
-  _globals['_PROFILE']._serialized_start=519
-  _globals['_PROFILE']._serialized_end=621
-  _globals['_GRAPHEVENT']._serialized_start=624
-  _globals['_GRAPHEVENT']._serialized_end=883
-  _globals['_TOMBSTONE']._serialized_start=885
-  _globals['_TOMBSTONE']._serialized_end=930
-  _globals['_NAME']._serialized_start=932
-  _globals['_NAME']._serialized_end=997
-  _globals['_EDGECURSOR']._serialized_start=999
-  _globals['_EDGECURSOR']._serialized_end=1044
-  _globals['_AUDIENCE']._serialized_start=1046
-  _globals['_AUDIENCE']._serialized_end=1106
-  _globals['_GETFACTSREQUEST']._serialized_start=1108
-  _globals['_GETFACTSREQUEST']._serialized_end=1224
-  _globals['_GETFACTSRESPONSE']._serialized_start=1227
-  _globals['_GETFACTSRESPONSE']._serialized_end=1376
-  _globals['_READLOGRESPONSE']._serialized_start=1379
-  _globals['_READLOGRESPONSE']._serialized_end=1579
-  _globals['_READAUDIENCESREQUEST']._serialized_start=1582
-  _globals['_READAUDIENCESREQUEST']._serialized_end=1727
-  _globals['_READAUDIENCESRESPONSE']._serialized_start=1730
-  _globals['_READAUDIENCESRESPONSE']._serialized_end=1864
-  _globals['_ENSUREUSERSREQUEST']._serialized_start=1866
-  _globals['_ENSUREUSERSREQUEST']._serialized_end=1904
-  _globals['_ENSUREUSERSRESPONSE']._serialized_start=1906
-  _globals['_ENSUREUSERSRESPONSE']._serialized_end=1927
-  _globals['_LISTTOMBSTONESREQUEST']._serialized_start=1929
-  _globals['_LISTTOMBSTONESREQUEST']._serialized_end=1967
-  _globals['_LISTTOMBSTONESRESPONSE']._serialized_start=1969
-  _globals['_LISTTOMBSTONESRESPONSE']._serialized_end=2051
-  _globals['_REPORTERASUREREQUEST']._serialized_start=2053
-  _globals['_REPORTERASUREREQUEST']._serialized_end=2110
-  _globals['_REPORTERASURERESPONSE']._serialized_start=2113
-  _globals['_REPORTERASURERESPONSE']._serialized_end=2270
-  _globals['_REPORTERASURERESPONSE_POSITIONSENTRY']._serialized_start=2222
-  _globals['_REPORTERASURERESPONSE_POSITIONSENTRY']._serialized_end=2270
-  _globals['_LISTNAMESREQUEST']._serialized_start=2272
-  _globals['_LISTNAMESREQUEST']._serialized_end=2337
-  _globals['_LISTNAMESRESPONSE']._serialized_start=2339
-  _globals['_LISTNAMESRESPONSE']._serialized_end=2406
-  _globals['_CHECKNOTICESREQUEST']._serialized_start=2408
-  _globals['_CHECKNOTICESREQUEST']._serialized_end=2499
-  _globals['_CHECKNOTICESRESPONSE']._serialized_start=2501
-  _globals['_CHECKNOTICESRESPONSE']._serialized_end=2539
-  _globals['_GETPAGEKEYREQUEST']._serialized_start=2541
-  _globals['_GETPAGEKEYREQUEST']._serialized_end=2560
-  _globals['_GETPAGEKEYRESPONSE']._serialized_start=2562
-  _globals['_GETPAGEKEYRESPONSE']._serialized_end=2618
-  _globals['_LISTRELATIONSREQUEST']._serialized_start=2620
-  _globals['_LISTRELATIONSREQUEST']._serialized_end=2735
-  _globals['_LISTRELATIONSRESPONSE']._serialized_start=2738
-  _globals['_LISTRELATIONSRESPONSE']._serialized_end=2878
-  _globals['_GRAPHINTERNALSERVICE']._serialized_start=2881
-  _globals['_GRAPHINTERNALSERVICE']._serialized_end=4212
+  _globals['_VIEWERQUERY']._serialized_start=254
+  _globals['_VIEWERQUERY']._serialized_end=331
+  _globals['_VIEWER']._serialized_start=334
+  _globals['_VIEWER']._serialized_end=572
+  _globals['_PROFILE']._serialized_start=575
+  _globals['_PROFILE']._serialized_end=742
+  _globals['_GRAPHEVENT']._serialized_start=745
+  _globals['_GRAPHEVENT']._serialized_end=1004
+  _globals['_TOMBSTONE']._serialized_start=1006
+  _globals['_TOMBSTONE']._serialized_end=1051
+  _globals['_NAME']._serialized_start=1053
+  _globals['_NAME']._serialized_end=1118
+  _globals['_EDGECURSOR']._serialized_start=1120
+  _globals['_EDGECURSOR']._serialized_end=1165
+  _globals['_AUDIENCE']._serialized_start=1167
+  _globals['_AUDIENCE']._serialized_end=1227
+  _globals['_GETFACTSREQUEST']._serialized_start=1229
+  _globals['_GETFACTSREQUEST']._serialized_end=1345
+  _globals['_GETFACTSRESPONSE']._serialized_start=1348
+  _globals['_GETFACTSRESPONSE']._serialized_end=1497
+  _globals['_READLOGRESPONSE']._serialized_start=1500
+  _globals['_READLOGRESPONSE']._serialized_end=1700
+  _globals['_READAUDIENCESREQUEST']._serialized_start=1703
+  _globals['_READAUDIENCESREQUEST']._serialized_end=1848
+  _globals['_READAUDIENCESRESPONSE']._serialized_start=1851
+  _globals['_READAUDIENCESRESPONSE']._serialized_end=1985
+  _globals['_ENSUREUSERSREQUEST']._serialized_start=1987
+  _globals['_ENSUREUSERSREQUEST']._serialized_end=2025
+  _globals['_ENSUREUSERSRESPONSE']._serialized_start=2027
+  _globals['_ENSUREUSERSRESPONSE']._serialized_end=2048
+  _globals['_LISTTOMBSTONESREQUEST']._serialized_start=2050
+  _globals['_LISTTOMBSTONESREQUEST']._serialized_end=2088
+  _globals['_LISTTOMBSTONESRESPONSE']._serialized_start=2090
+  _globals['_LISTTOMBSTONESRESPONSE']._serialized_end=2172
+  _globals['_REPORTERASUREREQUEST']._serialized_start=2174
+  _globals['_REPORTERASUREREQUEST']._serialized_end=2231
+  _globals['_REPORTERASURERESPONSE']._serialized_start=2234
+  _globals['_REPORTERASURERESPONSE']._serialized_end=2391
+  _globals['_REPORTERASURERESPONSE_POSITIONSENTRY']._serialized_start=2343
+  _globals['_REPORTERASURERESPONSE_POSITIONSENTRY']._serialized_end=2391
+  _globals['_LISTNAMESREQUEST']._serialized_start=2393
+  _globals['_LISTNAMESREQUEST']._serialized_end=2458
+  _globals['_LISTNAMESRESPONSE']._serialized_start=2460
+  _globals['_LISTNAMESRESPONSE']._serialized_end=2527
+  _globals['_CHECKNOTICESREQUEST']._serialized_start=2529
+  _globals['_CHECKNOTICESREQUEST']._serialized_end=2620
+  _globals['_CHECKNOTICESRESPONSE']._serialized_start=2622
+  _globals['_CHECKNOTICESRESPONSE']._serialized_end=2660
+  _globals['_GETPAGEKEYREQUEST']._serialized_start=2662
+  _globals['_GETPAGEKEYREQUEST']._serialized_end=2681
+  _globals['_GETPAGEKEYRESPONSE']._serialized_start=2683
+  _globals['_GETPAGEKEYRESPONSE']._serialized_end=2739
+  _globals['_LISTRELATIONSREQUEST']._serialized_start=2741
+  _globals['_LISTRELATIONSREQUEST']._serialized_end=2856
+  _globals['_LISTRELATIONSRESPONSE']._serialized_start=2859
+  _globals['_LISTRELATIONSRESPONSE']._serialized_end=2999
+  _globals['_GRAPHINTERNALSERVICE']._serialized_start=3002
+  _globals['_GRAPHINTERNALSERVICE']._serialized_end=4333
 # @@protoc_insertion_point(module_scope)

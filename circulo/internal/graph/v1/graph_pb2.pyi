@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from circulo.graph.v1 import community_pb2 as _community_pb2
 from circulo.internal.log.v1 import log_pb2 as _log_pb2
 from circulo.internal.notification.v1 import notification_pb2 as _notification_pb2
 from circulo.post.v1 import moderation_pb2 as _moderation_pb2
@@ -74,6 +75,7 @@ class Viewer(_message.Message):
     IS_SUSPENDED_FIELD_NUMBER: _builtins.int
     OWNS_FIELD_NUMBER: _builtins.int
     FOLLOWED_UNTIL_BLOCK_FIELD_NUMBER: _builtins.int
+    INVITATIONS_FIELD_NUMBER: _builtins.int
     exists: _builtins.bool
     """False for an unknown or deleted user."""
     subscriptions: _builtins.int
@@ -110,6 +112,10 @@ class Viewer(_message.Message):
     def followed_until_block(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Users whom the viewer followed until one of the two blocked the other. Not set with `whole`."""
 
+    @_builtins.property
+    def invitations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Communities that have invited the viewer."""
+
     def __init__(
         self,
         *,
@@ -124,10 +130,11 @@ class Viewer(_message.Message):
         is_suspended: _builtins.bool = ...,
         owns: _abc.Iterable[_builtins.str] | None = ...,
         followed_until_block: _abc.Iterable[_builtins.str] | None = ...,
+        invitations: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bans", b"bans", "blocks", b"blocks", "exists", b"exists", "followed_until_block", b"followed_until_block", "is_over_limit", b"is_over_limit", "is_suspended", b"is_suspended", "moderates", b"moderates", "mutes", b"mutes", "owns", b"owns", "sources", b"sources", "subscriptions", b"subscriptions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bans", b"bans", "blocks", b"blocks", "exists", b"exists", "followed_until_block", b"followed_until_block", "invitations", b"invitations", "is_over_limit", b"is_over_limit", "is_suspended", b"is_suspended", "moderates", b"moderates", "mutes", b"mutes", "owns", b"owns", "sources", b"sources", "subscriptions", b"subscriptions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -144,6 +151,8 @@ class Profile(_message.Message):
     WHOLE_FIELD_NUMBER: _builtins.int
     OUTLINE_FIELD_NUMBER: _builtins.int
     IS_SUSPENDED_FIELD_NUMBER: _builtins.int
+    IS_HIDDEN_FIELD_NUMBER: _builtins.int
+    POSTING_ROLE_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """The user or community, as a source."""
     is_restricted: _builtins.bool
@@ -154,6 +163,10 @@ class Profile(_message.Message):
     """The serialized User or Community, with only the fields that outsiders may see."""
     is_suspended: _builtins.bool
     """The user is suspended, and counts as absent except to imports and admins."""
+    is_hidden: _builtins.bool
+    """The community is hidden from all but its members and the invited."""
+    posting_role: _community_pb2.Role.ValueType
+    """The lowest role that may post in the community."""
     def __init__(
         self,
         *,
@@ -162,10 +175,12 @@ class Profile(_message.Message):
         whole: _builtins.bytes = ...,
         outline: _builtins.bytes = ...,
         is_suspended: _builtins.bool = ...,
+        is_hidden: _builtins.bool = ...,
+        posting_role: _community_pb2.Role.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_restricted", b"is_restricted", "is_suspended", b"is_suspended", "outline", b"outline", "source", b"source", "whole", b"whole"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_hidden", b"is_hidden", "is_restricted", b"is_restricted", "is_suspended", b"is_suspended", "outline", b"outline", "posting_role", b"posting_role", "source", b"source", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
