@@ -4,6 +4,7 @@ from hypothesis.stateful import rule
 
 from feed_svc.caches import log_window
 from tests.model.machine import FeedMachine, orders
+from tests.model.social_machine import SocialMachine
 from tests.model.writing_machine import picks, tags
 
 
@@ -57,3 +58,13 @@ class ImportingMachine(FeedMachine):
             self.check_other_surfaces(author, author, 20, ())
             if is_before:
                 self.import_posts([(author, None, 1 + second % 3)] * 3)
+
+
+class TakingBackMachine(SocialMachine):
+    """Often takes a reaction back just after its owner's page has shown it."""
+
+    @rule(actor=picks, post=picks)
+    def take_a_reaction_back(self, actor, post):
+        for kind in ("like", None):
+            self.react([actor], post, False, kind)
+            self.check_numbers()

@@ -7,6 +7,7 @@ from tests.model.directed_machines import (
     ImportingMachine,
     LateFollowMachine,
     RetaggingMachine,
+    TakingBackMachine,
 )
 from tests.model.run import run_histories
 from tests.model.social_machine import SocialMachine
@@ -34,7 +35,8 @@ def test_feeds_follow_their_definition_under_adaptive_fan_out(monkeypatch, histo
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "machine", [BurstMachine, LateFollowMachine, RetaggingMachine, ImportingMachine]
+    "machine",
+    [BurstMachine, LateFollowMachine, RetaggingMachine, ImportingMachine, TakingBackMachine],
 )
 def test_feeds_follow_their_definition_in_directed_histories(monkeypatch, machine):
     run_histories(monkeypatch, 10, steps=120, from_seed=2, machine=machine)

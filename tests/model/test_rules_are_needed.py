@@ -20,6 +20,7 @@ from tests.model.directed_machines import (
     ImportingMachine,
     LateFollowMachine,
     RetaggingMachine,
+    TakingBackMachine,
 )
 from tests.model.machine import FeedMachine
 from tests.model.rewriting import rewrite
@@ -118,6 +119,14 @@ DIRECTED_RULES = {
             "pass",
         ),
     },
+    TakingBackMachine: {
+        "a reaction that is taken back evicts its viewer's activity": (
+            Interactions,
+            "_apply_log",
+            "in event.stale_user_ids[:]",
+            "in ()",
+        ),
+    },
     SocialMachine: {
         "counts follow the log": (Interactions, "_apply_log", "by_key[key] = counts", "pass"),
         "counts without a key find their post": (
@@ -142,12 +151,6 @@ DIRECTED_RULES = {
             Interactions,
             "_apply_log",
             "in event.changes",
-            "in ()",
-        ),
-        "a reaction that is taken back evicts its viewer's activity": (
-            Interactions,
-            "_apply_log",
-            "in event.stale_user_ids[:]",
             "in ()",
         ),
         "older reactions are asked for": (
