@@ -54,7 +54,6 @@ class Draft:
     def of(cls, given: Comment, loaded: LoadedPost, now: float) -> Self:
         comment, post = Comment(), loaded.post
         comment.CopyFrom(given)
-        comment.DiscardUnknownFields()
         comment.ClearField("standing")
         if given.standing == STANDING_DELETED:
             comment.ClearField("author_id")

@@ -70,10 +70,13 @@ def parse(message_type: type[M], data: bytes, limit: int) -> M:
 
 
 def compacted(message: M, wire_bytes: int) -> M:
-    """A copy without unknown fields, or the memory of values that later ones replaced."""
+    """The message without unknown fields, or the memory of values that later ones replaced.
+
+    No check sees an unknown field, yet another language's parser may read one as a Struct's entry.
+    """
+    message.DiscardUnknownFields()
     if wire_bytes < _COMPACTED_FROM:
         return message
-    message.DiscardUnknownFields()
     copy = type(message)()
     copy.CopyFrom(message)
     return copy
@@ -115,7 +118,9 @@ class Rows(Generic[M]):
 
     def __getitem__(self, index: int) -> M:
         _, start, end = self._spans[index]
-        return self._row_type.FromString(self._data[start:end])
+        row = self._row_type.FromString(self._data[start:end])
+        row.DiscardUnknownFields()
+        return row
 
     def size(self, index: int) -> int:
         return self._spans[index].end - self._spans[index].start
@@ -126,7 +131,7 @@ class Rows(Generic[M]):
         if end - start > limits.REQUEST_BYTES:
             check_size(f"{self.name}[{index}]", end - start, limits.REQUEST_BYTES)
         try:
-            row = self._row_type.FromString(self._data[start:end])
+            row = self[index]
             check_message(row, self._required)
         except DecodeError:
             raise _damaged(f"{self.name}[{index}]") from None

@@ -50,7 +50,6 @@ def as_sent(given: C) -> C:
     """A copy with only the fields that a retry must repeat, before the server fills any in."""
     copy = type(given)()
     copy.CopyFrom(given)
-    copy.DiscardUnknownFields()
     copy.ClearField("update_time")
     copy.ClearField("standing")
     return copy

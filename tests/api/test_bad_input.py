@@ -1,5 +1,6 @@
 import grpc
 import pytest
+from google.protobuf.struct_pb2 import Struct
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
@@ -104,3 +105,24 @@ def test_every_service_has_health_and_reflection(net):
         request = health_pb2.HealthCheckRequest(service=service)
         status = health_pb2_grpc.HealthStub(net.channel).Check(request).status
         assert status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_unknown_fields_are_stored_nowhere(net):
+    """Python's parser keeps a Struct's entry as unknown if it has an unknown field of its own.
+    Other parsers read it, so it would pass by every check, `service_custom`'s too.
+    """
+    entry = Struct(fields={"smuggled": {"bool_value": True}}).SerializeToString()[2:] + b"\x18\x01"
+    smuggling = Struct.FromString(bytes([10, len(entry)]) + entry)
+    profile = {"custom": smuggling, "service_custom": smuggling}
+    post = {"author_id": "a", "text": "x", "custom": smuggling, "create_time": {"seconds": 10**9}}
+    for name, request in {
+        "CreateCommunity": {"actor_id": "a", "community": {"community_id": "g", **profile}},
+        "UpdateUser": {"user": {"user_id": "a", **profile}, "update_mask": {"paths": [*profile]}},
+        "ImportUsers": {"rows": [{"user_id": "new", **profile}]},
+        "CreatePost": {"actor_id": "a", "post": post},
+        "ImportPosts": {"rows": [{"post_id": "p", **post}]},
+    }.items():
+        data = request_type(name)(**request).SerializeToString()
+        assert b"smuggled" in data
+        net.send(name, data)
+    assert not [row for rows in net.every_row().values() for row in rows if b"smuggled" in row]
