@@ -51,7 +51,8 @@ def update(change: Change, request: pb.UpdateCommunityRequest) -> pb.UpdateCommu
 
 def join(change: Change, request: pb.JoinCommunityRequest) -> pb.JoinCommunityResponse:
     change.check_actor(request.actor_id)
-    community = _known_to(change, request.actor_id, request.community_id)
+    community = COMMUNITIES.get(change.connection, request.community_id)
+    _check_known_to(change, request.actor_id, community)
     edge = change.edge(request.actor_id, MEMBER, community.id)
     if edge.state == BANNED:
         raise ApiError(Reason.BANNED, f"{request.actor_id!r} is banned from {community.id!r}")
@@ -70,7 +71,7 @@ def leave(change: Change, request: pb.LeaveCommunityRequest) -> pb.LeaveCommunit
         edge = change.edge(request.actor_id, MEMBER, request.community_id)
         # A retry must succeed in a hidden community too, and so must withdrawing an old request.
         if not edge.since:
-            _known_to(change, request.actor_id, request.community_id)
+            _check_known_to(change, edge.from_id, COMMUNITIES.get(change.connection, edge.to_id))
         _remove(change, edge, ban=False)
     return pb.LeaveCommunityResponse()
 
@@ -137,8 +138,7 @@ def set_role(change: Change, request: pb.SetMemberRoleRequest) -> pb.SetMemberRo
     edge = change.edge(request.user_id, MEMBER, request.community_id)
     # A suspended user can lose a role, but gains none.
     (USERS.get if request.role > edge.role else USERS.stored)(change.connection, request.user_id)
-    if request.as_admin and edge.state == PENDING:
-        # A closed community may have nobody left who can approve its next owner.
+    if request.as_admin and _may_be_admitted(change, edge):
         change.set_state(edge, ACTIVE)
         edge = change.edge(*edge.key)._replace(role=0)
     if edge.state != ACTIVE:
@@ -165,9 +165,9 @@ def require_role(change: Change, request: Any, community_id: str, role: Role.Val
     """Raises unless the request's actor has this role or a higher one, or is an admin."""
     is_admin = getattr(request, "as_admin", False)
     change.check_actor(request.actor_id, is_admin)
-    COMMUNITIES.get(change.connection, community_id)
+    community = COMMUNITIES.get(change.connection, community_id)
     if not is_admin and change.edge(request.actor_id, MEMBER, community_id).role < role:
-        _known_to(change, request.actor_id, community_id)
+        _check_known_to(change, request.actor_id, community)
         needed = "an owner" if role == ROLE_OWNER else "a moderator or owner"
         raise ApiError(Reason.ROLE_REQUIRED, f"only {needed} of {community_id!r} may do this")
 
@@ -181,6 +181,14 @@ def audit(
 ) -> None:
     who = {"actor_id": request.actor_id, "as_admin": request.as_admin}
     change.audit(audit_entry(action, community_id=community_id, **who, **details))
+
+
+def _may_be_admitted(change: Change, edge: Edge) -> bool:
+    """A closed community may have nobody left who can approve its next owner, and nobody can ask
+    to join a hidden one.
+    """
+    is_hidden = COMMUNITIES.get(change.connection, edge.to_id).is_hidden
+    return edge.state == PENDING or (is_hidden and edge.state in (ENDED, INVITED))
 
 
 def _give_role(change: Change, request: pb.SetMemberRoleRequest, member: Edge, role: int) -> None:
@@ -205,19 +213,18 @@ def _keep_an_owner(change: Change, leaving: Edge) -> None:
         )
 
 
-def _known_to(change: Change, actor_id: str, community_id: str) -> Node:
-    node = COMMUNITIES.get(change.connection, community_id)
+def _check_known_to(change: Change, actor_id: str, community: Node) -> None:
     # Most communities aren't hidden, and need no look at the actor's relations.
-    if node.is_hidden:
-        COMMUNITIES.known_to(change.connection, _actor(change, actor_id, community_id), node.id)
-    return node
+    if community.is_hidden:
+        COMMUNITIES.check_known_to(_actor_in(change, actor_id, community.id), community)
 
 
-def _actor(change: Change, actor_id: str, community_id: str) -> Viewer:
+def _actor_in(change: Change, actor_id: str, community_id: str) -> Viewer:
     return viewer_about(change.connection, actor_id, [community_source(community_id)])
 
 
 def _as_seen(change: Change, actor_id: str, community_id: str) -> pb.Community:
     """Returns the actor's view of the community. On a retry, its creator may be an outsider."""
-    actor = _actor(change, actor_id, community_id)
-    return COMMUNITIES.shown(actor, COMMUNITIES.known_to(change.connection, actor, community_id))
+    community = COMMUNITIES.get(change.connection, community_id)
+    _check_known_to(change, actor_id, community)
+    return COMMUNITIES.shown(_actor_in(change, actor_id, community_id), community)

@@ -135,9 +135,10 @@ def _open_edges(
     owner_type: NodeType[Any] = COMMUNITIES if side.kind == MEMBER and side.incoming else USERS
     source = owner_type.source(side.id)
     viewer = viewer_about(connection, viewer_id, [source])
-    owner = owner_type.profile(owner_type.known_to(connection, viewer, side.id))
+    owner = owner_type.get(connection, side.id)
+    owner_type.check_known_to(viewer, owner)
     if side.state == ACTIVE:
-        is_open = may_look_inside(viewer, owner)
+        is_open = may_look_inside(viewer, owner_type.profile(owner))
         return store.edges_of(connection, side, after, limit) if is_open else []
     if source in viewer.moderates or source == USERS.source(viewer_id):
         return store.edges_of(connection, side, after, limit)

@@ -39,7 +39,8 @@ def get_community(
     connection: Connection, request: community_pb2.GetCommunityRequest
 ) -> community_pb2.GetCommunityResponse:
     viewer = viewer_about(connection, request.viewer_id, [community_source(request.community_id)])
-    node = COMMUNITIES.known_to(connection, viewer, request.community_id)
+    node = COMMUNITIES.get(connection, request.community_id)
+    COMMUNITIES.check_known_to(viewer, node)
     response = community_pb2.GetCommunityResponse(community=COMMUNITIES.shown(viewer, node))
     for edge in store.get_edges(connection, [(viewer.user_id, MEMBER, node.id)]).values():
         if edge.state != ENDED:

@@ -65,12 +65,10 @@ class NodeType(Generic[M]):
         whole, outline = self.serialized(node)
         return Profile(self.source(node.id), is_restricted, whole, outline, self.is_hidden(node))
 
-    def known_to(self, connection: Connection, viewer: Viewer, id_: str) -> Node:
-        """Like `get`, with the same NotFound for a community that is hidden from the viewer."""
-        node = self.get(connection, id_)
+    def check_known_to(self, viewer: Viewer, node: Node) -> None:
+        """Raises the same NotFound as `get`, for a community that is hidden from the viewer."""
         if self.is_hidden(node) and not may_know_of(viewer, self.profile(node)):
-            raise NotFound(self.name, id_)
-        return node
+            raise NotFound(self.name, node.id)
 
     def is_hidden(self, node: Node) -> bool:
         return self.message_type is Community and bool(node.is_hidden)

@@ -67,13 +67,16 @@ class Posts:
         try:
             _check_may_post(actor, profile, post.community_id)
             check_not_backdated(post, now)
-        except ApiError:
+        except ApiError as error:
             # A retry must succeed even if its time is now too old, or its author is no member now.
             # The look-up runs as a write, so that the post it acknowledges has reached the standby.
             stored = await self._database.write(store.records, [draft.post.post_id])
             if not (record := stored.get(draft.post.post_id)):
                 raise
             is_same = record.fingerprint == draft.fingerprint
+            # To all but a retry, a hidden community answers as an unknown one does.
+            if isinstance(error, NotFound) and not is_same:
+                raise
             return _created(post, Added.as_retry(record.body, is_same))
         return _created(post, await self._add(draft))
 
@@ -82,7 +85,6 @@ class Posts:
         post, actor, source = await self._own_post(actor_id, values.post_id, record)
         if source.source in actor.bans:
             raise ApiError(Reason.BANNED, f"{actor_id!r} is banned from {post.community_id!r}")
-        values.DiscardUnknownFields()
         values.visibility = values.visibility or drafts.default_visibility(post, source)
         edited = await self._database.write(writes.edit, self._clock, values, paths)
         self._wakeup.notify()

@@ -30,7 +30,7 @@ def requests_about(community_id):
         **dict.fromkeys(("InviteMember", "ApproveMember", "RemoveMember", "UnbanMember"), of_a),
         "SetMemberRole": {**of_a, "role": "ROLE_MEMBER"},
         "UpdateCommunity": {"actor_id": "v", "community": of, "update_mask": {"paths": ["custom"]}},
-        "CreatePost": {"actor_id": "v", "post": {"text": "x", **of}},
+        "CreatePost": {"actor_id": "v", "post": {"post_id": "p", "text": "x", **of}},
         **dict.fromkeys(("DeleteCommunity", "JoinCommunity", "LeaveCommunity"), by_v),
     }
 
@@ -138,7 +138,10 @@ def test_an_admin_runs_a_hidden_community(club):
     shown = club.UpdateCommunity(community=G, update_mask={"paths": ["custom"]}, **admin).community
     assert shown.display_name == NAME
     club.RemoveMember(user_id="a", **admin, **G)
-    assert club.ListAuditEntries(viewer_id="staff", as_admin=True, **G).entries
+    club.SuspendUser(user_id="m")
+    club.SetMemberRole(user_id="v", role="ROLE_OWNER", **admin, **G)
+    assert club.InviteMember(actor_id="v", user_id="b", **G).state == 4
+    assert len(club.ListAuditEntries(viewer_id="staff", as_admin=True, **G).entries) == 3
 
 
 def test_a_hidden_community_must_be_closed(club):

@@ -92,6 +92,12 @@ class CommunityDefinition(SocialDefinition):
             return self._remove(community_id, actor_id, ban=False)
         super().LeaveCommunity(actor_id, community_id)
 
+    def SetMemberRole(self, actor_id, community_id, user_id, role, as_admin=False):
+        is_outsider = self.is_there(user_id) and self.state(community_id, user_id) in (0, INVITED)
+        if as_admin and is_outsider and community_id in self.hidden & self.communities.keys():
+            self._enter(community_id, user_id, ACTIVE)
+        super().SetMemberRole(actor_id, community_id, user_id, role, as_admin)
+
     def CreatePost(self, post):
         if post.community:
             self._as(post.author, post.community, self.posting_roles.get(post.community, MEMBER))

@@ -50,7 +50,7 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_COMMUNITY_DELETED: _EventKind.ValueType  # 7
     """A community was deleted, and with it its memberships and posts."""
     EVENT_KIND_MEMBERSHIP_CHANGED: _EventKind.ValueType  # 8
-    """A membership, a request to join or a ban began or ended, or a role changed."""
+    """A membership, a request to join, an invitation or a ban began or ended, or a role changed."""
     EVENT_KIND_POST_CREATED: _EventKind.ValueType  # 9
     """A post was created."""
     EVENT_KIND_POST_UPDATED: _EventKind.ValueType  # 10
@@ -106,7 +106,7 @@ EVENT_KIND_COMMUNITY_CHANGED: EventKind.ValueType  # 6
 EVENT_KIND_COMMUNITY_DELETED: EventKind.ValueType  # 7
 """A community was deleted, and with it its memberships and posts."""
 EVENT_KIND_MEMBERSHIP_CHANGED: EventKind.ValueType  # 8
-"""A membership, a request to join or a ban began or ended, or a role changed."""
+"""A membership, a request to join, an invitation or a ban began or ended, or a role changed."""
 EVENT_KIND_POST_CREATED: EventKind.ValueType  # 9
 """A post was created."""
 EVENT_KIND_POST_UPDATED: EventKind.ValueType  # 10

@@ -99,7 +99,7 @@ class FeedServiceServicer:
 
     def GetCommunityFeed(self, request, context):
         """Returns a community's posts, without muted authors, newest first. For anyone; empty for
-        outsiders of a closed community. NOT_FOUND for an unknown community.
+        outsiders of a closed community. NOT_FOUND for an unknown or hidden community.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

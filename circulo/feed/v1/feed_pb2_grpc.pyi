@@ -44,7 +44,7 @@ class FeedServiceStub:
     """
     GetCommunityFeed: _grpc.UnaryUnaryMultiCallable[_feed_pb2.GetCommunityFeedRequest, _feed_pb2.GetCommunityFeedResponse]
     """Returns a community's posts, without muted authors, newest first. For anyone; empty for
-    outsiders of a closed community. NOT_FOUND for an unknown community.
+    outsiders of a closed community. NOT_FOUND for an unknown or hidden community.
     """
     GetProfileFeed: _grpc.UnaryUnaryMultiCallable[_feed_pb2.GetProfileFeedRequest, _feed_pb2.GetProfileFeedResponse]
     """Returns an author's posts, in communities too, newest first. For anyone; empty for outsiders of
@@ -83,7 +83,7 @@ class FeedServiceAsyncStub(FeedServiceStub):
     """
     GetCommunityFeed: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetCommunityFeedRequest, _feed_pb2.GetCommunityFeedResponse]  # type: ignore[assignment]
     """Returns a community's posts, without muted authors, newest first. For anyone; empty for
-    outsiders of a closed community. NOT_FOUND for an unknown community.
+    outsiders of a closed community. NOT_FOUND for an unknown or hidden community.
     """
     GetProfileFeed: _aio.UnaryUnaryMultiCallable[_feed_pb2.GetProfileFeedRequest, _feed_pb2.GetProfileFeedResponse]  # type: ignore[assignment]
     """Returns an author's posts, in communities too, newest first. For anyone; empty for outsiders of
@@ -131,7 +131,7 @@ class FeedServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_feed_pb2.GetCommunityFeedResponse, _abc.Awaitable[_feed_pb2.GetCommunityFeedResponse]]:
         """Returns a community's posts, without muted authors, newest first. For anyone; empty for
-        outsiders of a closed community. NOT_FOUND for an unknown community.
+        outsiders of a closed community. NOT_FOUND for an unknown or hidden community.
         """
 
     @_abc_1.abstractmethod

@@ -448,8 +448,9 @@ class GraphServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetMemberRole(self, request, context):
-        """Sets an active member's role; an admin can also admit a pending member this way. For owners and
-        admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
+        """Sets an active member's role; an admin can also admit a pending member this way, or to a hidden
+        community anyone who isn't banned. For owners and admins. NOT_FOUND for a non-member,
+        FAILED_PRECONDITION if no owner would remain. Audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

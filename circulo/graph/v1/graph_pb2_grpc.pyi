@@ -139,8 +139,9 @@ class GraphServiceStub:
     UnbanMember: _grpc.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]
     """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
     SetMemberRole: _grpc.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]
-    """Sets an active member's role; an admin can also admit a pending member this way. For owners and
-    admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
+    """Sets an active member's role; an admin can also admit a pending member this way, or to a hidden
+    community anyone who isn't banned. For owners and admins. NOT_FOUND for a non-member,
+    FAILED_PRECONDITION if no owner would remain. Audited.
     """
     ListMembers: _grpc.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
@@ -262,8 +263,9 @@ class GraphServiceAsyncStub(GraphServiceStub):
     UnbanMember: _aio.UnaryUnaryMultiCallable[_community_pb2.UnbanMemberRequest, _community_pb2.UnbanMemberResponse]  # type: ignore[assignment]
     """Lifts a ban; the user is then an outsider. For moderators, owners and admins. Audited."""
     SetMemberRole: _aio.UnaryUnaryMultiCallable[_community_pb2.SetMemberRoleRequest, _community_pb2.SetMemberRoleResponse]  # type: ignore[assignment]
-    """Sets an active member's role; an admin can also admit a pending member this way. For owners and
-    admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
+    """Sets an active member's role; an admin can also admit a pending member this way, or to a hidden
+    community anyone who isn't banned. For owners and admins. NOT_FOUND for a non-member,
+    FAILED_PRECONDITION if no owner would remain. Audited.
     """
     ListMembers: _aio.UnaryUnaryMultiCallable[_community_pb2.ListMembersRequest, _community_pb2.ListMembersResponse]  # type: ignore[assignment]
     """Lists a community's members, newest first. For anyone; empty for outsiders of a closed
@@ -568,8 +570,9 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_pb2.SetMemberRoleRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_community_pb2.SetMemberRoleResponse, _abc.Awaitable[_community_pb2.SetMemberRoleResponse]]:
-        """Sets an active member's role; an admin can also admit a pending member this way. For owners and
-        admins. NOT_FOUND for a non-member, FAILED_PRECONDITION if no owner would remain. Audited.
+        """Sets an active member's role; an admin can also admit a pending member this way, or to a hidden
+        community anyone who isn't banned. For owners and admins. NOT_FOUND for a non-member,
+        FAILED_PRECONDITION if no owner would remain. Audited.
         """
 
     @_abc_1.abstractmethod

@@ -143,7 +143,7 @@ class MemberRow(_message.Message):
     community_id: _builtins.str
     """The community that the membership is in."""
     user_id: _builtins.str
-    """The member, or the user who asked to join or is banned."""
+    """The member, or the user who asked to join, is invited or is banned."""
     role: _community_pb2.Role.ValueType
     """The user's role. Unset means MEMBER. Only an active member can have a higher role."""
     state: _community_pb2.MembershipState.ValueType
@@ -152,7 +152,7 @@ class MemberRow(_message.Message):
     """DELETED for a membership that has been ended, so that no later import adds it again."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When the membership, request or ban began. Unset means now."""
+        """When the membership, request, invitation or ban began. Unset means now."""
 
     def __init__(
         self,

@@ -113,7 +113,7 @@ class GraphImportServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ImportMembers(self, request, context):
-        """Adds memberships, requests to join and bans.
+        """Adds memberships, requests to join, invitations and bans.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

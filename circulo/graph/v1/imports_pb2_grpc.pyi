@@ -48,7 +48,7 @@ class GraphImportServiceStub:
     ImportCommunities: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportCommunitiesRequest, _imports_pb2.ImportCommunitiesResponse]
     """Adds communities."""
     ImportMembers: _grpc.UnaryUnaryMultiCallable[_imports_pb2.ImportMembersRequest, _imports_pb2.ImportMembersResponse]
-    """Adds memberships, requests to join and bans."""
+    """Adds memberships, requests to join, invitations and bans."""
 
 @_typing.type_check_only
 class GraphImportServiceAsyncStub(GraphImportServiceStub):
@@ -70,7 +70,7 @@ class GraphImportServiceAsyncStub(GraphImportServiceStub):
     ImportCommunities: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportCommunitiesRequest, _imports_pb2.ImportCommunitiesResponse]  # type: ignore[assignment]
     """Adds communities."""
     ImportMembers: _aio.UnaryUnaryMultiCallable[_imports_pb2.ImportMembersRequest, _imports_pb2.ImportMembersResponse]  # type: ignore[assignment]
-    """Adds memberships, requests to join and bans."""
+    """Adds memberships, requests to join, invitations and bans."""
 
 class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
     """Imports an existing graph. An import creates the unknown users that its rows name, and never
@@ -125,6 +125,6 @@ class GraphImportServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _imports_pb2.ImportMembersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_imports_pb2.ImportMembersResponse, _abc.Awaitable[_imports_pb2.ImportMembersResponse]]:
-        """Adds memberships, requests to join and bans."""
+        """Adds memberships, requests to join, invitations and bans."""
 
 def add_GraphImportServiceServicer_to_server(servicer: GraphImportServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

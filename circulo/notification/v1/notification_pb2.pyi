@@ -118,7 +118,7 @@ class Notification(_message.Message):
 
     @_builtins.property
     def community(self) -> _community_pb2.Community:
-        """The community, for a request to join or its approval."""
+        """The community, for an invitation, a request to join or its approval."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:

@@ -71,9 +71,9 @@ class PostServiceServicer:
     """
 
     def CreatePost(self, request, context):
-        """Publishes a post. For any user; in a community for its members, else PERMISSION_DENIED. Safe to
-        retry with a `post_id`: the same request returns the post as it is now. ALREADY_EXISTS for
-        another request with that id, or a deleted id.
+        """Publishes a post. For any user; in a community for members of its `posting_role` or above, else
+        PERMISSION_DENIED, or NOT_FOUND if it is hidden. Safe to retry with a `post_id`: the same request
+        returns the post as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

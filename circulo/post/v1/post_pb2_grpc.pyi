@@ -37,9 +37,9 @@ class PostServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PostServiceAsyncStub: ...
     CreatePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.CreatePostRequest, _post_pb2.CreatePostResponse]
-    """Publishes a post. For any user; in a community for its members, else PERMISSION_DENIED. Safe to
-    retry with a `post_id`: the same request returns the post as it is now. ALREADY_EXISTS for
-    another request with that id, or a deleted id.
+    """Publishes a post. For any user; in a community for members of its `posting_role` or above, else
+    PERMISSION_DENIED, or NOT_FOUND if it is hidden. Safe to retry with a `post_id`: the same request
+    returns the post as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdatePost: _grpc.UnaryUnaryMultiCallable[_post_pb2.UpdatePostRequest, _post_pb2.UpdatePostResponse]
     """Changes the masked fields of a post. For its author, unless banned from its community; else
@@ -63,9 +63,9 @@ class PostServiceAsyncStub(PostServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreatePost: _aio.UnaryUnaryMultiCallable[_post_pb2.CreatePostRequest, _post_pb2.CreatePostResponse]  # type: ignore[assignment]
-    """Publishes a post. For any user; in a community for its members, else PERMISSION_DENIED. Safe to
-    retry with a `post_id`: the same request returns the post as it is now. ALREADY_EXISTS for
-    another request with that id, or a deleted id.
+    """Publishes a post. For any user; in a community for members of its `posting_role` or above, else
+    PERMISSION_DENIED, or NOT_FOUND if it is hidden. Safe to retry with a `post_id`: the same request
+    returns the post as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
     """
     UpdatePost: _aio.UnaryUnaryMultiCallable[_post_pb2.UpdatePostRequest, _post_pb2.UpdatePostResponse]  # type: ignore[assignment]
     """Changes the masked fields of a post. For its author, unless banned from its community; else
@@ -92,9 +92,9 @@ class PostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _post_pb2.CreatePostRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_post_pb2.CreatePostResponse, _abc.Awaitable[_post_pb2.CreatePostResponse]]:
-        """Publishes a post. For any user; in a community for its members, else PERMISSION_DENIED. Safe to
-        retry with a `post_id`: the same request returns the post as it is now. ALREADY_EXISTS for
-        another request with that id, or a deleted id.
+        """Publishes a post. For any user; in a community for members of its `posting_role` or above, else
+        PERMISSION_DENIED, or NOT_FOUND if it is hidden. Safe to retry with a `post_id`: the same request
+        returns the post as it is now. ALREADY_EXISTS for another request with that id, or a deleted id.
         """
 
     @_abc_1.abstractmethod

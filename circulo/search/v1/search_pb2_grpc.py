@@ -89,7 +89,7 @@ class SearchServiceServicer:
 
     def SearchCommunities(self, request, context):
         """Finds communities as SearchUsers finds users, and also by their description where the viewer
-        may see it. For anyone.
+        may see it. For anyone; a hidden community is found only by its members and the invited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -45,7 +45,7 @@ class SearchServiceStub:
     """
     SearchCommunities: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchCommunitiesRequest, _search_pb2.SearchCommunitiesResponse]
     """Finds communities as SearchUsers finds users, and also by their description where the viewer
-    may see it. For anyone.
+    may see it. For anyone; a hidden community is found only by its members and the invited.
     """
     RebuildIndex: _grpc.UnaryUnaryMultiCallable[_search_pb2.RebuildIndexRequest, _search_pb2.RebuildIndexResponse]
     """Starts to index everything again, while searches go on. For admins. A retry starts over."""
@@ -69,7 +69,7 @@ class SearchServiceAsyncStub(SearchServiceStub):
     """
     SearchCommunities: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchCommunitiesRequest, _search_pb2.SearchCommunitiesResponse]  # type: ignore[assignment]
     """Finds communities as SearchUsers finds users, and also by their description where the viewer
-    may see it. For anyone.
+    may see it. For anyone; a hidden community is found only by its members and the invited.
     """
     RebuildIndex: _aio.UnaryUnaryMultiCallable[_search_pb2.RebuildIndexRequest, _search_pb2.RebuildIndexResponse]  # type: ignore[assignment]
     """Starts to index everything again, while searches go on. For admins. A retry starts over."""
@@ -108,7 +108,7 @@ class SearchServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.SearchCommunitiesResponse, _abc.Awaitable[_search_pb2.SearchCommunitiesResponse]]:
         """Finds communities as SearchUsers finds users, and also by their description where the viewer
-        may see it. For anyone.
+        may see it. For anyone; a hidden community is found only by its members and the invited.
         """
 
     @_abc_1.abstractmethod

@@ -798,7 +798,7 @@ class CheckNoticesResponse(_message.Message):
     STANDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def stands(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bool]:
-        """For each event, in request order: whether its follow, request or approval is still in effect."""
+        """For each event, in request order: whether what it tells of is still in effect."""
 
     def __init__(
         self,

@@ -156,7 +156,7 @@ class GraphInternalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CheckNotices(self, request, context):
-        """Tells which notification events' follows, requests and approvals are still in effect.
+        """Tells which notification events' follows, requests, invitations and approvals are still in effect.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -53,7 +53,7 @@ class GraphInternalServiceStub:
     ListNames: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListNamesRequest, _graph_pb2.ListNamesResponse]
     """Returns the text that search indexes for users and communities."""
     CheckNotices: _grpc.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]
-    """Tells which notification events' follows, requests and approvals are still in effect."""
+    """Tells which notification events' follows, requests, invitations and approvals are still in effect."""
     ListRelations: _grpc.UnaryUnaryMultiCallable[_graph_pb2.ListRelationsRequest, _graph_pb2.ListRelationsResponse]
     """Lists the relations of a viewer who has very many, a part at a time."""
     GetPageKey: _grpc.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]
@@ -83,7 +83,7 @@ class GraphInternalServiceAsyncStub(GraphInternalServiceStub):
     ListNames: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListNamesRequest, _graph_pb2.ListNamesResponse]  # type: ignore[assignment]
     """Returns the text that search indexes for users and communities."""
     CheckNotices: _aio.UnaryUnaryMultiCallable[_graph_pb2.CheckNoticesRequest, _graph_pb2.CheckNoticesResponse]  # type: ignore[assignment]
-    """Tells which notification events' follows, requests and approvals are still in effect."""
+    """Tells which notification events' follows, requests, invitations and approvals are still in effect."""
     ListRelations: _aio.UnaryUnaryMultiCallable[_graph_pb2.ListRelationsRequest, _graph_pb2.ListRelationsResponse]  # type: ignore[assignment]
     """Lists the relations of a viewer who has very many, a part at a time."""
     GetPageKey: _aio.UnaryUnaryMultiCallable[_graph_pb2.GetPageKeyRequest, _graph_pb2.GetPageKeyResponse]  # type: ignore[assignment]
@@ -164,7 +164,7 @@ class GraphInternalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_pb2.CheckNoticesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_pb2.CheckNoticesResponse, _abc.Awaitable[_graph_pb2.CheckNoticesResponse]]:
-        """Tells which notification events' follows, requests and approvals are still in effect."""
+        """Tells which notification events' follows, requests, invitations and approvals are still in effect."""
 
     @_abc_1.abstractmethod
     def ListRelations(
