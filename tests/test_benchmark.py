@@ -13,7 +13,9 @@ from bench.load import closed_loop
 from bench.network import Network
 from bench.work import WORKLOADS, Crowd
 from circulo.contract import RPCS
+from circulo_core.api.validation import check_message
 from dev import engines
+from tests.client import request_type
 from tests.engines import empty_stores
 
 
@@ -41,6 +43,9 @@ async def test_both_systems_give_the_same_pages_and_take_the_mix():
 def test_the_table_of_calls_has_a_case_for_every_rpc(shared_data):
     labels = cases_of(0, data.subjects())
     assert {label.partition(",")[0] for label in labels} == RPCS.keys()
+    for label, fields in labels.items():
+        if not callable(fields):
+            check_message(request_type(label.partition(",")[0])(**fields))
 
 
 def test_the_bounds_benchmark_needs_a_case_for_every_rpc():

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from bench.bounds import content
 from bench.bounds.content import RULES, Fields, accents, ligatures, long_id, long_ids, words
+from circulo.feed.v1.admin_pb2 import Variant
 from circulo_core.api import limits
 from circulo_core.runtime.clock import DAY
 
@@ -295,8 +296,9 @@ def _operations() -> Iterator[Case]:
         yield Case(rpc, "one user", {"only_user_id": STAR if rpc != "ExportInteractions" else FAN})
     policy = {"push_threshold": 2**63 - 1, "adaptive": True}
     yield Case("UpdatePolicy", "", {"policy": policy, **_masked(policy)})
+    longest = limits.field_rules(Variant.DESCRIPTOR.fields_by_name["name"]).max_bytes
     variants = [
-        {"name": f"{n:0{RULES['name'].max_bytes}}", "percent": 5, "weights": {"recency": 1e300}}
+        {"name": f"{n:0{longest}}", "percent": 5, "weights": {"recency": 1e300}}
         for n in range(RULES["variants"].max_items)
     ]
     feed_policy = {"variants": variants}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bench.calls.data import Subjects
-from circulo_core.domain.ranking_features import FEATURES
 
 Fields = dict[str, Any]
 # A function is given this round's answers so far, by label.
@@ -166,4 +165,5 @@ def cases_of(round_: int, subjects: Subjects) -> dict[str, Case]:
 
 def _candidates(post_ids: list[str]) -> Fields:
     ids = dict.fromkeys(["post_ids", "author_ids", "source_ids"], post_ids)
-    return ids | {name: [1] * len(post_ids) for name in FEATURES}
+    numbers = "age_hours reaction_counts comment_counts author_affinities content_preferences"
+    return ids | {name: [1] * len(post_ids) for name in numbers.split()}
