@@ -129,9 +129,13 @@ def _value_check(field: FieldDescriptor, rules: FieldRules) -> Check:
     return partial(_check_number, rules.may_be_negative, rules.max_value or inf)
 
 
-def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
+def _check_length(limit: int, values: Collection[Any]) -> None:
     if len(values) > limit:
         raise InvalidField("", f"has {len(values):,} items; the limit is {limit:,}")
+
+
+def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
+    _check_length(limit, values)
     for index, value in enumerate(values):
         try:
             check(value)
@@ -140,8 +144,13 @@ def _check_list(limit: int, check: Check, values: Collection[Any]) -> None:
 
 
 def _check_map(limit: int, check: Check, values: Mapping[str, Any]) -> None:
-    _check_list(limit, _check_id, values.keys())
-    for key, value in values.items():
+    _check_length(limit, values)
+    # A map has no order, so sorting gives the same request the same error every time.
+    for key, value in sorted(values.items()):
+        try:
+            _check_id(key)
+        except InvalidField as error:
+            raise InvalidField("", f"has a key that {error.problem}") from None
         try:
             check(value)
         except InvalidField as error:

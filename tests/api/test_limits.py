@@ -45,7 +45,8 @@ def test_every_list_of_every_request_is_refused_from_one_item_past_its_limit(net
 def test_a_map_its_keys_and_its_values_have_limits(net):
     for features, said in (
         ({f"f{n}": {} for n in range(101)}, "features has 101 items; the limit is 100"),
-        ({"f" * 129: {}}, "features[0] is 129 bytes; the limit is 128"),
+        ({"f" * 129: {}}, "features has a key that is 129 bytes; the limit is 128"),
+        ({key: {} for key in [*"abc", ""]}, "features has a key that must not be empty"),
         ({"f": {"values": [0] * 201}}, "features[f].values has 201 items; the limit is 200"),
     ):
         assert complaint(net, "Rank", {"viewers": [{"features": features}]}) == f"viewers[0].{said}"
