@@ -8,7 +8,8 @@ from circulo.contract import RPCS
 from tests.client import at, reason_of, refused
 
 pytestmark = pytest.mark.parametrize(
-    ("engine", "is_mesh"), [("sqlite", False), ("postgresql", True)]
+    ("engine", "is_mesh"),
+    [("sqlite", False), pytest.param("postgresql", True, marks=pytest.mark.long)],
 )
 
 NAME = "Zebra club"

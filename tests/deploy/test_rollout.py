@@ -33,11 +33,8 @@ def test_the_manuals_grpcurl_lines_work_and_nothing_does_without_a_token(product
         Client(production.pods["feed"][0].daemon.address).home("ann")
 
 
-@pytest.mark.parametrize(
-    "together",
-    [True, pytest.param(False, marks=pytest.mark.long)],
-    ids=["services together", "one by one"],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("together", [True, False], ids=["services together", "one by one"])
 def test_every_replica_is_replaced_under_load_and_no_call_fails(production, together):
     replicas = zip(*(production.pods[service] for service in SERVICES), strict=True)
     waves = [[pod.daemon for pod in pods] for pods in replicas]

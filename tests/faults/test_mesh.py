@@ -132,7 +132,7 @@ def daemons_of(part, started, cluster):
     ("service", "how"),
     cases(
         [(service, how) for service in REPLICATED for how in ("killed", "frozen")],
-        in_ci=[("post", "frozen"), ("fanout", "killed")],
+        in_ci=[("post", "frozen")],
     ),
 )
 def test_one_replica_lost(load, cluster, timed, service, how):
