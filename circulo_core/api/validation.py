@@ -226,7 +226,7 @@ def _plain(value: Value, depth: int) -> object:
         case "struct_value":
             fields = value.struct_value.fields
             _refuse_nul("".join(fields))
-            return {name: _plain(item, depth + 1) for name, item in fields.items()}
+            return {name: _plain(item, depth + 1) for name, item in sorted(fields.items())}
         case "list_value":
             return [_plain(item, depth + 1) for item in value.list_value.values]
         case "number_value":

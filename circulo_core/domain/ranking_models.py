@@ -19,7 +19,7 @@ def check_model(model: Model, field: str) -> None:
 
 
 def _check_weights(weights: Mapping[str, float], field: str) -> None:
-    for name, weight in weights.items():
+    for name, weight in sorted(weights.items()):
         if name not in MODEL_FEATURES:
             known = ", ".join(MODEL_FEATURES)
             raise InvalidField(f"{field}.weights", f"has {name[:40]!r}, which isn't one of {known}")

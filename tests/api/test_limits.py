@@ -52,6 +52,13 @@ def test_a_map_its_keys_and_its_values_have_limits(net):
         assert complaint(net, "Rank", {"viewers": [{"features": features}]}) == f"viewers[0].{said}"
 
 
+def test_of_several_faults_in_a_map_the_first_by_key_is_named(net):
+    model = {"name": "mine", "weights": dict.fromkeys("zyxwvutsrqpa", 1)}
+    assert "weights has 'a'," in complaint(net, "Rank", {"viewers": [{"model": model}]})
+    custom = dict.fromkeys("zyxwvutsrqp", "\0") | {"a": 2**53}
+    assert "2^53" in complaint(net, "CreatePost", {"actor_id": "a", "post": {"custom": custom}})
+
+
 @pytest.mark.parametrize(
     ("field", "make", "limit"),
     [
