@@ -143,7 +143,8 @@ def try_requests(net, monkeypatch, seed, rounds):
 
 @pytest.mark.usefixtures("patient")
 @pytest.mark.parametrize(
-    ("engine", "is_mesh", "transport"), [("sqlite", True, "grpc"), ("sqlite", False, "http")]
+    ("engine", "is_mesh", "transport"),
+    [pytest.param("sqlite", True, "grpc", marks=pytest.mark.long), ("sqlite", False, "http")],
 )
 def test_generated_requests(net, monkeypatch):
     try_requests(net, monkeypatch, seed=0, rounds=10)

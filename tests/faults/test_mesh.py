@@ -162,7 +162,7 @@ def test_one_replica_lost(load, cluster, timed, service, how):
             )
             for how in ("killed", "frozen")
         ],
-        in_ci=[("cassandra", "frozen"), ("interaction", "killed")],
+        in_ci=[("cassandra", "frozen")],
     ),
 )
 def test_feeds_and_writes_go_on_without(load, started, cluster, timed, part, how):

@@ -12,8 +12,8 @@ from tests.model.directed_machines import (
 from tests.model.run import run_histories
 from tests.model.social_machine import SocialMachine
 
-HISTORIES = {"sqlite": 30, "postgresql": 8, "cassandra": 5}
-SOCIAL_HISTORIES = {"sqlite": 15, "postgresql": 5}
+HISTORIES = {"sqlite": 15, "postgresql": 4, "cassandra": 3}
+SOCIAL_HISTORIES = {"sqlite": 9, "postgresql": 3}
 
 
 @pytest.mark.parametrize("engine", HISTORIES)
@@ -24,7 +24,7 @@ def test_feeds_follow_their_definition(monkeypatch, engine):
 @pytest.mark.long
 @pytest.mark.parametrize("engine", HISTORIES)
 def test_feeds_follow_their_definition_at_length(monkeypatch, engine):
-    run_histories(monkeypatch, 5 * HISTORIES[engine], steps=120, from_seed=2, engine=engine)
+    run_histories(monkeypatch, 10 * HISTORIES[engine], steps=120, from_seed=2, engine=engine)
 
 
 @pytest.mark.parametrize("histories", [10, pytest.param(60, marks=pytest.mark.long)])
@@ -50,7 +50,7 @@ def test_the_whole_network_follows_its_definition(monkeypatch, engine):
 @pytest.mark.long
 @pytest.mark.parametrize("engine", SOCIAL_HISTORIES)
 def test_the_whole_network_follows_its_definition_at_length(monkeypatch, engine):
-    run_histories(monkeypatch, 6 * SOCIAL_HISTORIES[engine], 120, 2, engine, SocialMachine)
+    run_histories(monkeypatch, 10 * SOCIAL_HISTORIES[engine], 120, 2, engine, SocialMachine)
 
 
 @pytest.mark.parametrize("histories", [5, pytest.param(60, marks=pytest.mark.long)])
